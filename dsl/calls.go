@@ -10,6 +10,7 @@ var aliases = map[string]string{"ln": "log", "arcsin": "asin", "arccos": "acos",
 // The least and greatest number of arguments, where they are not both 1.
 var arity = map[string][2]int{
 	"sum": {1, 2}, "map": {2, 2}, "dot": {2, 2}, "pow": {2, 2}, "mean": {1, 1}, "prod": {1, 1}, "norm": {1, 1}, "len": {1, 1},
+	"grad": {1, 1}, "laplacian": {1, 1},
 	"min": {1, maxSource}, "max": {1, maxSource}, "logsumexp": {1, maxSource},
 }
 
@@ -53,6 +54,16 @@ func (c *compiler) function(at ast.Node, name string, arguments []ast.Node) valu
 		return c.reduce(at, args, func(n ...*node) *node { return combine(c.op(opMax), n) })
 	case "logsumexp":
 		return c.reduce(at, args, c.logSumExp)
+	case "grad", "laplacian":
+		charge := func() {
+			c.spend(at, float64(c.visited+c.dim))
+			c.visited = 0
+		}
+		if name == "laplacian" {
+			return scalar(c.laplacian(c.number(first)[0], charge))
+		}
+		defer charge()
+		return vector(c.dense(c.gradient(c.number(first)[0])))
 	case "pow":
 		return c.pairwise(at, c.pow, args[0], args[1])
 	case "dot":

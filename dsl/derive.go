@@ -24,7 +24,9 @@ func (g *graph) gradient(root *node) map[int]*node {
 	}
 	zero := g.constant(0)
 	adjoints := map[*node]adjoint{root: {value: g.constant(1)}}
-	for _, n := range slices.Backward(ordered([]*node{root}, false)) {
+	nodes := ordered([]*node{root}, false)
+	g.visited += len(nodes)
+	for _, n := range slices.Backward(nodes) {
 		d, ok := adjoints[n]
 		if !ok || !n.varies {
 			continue
@@ -97,4 +99,17 @@ func (g *graph) dense(partials map[int]*node) []*node {
 		all[i] = d
 	}
 	return all
+}
+
+// laplacian sums the unmixed second derivatives, and calls tick after each.
+func (g *graph) laplacian(root *node, tick func()) *node {
+	var terms []*node
+	first := g.gradient(root)
+	for _, i := range slices.Sorted(maps.Keys(first)) {
+		if second := g.gradient(first[i])[i]; second != nil {
+			terms = append(terms, second)
+		}
+		tick()
+	}
+	return g.total(terms)
 }

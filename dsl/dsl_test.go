@@ -37,7 +37,7 @@ var values = map[string]float64{
 	"sum(0..N-1, # > 0 ? x[# - 1] : 0)": 3, "sum(0..1, let i = #; sum(0..1, M[i][#] * x[#]))": 0, "sum(map(x, # * 2))": 2, "sum(1..0, #)": 0,
 	"sum(x > 0 ? x : -x)": 5, "0 < x[0] < 2 ? 1 : 7": 7, "x[1] > 0 || !(x[0] == 1) ? sqrt(x[0] + 1) : log(x[1])": 2, "mean(x) * prod(x)": -3,
 	"sum(d, (.y - x[0])^2)": 14, `sum(d, .y * #["my w"]) / len(d)`: 13. / 3, "let m = sum(d, .y * x[0]) / 9; sum(d, (.y - m)^2 * x[1])": -28,
-	"x[1] > 0 ? sqrt(x[1]) : x[0]^3": 27, "x[0]^x[1]": 1. / 9, "sum(d, x[0])": 9, "sigmoid(x[0] - 3) * log(sum(d, exp(x[1] * 0 * .y)))": math.Log(3) / 2,
+	"x[1] > 0 ? sqrt(x[1]) : x[0]^3": 27, "x[0]^x[1]": 1. / 9, "sum(d, x[0])": 9, "laplacian(sum(x^4)) + grad(prod(x))[0]": 154, "sigmoid(x[0] - 3) * log(sum(d, exp(x[1] * 0 * .y)))": math.Log(3) / 2,
 }
 
 func TestValues(t *testing.T) {

@@ -4,7 +4,6 @@
 package dsl
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -131,16 +130,7 @@ func (f *Func) Gradient() *Func {
 
 // Laplacian returns the sum of each output's unmixed second derivatives.
 func (f *Func) Laplacian() *Func {
-	return f.derive(func(g *graph, out *node) []*node {
-		var terms []*node
-		first := g.gradient(out)
-		for _, i := range slices.Sorted(maps.Keys(first)) {
-			if second := g.gradient(first[i])[i]; second != nil {
-				terms = append(terms, second)
-			}
-		}
-		return []*node{g.total(terms)}
-	})
+	return f.derive(func(g *graph, out *node) []*node { return []*node{g.laplacian(out, func() {})} })
 }
 
 // Log returns the logarithm of each output. It cancels an outer exp, so that the logarithm of a

@@ -62,6 +62,7 @@ type graph struct {
 	dim     int
 	nodes   map[term]*node
 	count   int
+	visited int             // nodes that differentiation has passed over
 	squares map[*node]*node // a norm's sum of squares
 }
 

@@ -2,6 +2,7 @@ package dsl
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
 )
@@ -173,6 +174,9 @@ func (c *compiler) member(n *ast.MemberNode) value {
 			c.fail(n, "%v has no column %q here; read a column inside a sum, as in sum(table, .%s)", v, name.Value, name.Value)
 		}
 		i := slices.Index(v.table.names, name.Value)
+		if i < 0 {
+			i = slices.IndexFunc(v.table.names, func(s string) bool { return strings.EqualFold(s, name.Value) })
+		}
 		if i < 0 {
 			c.fail(n, "the table %s has no numeric column %q (it has %q)%s", v.table.name, name.Value, v.table.names, Suggest(name.Value, v.table.names))
 		}

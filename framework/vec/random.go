@@ -42,7 +42,7 @@ func (s Seed) Rand(step, block int) *rand.Rand { return rand.New(rand.NewPCG(s.k
 // Stream returns a generator of whole rows for one step and block.
 func (s Seed) Stream(step, block int) *Stream {
 	r := new(Stream)
-	r.seed(s, step, block)
+	r.Reset(s, step, block)
 	return r
 }
 
@@ -50,7 +50,8 @@ func (s Seed) Stream(step, block int) *Stream {
 // What it returns depends on the lengths asked for, because each call uses whole rounds.
 type Stream struct{ state [4][8]uint64 }
 
-func (r *Stream) seed(s Seed, step, block int) {
+// Reset makes r the stream that s.Stream(step, block) returns, without allocating.
+func (r *Stream) Reset(s Seed, step, block int) {
 	a, b := s.key(step, block)
 	for i := range 8 {
 		a += golden

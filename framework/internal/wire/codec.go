@@ -1,0 +1,123 @@
+// Package wire is the plugin protocol: its messages, its handshake, and the encoding of numbers.
+package wire
+
+//go:generate go run -C ../tools ./protogen
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// The handshake, and the files that a plugin inherits.
+const (
+	Version     = 1
+	CookieKey   = "QSIM_PLUGIN"
+	CookieValue = "learner-or-sampler"
+	// LifelineFD is a pipe that closes when the host ends.
+	LifelineFD = 3
+	// SharedFD is the file whose mapping holds batches.
+	SharedFD = 4
+	// MaxMessage is the largest message, in bytes.
+	MaxMessage = math.MaxInt32
+)
+
+// Bytes views numbers as their encoding. Every platform that qsim builds for is little-endian.
+func Bytes(numbers []float64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), 8*len(numbers))
+}
+
+// View is the inverse of Bytes, for memory that is aligned as a mapping is.
+func View(memory []byte) []float64 {
+	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/8)
+}
+
+// Count returns the number of elements of an array, or an error if no message could hold it.
+func Count(shape ...int64) (int, error) {
+	n := int64(1)
+	for _, k := range shape {
+		if k < 0 || k > MaxMessage/8 || n*k > MaxMessage/8 {
+			return 0, fmt.Errorf("the shape %v is impossible", shape)
+		}
+		n *= k
+	}
+	return int(n), nil
+}
+
+// Decode returns the numbers of an array of the given shape.
+func Decode(data []byte, shape ...int64) ([]float64, error) {
+	n, err := Count(shape...)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) != 8*n {
+		return nil, fmt.Errorf("wrong shape: %d bytes, where %v float64 numbers take %d", len(data), shape, 8*n)
+	}
+	numbers := make([]float64, n)
+	copy(Bytes(numbers), data)
+	return numbers, nil
+}
+
+// NewPoints encodes a block.
+func NewPoints(b vec.Block) *Points {
+	return &Points{Dim: int64(b.Dim), Count: int64(b.Len), Data: Bytes(b.Flat())}
+}
+
+// Block decodes the points.
+func (p *Points) Block() (vec.Block, error) {
+	numbers, err := Decode(p.GetData(), p.GetDim(), p.GetCount())
+	if err != nil {
+		return vec.Block{}, err
+	}
+	return vec.BlockOf(int(p.GetDim()), int(p.GetCount()), numbers), nil
+}
+
+// Evaluated returns a cost and its gradient at the points.
+func Evaluated(cost problem.Cost, p *Points, dim int) (*Values, error) {
+	x, err := p.Block()
+	if err != nil {
+		return nil, err
+	}
+	if x.Dim != dim {
+		return nil, fmt.Errorf("wrong shape: asked for J at points of %d coordinates, where it takes %d", x.Dim, dim)
+	}
+	j, g := vec.NewBlock(1, x.Len), vec.NewBlock(x.Dim, x.Len)
+	cost.Value(j.Row(0), x)
+	cost.Gradient(g, x)
+	return &Values{Cost: NewPoints(j), Gradient: NewPoints(g)}, nil
+}
+
+// NewLaw encodes a law, or nil.
+func NewLaw(l *problem.Law) *Law {
+	if l == nil {
+		return nil
+	}
+	spec, _ := json.Marshal(l.Spec) // finite numbers and strings cannot fail
+	out := &Law{Mean: l.Mean, Sd: l.SD, SpecJson: string(spec)}
+	if !l.Gaussian() {
+		const n = 1 << 14
+		for i := range n {
+			out.Quantiles = append(out.Quantiles, l.Quantile(0, (float64(i)+0.5)/n))
+		}
+	}
+	return out
+}
+
+// Law decodes a law, or nil.
+func (l *Law) Law(dim int) (*problem.Law, error) {
+	if l == nil {
+		return nil, nil
+	}
+	spec := problem.LawSpec{Mean: l.Mean, SD: l.Sd}
+	if l.SpecJson != "" {
+		spec = problem.LawSpec{}
+		if err := json.Unmarshal([]byte(l.SpecJson), &spec); err != nil {
+			return nil, err
+		}
+	}
+	return problem.NewLaw(spec, dim)
+}

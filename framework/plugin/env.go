@@ -1,0 +1,55 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// Env is what the host hands to every plugin.
+type Env struct {
+	Seed   vec.Seed // this plugin's own; draw all randomness from it
+	Jobs   int      // how many cores to use
+	Agents int      // the stream's width
+
+	session *session
+}
+
+// Progress tells the host that a long call is still at work. It is cheap enough to call often.
+func (e Env) Progress() {
+	if e.session != nil {
+		e.session.progress()
+	}
+}
+
+// Warn adds a warning to the report. Call it from the constructor.
+func (e Env) Warn(code, format string, args ...any) {
+	if e.session != nil {
+		e.session.warnings = append(e.session.warnings, &wire.Warning{Code: code, Text: fmt.Sprintf(format, args...)})
+	}
+}
+
+// Blocks cuts n items into blocks of the given size, and calls f for each on up to Jobs cores.
+// It returns the error of the first block that failed, whatever the order in which they ran.
+func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) error) error {
+	errs := make([]error, (n+size-1)/size)
+	var next atomic.Int64
+	work := func() {
+		for b := int(next.Add(1) - 1); b < len(errs) && ctx.Err() == nil; b = int(next.Add(1) - 1) {
+			errs[b] = f(b, b*size, min(n, (b+1)*size))
+			e.Progress()
+		}
+	}
+	var others sync.WaitGroup
+	for range min(e.Jobs, len(errs)) - 1 {
+		others.Go(work)
+	}
+	work()
+	others.Wait()
+	return cmp.Or(cmp.Or(errs...), ctx.Err())
+}

@@ -1,0 +1,137 @@
+package plugin
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qsim-project/qsim/dsl"
+)
+
+// An Option describes one setting. It comes from a field of an options struct, such as
+//
+//	StepSize float64 `qsim:"step_size" default:"0.01" range:"(0, inf)" help:"The learning rate."`
+//
+// Other tags are choices:"a b c", required:"true", and type, for a string that is a "file" or a
+// [problem.Formula] in u that is a "kernel". A field without a default is left zero, for the
+// constructor to fill; the value that it chooses is recorded with the run.
+type Option struct {
+	Name string
+	// Type is "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel"
+	// or "number or string". One value may stand for a vector or a list of strings.
+	Type     string
+	Help     string
+	Default  any // nil if there is none
+	Required bool
+	Range    string // an interval such as "(0, 1]"
+	Choices  []string
+}
+
+// Check validates a value as TOML or JSON gives it. It returns an int, a float64, a []float64,
+// a bool, a string or a []string.
+func (o Option) Check(value any) (any, error) {
+	text, isText := value.(string)
+	switch o.Type {
+	case "number or string":
+		if isText {
+			return text, nil
+		}
+		return o.number(value)
+	case "number":
+		return o.number(value)
+	case "int":
+		v, err := o.number(value)
+		if err == nil && v != math.Trunc(v) && math.Abs(v-math.Round(v)) > 1e-12*math.Abs(v) {
+			err = fmt.Errorf("must be a whole number, not %v", v)
+		}
+		if exact, ok := value.(int64); ok {
+			return int(exact), err
+		} else if err == nil && math.Abs(v) > 1<<53 {
+			err = fmt.Errorf("%v is too large for a whole number", v)
+		}
+		return int(math.Round(v)), err
+	case "vector":
+		return list(value, o.number)
+	case "strings":
+		return list(value, o.text)
+	case "bool":
+		if b, ok := value.(bool); ok {
+			return b, nil
+		}
+		return nil, fmt.Errorf("must be true or false, without quotes, not %s", shown(value))
+	}
+	return o.text(value)
+}
+
+func list[T any](value any, item func(any) (T, error)) ([]T, error) {
+	items, ok := value.([]any)
+	if !ok {
+		items = []any{value}
+	}
+	if len(items) == 0 {
+		return nil, fmt.Errorf("must not be empty")
+	}
+	out := make([]T, len(items))
+	for i, v := range items {
+		var err error
+		if out[i], err = item(v); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+func (o Option) text(value any) (string, error) {
+	s, ok := value.(string)
+	if !ok {
+		return "", fmt.Errorf("must be text in quotes, not %s", shown(value))
+	}
+	if o.Choices != nil && !slices.Contains(o.Choices, s) {
+		return "", fmt.Errorf("must be one of %q, not %q%s", o.Choices, s, dsl.Suggest(s, o.Choices))
+	}
+	return s, nil
+}
+
+func (o Option) number(value any) (float64, error) {
+	v, ok := value.(float64)
+	if whole, isInt := value.(int64); isInt {
+		v, ok = float64(whole), true
+	}
+	if !ok || math.IsNaN(v) || math.IsInf(v, 0) {
+		return 0, fmt.Errorf("must be a finite number, not %s", shown(value))
+	}
+	if o.Range == "" {
+		return v, nil
+	}
+	from, to, _ := strings.Cut(strings.Trim(o.Range, "[]()"), ",")
+	to = strings.TrimSpace(to)
+	lo, errLo := strconv.ParseFloat(from, 64)
+	hi, errHi := strconv.ParseFloat(to, 64)
+	switch {
+	case errLo != nil || errHi != nil:
+		return 0, fmt.Errorf("the plugin declares the range %q, which is not an interval such as (0, 1]", o.Range)
+	case o.Range[0] == '(' && v <= lo:
+		return 0, fmt.Errorf("must be above %s, not %v", from, v)
+	case v < lo:
+		return 0, fmt.Errorf("must be at least %s, not %v", from, v)
+	case strings.HasSuffix(o.Range, ")") && v >= hi:
+		return 0, fmt.Errorf("must be below %s, not %v", to, v)
+	case v > hi:
+		return 0, fmt.Errorf("must be at most the limit of %s, not %v", to, v)
+	}
+	return v, nil
+}
+
+func shown(value any) string {
+	switch v := value.(type) {
+	case string:
+		return fmt.Sprintf("the text %.40q", v)
+	case map[string]any:
+		return "a table"
+	case []any, []map[string]any:
+		return "a list"
+	}
+	return fmt.Sprint(value)
+}

@@ -1,0 +1,159 @@
+// Package plugin is the kit for writing a learner or a sampler in Go: one small interface, an
+// options struct, and a call to [Serve]. docs/plugins.md is the tutorial.
+//
+// Structs here may gain fields, and interfaces never gain methods. A plugin gains abilities by
+// having further methods:
+//
+//   - [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler] give checkpoints;
+//   - Info() [Info] lets a learner tell the host about its stream;
+//   - [problem.Cost] lets a learner offer a cost of its own, for scoring;
+//   - Frozen() bool lets a sampler say that no chain can ever move again.
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// A Learner emits observations: for each step and agent, a point θ and a noisy gradient g there.
+// Fill is called with consecutive batches, and must write all of each.
+type Learner interface {
+	Fill(context.Context, Batch) error
+}
+
+// A Sampler moves chains towards a law.
+type Sampler interface {
+	// Advance takes the given number of steps. A passive sampler is shown the next part of the
+	// stream, which it must not change or keep. For an active sampler, seen is empty.
+	Advance(ctx context.Context, steps int, seen Batch) error
+	State() State
+}
+
+// A Batch is some consecutive steps of the stream.
+type Batch struct {
+	Step               int // the index of the first
+	Steps, Agents, Dim int
+	Data               []float64 // for each step, the rows of Theta and then those of Grad
+	// Ages is there if the learner's Info asks for it. It takes, for each step and agent,
+	// how far through its run the observation is, from 0 to 1.
+	Ages []float64
+}
+
+// Theta returns the agents' points at the batch's k-th step.
+func (b Batch) Theta(k int) vec.Block {
+	return vec.BlockOf(b.Dim, b.Agents, b.Data[2*k*b.Dim*b.Agents:])
+}
+
+// Grad returns the agents' gradients at the batch's k-th step.
+func (b Batch) Grad(k int) vec.Block {
+	return vec.BlockOf(b.Dim, b.Agents, b.Data[(2*k+1)*b.Dim*b.Agents:])
+}
+
+// Slice returns a view of the batch's steps lo, …, hi−1.
+func (b Batch) Slice(lo, hi int) Batch {
+	size := 2 * b.Dim * b.Agents
+	b.Step, b.Steps, b.Data = b.Step+lo, hi-lo, b.Data[lo*size:hi*size]
+	if b.Ages != nil {
+		b.Ages = b.Ages[lo*b.Agents : hi*b.Agents]
+	}
+	return b
+}
+
+// Pooled returns a copy of all the batch's observations, step after step.
+func (b Batch) Pooled() (theta, grad vec.Block) {
+	theta, grad = vec.NewBlock(b.Dim, b.Steps*b.Agents), vec.NewBlock(b.Dim, b.Steps*b.Agents)
+	for k := range b.Steps {
+		theta.Slice(k*b.Agents, (k+1)*b.Agents).Copy(b.Theta(k))
+		grad.Slice(k*b.Agents, (k+1)*b.Agents).Copy(b.Grad(k))
+	}
+	return theta, grad
+}
+
+// Info is what a learner may say about its stream. A zero field means: as the scenario says.
+type Info struct {
+	Dim, Agents int
+	Coordinates []string
+	Restart     *problem.Law
+	Distinct    int  // how many observations there are before the stream repeats itself
+	Ages        bool // Fill writes Batch.Ages
+}
+
+// A Plan is what a sampler is asked to do. Its constructor fills Steps and StepSize if they are unset.
+type Plan struct {
+	Beta     float64
+	Start    vec.Block // one point for each chain; the sampler may keep and change it
+	Steps    int
+	StepSize []float64    // one for each coordinate
+	Restart  *problem.Law // π, the law from which the learner restarts
+	Stride   int          // stream steps to one step of a passive sampler: 1 unless it changes this
+}
+
+// State is where a sampler's chains are.
+type State struct {
+	X          vec.Block
+	LogWeights []float64 // nil if the chains weigh alike
+	// Series holds a few numbers under each name, which the host records as the run goes on.
+	Series map[string][]float64
+}
+
+// A Description tells the host what a plugin is. Set its last five fields as they apply.
+type Description struct {
+	Name    string
+	Kind    string // "learner", "passive" or "active"
+	Options []Option
+
+	Help, Version string
+	Needs         string // what [problem] must hold: "", "cost", "mdp" or "diffusion"
+	Repeatable    bool   // output depends on the seed alone, not on batch sizes or Env.Jobs
+	Unbiased      bool   // the mean of a learner's g at θ is ∇J(θ)
+}
+
+// A Plugin is a learner or a sampler that is ready to be served.
+type Plugin struct {
+	Description
+	options reflect.Type
+	build   func(options any, in inputs) (any, error)
+}
+
+type inputs struct {
+	env     Env
+	problem *problem.Problem
+	plan    *Plan
+	pilot   Batch
+}
+
+func newPlugin[O any](name, kind, needs string, build func(*O, inputs) (any, error)) Plugin {
+	t := reflect.TypeFor[O]()
+	return Plugin{
+		Description: Description{Name: name, Kind: kind, Needs: needs, Options: describeOptions(t)},
+		options:     t,
+		build:       func(o any, in inputs) (any, error) { return build(o.(*O), in) },
+	}
+}
+
+// NewLearner defines a learner, which needs a cost unless its Needs is changed.
+// O is a struct whose fields are tagged as [Option] describes.
+func NewLearner[O any](name string, f func(*O, Env, *problem.Problem) (Learner, error)) Plugin {
+	return newPlugin(name, "learner", "cost", func(o *O, in inputs) (any, error) { return f(o, in.env, in.problem) })
+}
+
+// NewPassive defines a sampler that sees only the stream. The pilot is the stream's beginning,
+// from which to choose settings.
+func NewPassive[O any](name string, f func(o *O, e Env, p *Plan, pilot Batch) (Sampler, error)) Plugin {
+	return newPlugin(name, "passive", "", func(o *O, in inputs) (any, error) { return f(o, in.env, in.plan, in.pilot) })
+}
+
+// NewActive defines a sampler that is given the problem, and needs a cost unless its Needs is changed.
+func NewActive[O any](name string, f func(*O, Env, *Plan, *problem.Problem) (Sampler, error)) Plugin {
+	return newPlugin(name, "active", "cost", func(o *O, in inputs) (any, error) { return f(o, in.env, in.plan, in.problem) })
+}
+
+// Invalid returns the error for a setting that cannot work. The host shows it at the key's line
+// and exits with status 2. The key is an option's name, or dotted, as in "problem.kappa".
+func Invalid(key, format string, args ...any) error {
+	return &problem.KeyError{Key: key, Err: fmt.Errorf(format, args...)}
+}

@@ -1,0 +1,166 @@
+package plugin
+
+import (
+	"context"
+	"encoding"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/problem"
+)
+
+// A session answers the requests of one Exchange.
+type session struct {
+	plugins  []Plugin
+	instance any // a Learner or a Sampler, once started
+	info     Info
+	warnings []*wire.Warning
+	shared   []byte
+
+	sending  sync.Mutex
+	stream   wire.Plugin_ExchangeServer
+	began    time.Time
+	lastSent atomic.Int64 // since began
+}
+
+type checkpointer interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+func (s *session) send(reply *wire.Reply) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	s.lastSent.Store(int64(time.Since(s.began)))
+	return s.stream.Send(reply)
+}
+
+func (s *session) progress() {
+	if time.Since(s.began)-time.Duration(s.lastSent.Load()) > 200*time.Millisecond {
+		// If this fails the stream is broken, which the final reply will find too.
+		_ = s.send(&wire.Reply{Body: &wire.Reply_Progress{Progress: &wire.Empty{}}})
+	}
+}
+
+func (s *session) handle(ctx context.Context, request *wire.Request) (*wire.Reply, error) {
+	learner, isLearner := s.instance.(Learner)
+	sampler, isSampler := s.instance.(Sampler)
+	saver, canSave := s.instance.(checkpointer)
+	cost, hasCost := s.instance.(problem.Cost)
+	switch _, restore := request.Body.(*wire.Request_Restore); {
+	case s.instance == nil:
+		started, err := s.start(request)
+		return &wire.Reply{Body: &wire.Reply_Started{Started: started}}, err
+	case request.GetFill() != nil && isLearner:
+		filled, err := s.fill(ctx, learner, request.GetFill().Batch)
+		return &wire.Reply{Body: &wire.Reply_Filled{Filled: filled}}, err
+	case request.GetAdvance() != nil && isSampler:
+		advanced, err := s.advance(ctx, sampler, request.GetAdvance())
+		return &wire.Reply{Body: &wire.Reply_Advanced{Advanced: advanced}}, err
+	case request.GetGetState() != nil && isSampler:
+		return &wire.Reply{Body: &wire.Reply_State{State: encodeState(sampler.State(), int(request.GetGetState().Limit))}}, nil
+	case request.GetSave() != nil && canSave:
+		saved, err := saver.MarshalBinary()
+		return &wire.Reply{Body: &wire.Reply_Saved{Saved: saved}}, err
+	case restore && canSave:
+		return &wire.Reply{Body: &wire.Reply_Restored{Restored: &wire.Empty{}}}, saver.UnmarshalBinary(request.GetRestore())
+	case request.GetEvaluate() != nil && hasCost:
+		values, err := wire.Evaluated(cost, request.GetEvaluate(), s.info.Dim)
+		return &wire.Reply{Body: &wire.Reply_Values{Values: values}}, err
+	}
+	return nil, fmt.Errorf("the plugin does not support the request %T", request.Body)
+}
+
+func (s *session) fill(ctx context.Context, learner Learner, request *wire.Batch) (*wire.Filled, error) {
+	if request == nil {
+		return nil, errors.New("a fill request needs a batch")
+	}
+	batch, err := s.batch(request, true)
+	if err != nil {
+		return nil, err
+	}
+	if s.info.Ages {
+		batch.Ages = make([]float64, batch.Steps*batch.Agents)
+	}
+	err = learner.Fill(ctx, batch)
+	filled := &wire.Filled{Ages: wire.Bytes(batch.Ages)}
+	if request.SharedOffset == nil {
+		filled.Data = wire.Bytes(batch.Data)
+	}
+	return filled, err
+}
+
+func (s *session) advance(ctx context.Context, sampler Sampler, request *wire.Advance) (*wire.Advanced, error) {
+	seen, err := s.batch(request.Seen, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := sampler.Advance(ctx, int(request.Steps), seen); err != nil {
+		return nil, err
+	}
+	freezer, ok := sampler.(interface{ Frozen() bool })
+	return &wire.Advanced{Frozen: ok && freezer.Frozen()}, nil
+}
+
+// batch decodes a batch to read, or finds room for one to write.
+func (s *session) batch(b *wire.Batch, write bool) (Batch, error) {
+	if b == nil {
+		return Batch{}, nil
+	}
+	batch := Batch{Step: int(b.Step), Steps: int(b.Steps), Agents: int(b.Agents), Dim: int(b.Dim)}
+	n, err := wire.Count(b.Steps, 2, b.Dim, b.Agents)
+	switch {
+	case err != nil:
+	case b.SharedOffset != nil:
+		batch.Data, err = s.sharedNumbers(int(*b.SharedOffset), n, write)
+	case write:
+		batch.Data = make([]float64, n)
+	default:
+		batch.Data, err = wire.Decode(b.Data, int64(n))
+	}
+	return batch, err
+}
+
+// sharedNumbers maps the shared file at its first use. A sampler's mapping is read-only.
+func (s *session) sharedNumbers(offset, n int, write bool) ([]float64, error) {
+	if s.shared == nil {
+		var stat syscall.Stat_t
+		if err := syscall.Fstat(wire.SharedFD, &stat); err != nil {
+			return nil, fmt.Errorf("shared memory: %w", err)
+		}
+		access := syscall.PROT_READ
+		if write {
+			access |= syscall.PROT_WRITE
+		}
+		var err error
+		if s.shared, err = syscall.Mmap(wire.SharedFD, 0, int(stat.Size), access, syscall.MAP_SHARED); err != nil {
+			return nil, fmt.Errorf("shared memory: %w", err)
+		}
+	}
+	if offset < 0 || offset%8 != 0 || offset > len(s.shared)-8*n {
+		return nil, errors.New("the batch lies outside the shared memory")
+	}
+	return wire.View(s.shared[offset : offset+8*n]), nil
+}
+
+func (s *session) unmap() {
+	if s.shared != nil {
+		syscall.Munmap(s.shared)
+	}
+}
+
+func encodeState(state State, limit int) *wire.State {
+	if limit > 0 && state.LogWeights == nil {
+		state.X = state.X.Slice(0, min(limit, state.X.Len))
+	}
+	out := &wire.State{Positions: wire.NewPoints(state.X), LogWeights: state.LogWeights, Series: map[string]*wire.Series{}}
+	for name, values := range state.Series {
+		out.Series[name] = &wire.Series{Values: values}
+	}
+	return out
+}

@@ -1,0 +1,81 @@
+package plugin
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// start builds the plugin that the first request names, and reports what it chose.
+func (s *session) start(request *wire.Request) (*wire.Started, error) {
+	learner, passive, active := request.GetStartLearner(), request.GetStartPassive(), request.GetStartActive()
+	setup := cmp.Or(learner.GetSetup(), passive.GetSetup(), active.GetSetup())
+	kind := map[bool]string{true: "passive", false: "active"}[passive != nil]
+	if learner != nil {
+		kind = "learner"
+	}
+	i := slices.IndexFunc(s.plugins, func(p Plugin) bool { return p.Name == setup.GetName() && p.Kind == kind })
+	if i < 0 {
+		return nil, fmt.Errorf("this executable serves no %s plugin named %q", kind, setup.GetName())
+	}
+	options, err := s.plugins[i].decodeOptions(setup.OptionsJson)
+	if err != nil {
+		return nil, err
+	}
+	in := inputs{env: Env{Seed: vec.Seed(setup.Seed), Jobs: int(setup.Jobs), Agents: int(setup.Agents), session: s}}
+	var errProblem, errPlan, errPilot error
+	in.problem, errProblem = decodeProblem(cmp.Or(learner.GetProblem(), active.GetProblem()))
+	in.plan, errPlan = decodePlan(cmp.Or(passive.GetPlan(), active.GetPlan()))
+	in.pilot, errPilot = s.batch(passive.GetPilot(), false)
+	if err := errors.Join(errProblem, errPlan, errPilot); err != nil {
+		return nil, err
+	}
+	instance, err := s.plugins[i].build(options.Interface(), in)
+	if err != nil {
+		return nil, err
+	}
+	s.instance = instance
+	if informer, ok := instance.(interface{ Info() Info }); ok {
+		s.info = informer.Info()
+	}
+	started := &wire.Started{
+		Warnings: s.warnings, Dim: int64(s.info.Dim), Agents: int64(s.info.Agents), Coordinates: s.info.Coordinates,
+		Restart: wire.NewLaw(s.info.Restart), Distinct: int64(s.info.Distinct),
+	}
+	_, started.Checkpoints = instance.(checkpointer)
+	_, started.OffersCost = instance.(problem.Cost)
+	if in.plan != nil {
+		started.Steps, started.StepSize, started.Stride = int64(in.plan.Steps), in.plan.StepSize, int64(in.plan.Stride)
+	}
+	started.OptionsJson, err = encodeOptions(options)
+	return started, err
+}
+
+func decodeProblem(p *wire.Problem) (*problem.Problem, error) {
+	if p == nil {
+		return nil, nil
+	}
+	var spec problem.Spec
+	if err := json.Unmarshal([]byte(p.SpecJson), &spec); err != nil {
+		return nil, err
+	}
+	return problem.New(spec)
+}
+
+func decodePlan(p *wire.Plan) (*Plan, error) {
+	if p == nil {
+		return nil, nil
+	}
+	start, err := p.Start.Block()
+	if err != nil {
+		return nil, err
+	}
+	restart, err := p.Restart.Law(start.Dim)
+	return &Plan{Beta: p.Beta, Start: start, Steps: int(p.Steps), StepSize: p.StepSize, Restart: restart, Stride: 1}, err
+}

@@ -1,0 +1,87 @@
+package problem
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/internal/search"
+)
+
+// A Diffusion is dX = ∇A dt + dW, killed at a rate, at the walls of a domain, or both
+// (Wang, Kolb, Roberts and Steinsaltz).
+type Diffusion struct {
+	A     *dsl.Func // never nil
+	Rate  *dsl.Func // κ, or nil
+	Walls *dsl.Func // or nil
+
+	// A rate that was derived from J makes π ∝ exp(−βJ) quasistationary, and K its λ₀.
+	// LogPhi is then ln π − A, the Q-process's own A. Otherwise it is nil.
+	K      float64
+	LogPhi *dsl.Func
+}
+
+// Diffusion returns the problem's killed diffusion. Given J and no kappa, it derives the rate
+//
+//	κ = κ̃ + K,  κ̃ = (∆U + |∇U|²)/2 − ∇A·∇U − ∆A,  U = −βJ,  K = −inf κ̃,
+//
+// and checks the two assumptions under which that works. An error is a [*KeyError].
+func (p *Problem) Diffusion() (*Diffusion, error) {
+	s := p.Spec
+	compile := func(formula string) (*dsl.Func, error) {
+		source := fmt.Sprintf("let _U = -%.17e * (%s); let _A = (%s); %s", s.Beta, cmp.Or(s.J, "0"), cmp.Or(s.A, "0"), formula)
+		return dsl.Compile(source, dsl.Scope{Var: "x", Dim: s.Dim, Params: s.Params, Tables: s.Data})
+	}
+	d := &Diffusion{Rate: p.Kappa, Walls: p.Walls}
+	var err error
+	if d.A, err = compile("_A"); err != nil {
+		return nil, &KeyError{"problem.A", err}
+	}
+	if p.J != nil && p.Kappa == nil {
+		if err := d.derive(compile, s.Dim); err != nil {
+			return nil, &KeyError{"problem.J", errors.New(err.Error())} // an offset would not point into J
+		}
+	}
+	return d, nil
+}
+
+func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), dim int) error {
+	const tilde = "(laplacian(_U) + dot(grad(_U), grad(_U))) / 2 - dot(grad(_A), grad(_U)) - laplacian(_A)"
+	rate, err := compile(tilde)
+	if err != nil {
+		return fmt.Errorf("cannot derive the killing rate: %w", err)
+	}
+	origin := make([]float64, dim)
+	minima := search.Minima(formulaCost{rate, rate.Gradient()}, origin, 1<<26/rate.Work())
+	if len(minima) == 0 {
+		return errors.New("the killing rate derived from J and A is nowhere finite")
+	}
+	lowest := minima[0]
+	switch {
+	case math.IsInf(lowest.Value, -1) || max(slices.Max(lowest.X), -slices.Min(lowest.X)) > search.Far/1000 && lowest.Value < -1e-6:
+		return fmt.Errorf("assumption 1 fails: the derived killing rate is unbounded below, and reaches %.3g at x = %.3g; choose an A for which exp(2A) has heavier tails than the target",
+			lowest.Value, lowest.X[:min(dim, 5)])
+	case math.Abs(lowest.Value) < 1e-9:
+		return errors.New("assumption 1 fails: the derived killing rate is 0 everywhere, as when exp(2A) is the target itself; choose an A with heavier tails, or use sgld")
+	}
+	d.K = -lowest.Value
+	if d.LogPhi, err = compile("_U - _A"); err != nil {
+		return err
+	}
+	energy, err := compile("2 * (_A - _U)")
+	if err != nil {
+		return err
+	}
+	cost := formulaCost{energy, energy.Gradient()}
+	if modes := search.Minima(cost, origin, 1024); len(modes) > 0 {
+		if leak := search.Leak(cost, 1, modes[0]); leak != nil {
+			return fmt.Errorf("assumption 2 fails: π² exp(−2A) has no finite integral, since it does not decay in the direction %.2g", leak[:min(dim, 5)])
+		}
+	}
+	// The maximum guards against rounding at the rate's own minimum.
+	d.Rate, err = compile(fmt.Sprintf("let _k = %s + %.17e; _k > -1e-7 * %e ? max(_k, 0) : _k", tilde, d.K, 1+math.Abs(d.K)))
+	return err
+}

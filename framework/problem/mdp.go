@@ -1,0 +1,163 @@
+package problem
+
+import "github.com/qsim-project/qsim/framework/vec"
+
+// Dynamics is a Markov decision process without its costs.
+//
+// A point θ stands for a softmax policy whose first action has logit 0, so it has S(A−1)
+// coordinates, ordered by state and then action. Blocks over pairs have the row sA + a.
+type Dynamics struct {
+	States      []string      `json:"states"`
+	Actions     []string      `json:"actions"`
+	Start       []float64     `json:"start"`
+	Discount    float64       `json:"discount"`
+	Transitions [][][]float64 `json:"transitions"` // [state][action][next state]
+}
+
+// An MDP is the cost J(θ) = Σ d_θ(s,a) C(s,a) + (λ/2)|θ|², where d_θ is the discounted occupancy
+// (Snow and Krishnamurthy, §3.4).
+type MDP struct {
+	Dynamics
+	Cost        [][]float64 `json:"cost"` // [state][action]
+	WeightDecay float64     `json:"weight_decay"`
+}
+
+// Dim returns the number of policy parameters.
+func (d *Dynamics) Dim() int { return len(d.States) * (len(d.Actions) - 1) }
+
+// Policy returns π(a|s) for each θ.
+func (d *Dynamics) Policy(theta vec.Block) vec.Block {
+	actions := len(d.Actions)
+	policy := vec.NewBlock(len(d.States)*actions, theta.Len)
+	top, total := make(vec.Row, theta.Len), make(vec.Row, theta.Len)
+	for s := range d.States {
+		top.Fill(0)
+		total.Fill(0)
+		for a := 1; a < actions; a++ {
+			logit := policy.Row(s*actions + a)
+			copy(logit, theta.Row(s*(actions-1)+a-1))
+			for j, v := range logit {
+				top[j] = max(top[j], v)
+			}
+		}
+		for a := range actions {
+			p := policy.Row(s*actions + a)
+			p.Sub(p, top)
+			p.Exp(p)
+			total.Add(total, p)
+		}
+		for a := range actions {
+			p := policy.Row(s*actions + a)
+			p.Div(p, total)
+		}
+	}
+	return policy
+}
+
+// Visits returns, for each policy, the expected discounted number of visits to s′ from s in row
+// sS + s′, and the same from the start law in row s′ of occupancy.
+func (d *Dynamics) Visits(policy vec.Block) (visits, occupancy vec.Block) {
+	states, actions := len(d.States), len(d.Actions)
+	visits = vec.NewBlock(states*states, policy.Len)
+	at := func(i, j int) vec.Row { return visits.Row(i*states + j) }
+	for s := range states {
+		at(s, s).Fill(1)
+		for a, law := range d.Transitions[s] {
+			for next, p := range law {
+				if p > 0 {
+					at(s, next).AddScaled(at(s, next), -d.Discount*p, policy.Row(s*actions+a))
+				}
+			}
+		}
+	}
+	// Invert I − discount·P in place. It is diagonally dominant, so Gauss-Jordan needs no pivoting.
+	factor := make(vec.Row, policy.Len)
+	for k := range states {
+		copy(factor, at(k, k))
+		at(k, k).Fill(1)
+		for j := range states {
+			at(k, j).Div(at(k, j), factor)
+		}
+		for i := range states {
+			if i == k {
+				continue
+			}
+			factor.Affine(-1, at(i, k), 0)
+			at(i, k).Fill(0)
+			for j := range states {
+				at(i, j).MulAdd(factor, at(k, j), at(i, j))
+			}
+		}
+	}
+	occupancy = vec.NewBlock(states, policy.Len)
+	for s, p := range d.Start {
+		for next := range states {
+			occupancy.Row(next).AddScaled(occupancy.Row(next), p, at(s, next))
+		}
+	}
+	return visits, occupancy
+}
+
+// Evaluate returns, for each policy, the expected discounted cost from each state, the advantage
+// of each pair, and the occupancy of each state.
+func (d *Dynamics) Evaluate(policy vec.Block, cost [][]float64) (value, advantage, occupancy vec.Block) {
+	states, actions := len(d.States), len(d.Actions)
+	visits, occupancy := d.Visits(policy)
+	value, advantage = vec.NewBlock(states, policy.Len), vec.NewBlock(states*actions, policy.Len)
+	mean := make(vec.Row, policy.Len)
+	for s := range states {
+		mean.Fill(0)
+		for a, c := range cost[s] {
+			mean.AddScaled(mean, c, policy.Row(s*actions+a))
+		}
+		for from := range states {
+			value.Row(from).MulAdd(visits.Row(from*states+s), mean, value.Row(from))
+		}
+	}
+	for s := range states {
+		for a, law := range d.Transitions[s] {
+			row := advantage.Row(s*actions + a)
+			row.Affine(-1, value.Row(s), cost[s][a])
+			for next, p := range law {
+				if p > 0 {
+					row.AddScaled(row, d.Discount*p, value.Row(next))
+				}
+			}
+		}
+	}
+	return value, advantage, occupancy
+}
+
+// Value writes J at each θ.
+func (m *MDP) Value(dst vec.Row, theta vec.Block) {
+	for lo := 0; lo < theta.Len; lo += vec.Width {
+		x := theta.Slice(lo, min(lo+vec.Width, theta.Len))
+		value, _, _ := m.Evaluate(m.Policy(x), m.Cost)
+		j := dst[lo : lo+x.Len]
+		j.Fill(0)
+		for i := range x.Dim {
+			j.AddSquared(j, x.Row(i), 0)
+		}
+		j.Affine(m.WeightDecay/2, j, 0)
+		for s, p := range m.Start {
+			j.AddScaled(j, p, value.Row(s))
+		}
+	}
+}
+
+// Gradient writes ∂J/∂θ(s,a) = d(s) π(a|s) advantage(s,a) + λθ(s,a) at each θ.
+func (m *MDP) Gradient(dst, theta vec.Block) {
+	actions := len(m.Actions)
+	for lo := 0; lo < theta.Len; lo += vec.Width {
+		x := theta.Slice(lo, min(lo+vec.Width, theta.Len))
+		policy := m.Policy(x)
+		_, advantage, occupancy := m.Evaluate(policy, m.Cost)
+		for i := range x.Dim {
+			s := i / (actions - 1)
+			g := dst.Row(i)[lo : lo+x.Len]
+			g.Mul(policy.Row(i+s+1), advantage.Row(i+s+1))
+			g.Mul(g, occupancy.Row(s))
+			g.AddScaled(g, m.WeightDecay, x.Row(i))
+		}
+	}
+}

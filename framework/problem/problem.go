@@ -1,0 +1,116 @@
+// Package problem holds what the host and the plugins both compute with: costs, Markov decision
+// processes, killed diffusions, laws and kernels.
+package problem
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// A Spec describes a problem as data. It is what travels to a learner or an active sampler.
+type Spec struct {
+	Dim     int                  `json:"dim"`  // 0 if only the learner knows it
+	Beta    float64              `json:"beta"` // 0 until it has been chosen
+	J       string               `json:"J,omitempty"`
+	A       string               `json:"A,omitempty"`
+	Kappa   string               `json:"kappa,omitempty"`
+	Domain  string               `json:"domain,omitempty"`
+	Params  map[string]dsl.Value `json:"params,omitempty"`
+	Data    map[string]dsl.Table `json:"data,omitempty"`
+	MDP     *MDP                 `json:"mdp,omitempty"`
+	Restart LawSpec              `json:"restart"`
+}
+
+// A Cost is a function J with its gradient. It is safe for concurrent use.
+type Cost interface {
+	// Value writes J at each point of x.
+	Value(dst vec.Row, x vec.Block)
+	// Gradient writes ∇J at each point of x.
+	Gradient(dst, x vec.Block)
+}
+
+// A Problem is a compiled Spec. What the spec leaves out is nil.
+type Problem struct {
+	Spec    Spec
+	Cost    Cost // from J, or from the MDP
+	Restart *Law
+
+	J, A, Kappa *dsl.Func
+	Walls       *dsl.Func // one output for each wall of the domain, positive inside
+}
+
+// A KeyError is a mistake that belongs to one key of a scenario.
+type KeyError struct {
+	Key string
+	Err error
+}
+
+func (e *KeyError) Error() string { return e.Key + ": " + e.Err.Error() }
+func (e *KeyError) Unwrap() error { return e.Err }
+
+// New compiles a spec. An error is a [*KeyError].
+func New(spec Spec) (*Problem, error) {
+	p := &Problem{Spec: spec}
+	scope := dsl.Scope{Var: "x", Dim: spec.Dim, Params: spec.Params, Tables: spec.Data}
+	for _, f := range []struct {
+		key, source string
+		into        **dsl.Func
+		compile     func(string, dsl.Scope) (*dsl.Func, error)
+	}{
+		{"J", spec.J, &p.J, dsl.Compile}, {"A", spec.A, &p.A, dsl.Compile},
+		{"kappa", spec.Kappa, &p.Kappa, dsl.Compile}, {"domain", spec.Domain, &p.Walls, dsl.Walls},
+	} {
+		if f.source == "" {
+			continue
+		}
+		var err error
+		if *f.into, err = f.compile(f.source, scope); err != nil {
+			return nil, &KeyError{"problem." + f.key, err}
+		}
+	}
+	switch {
+	case spec.MDP != nil:
+		p.Cost = spec.MDP
+	case p.J != nil:
+		p.Cost = formulaCost{p.J, p.J.Gradient()}
+	}
+	if spec.Dim > 0 {
+		var err error
+		p.Restart, err = NewLaw(spec.Restart, spec.Dim)
+		if e, ok := errors.AsType[*KeyError](err); ok {
+			return nil, &KeyError{"restart." + e.Key, e.Err}
+		}
+	}
+	return p, nil
+}
+
+type formulaCost struct{ value, gradient *dsl.Func }
+
+func (f formulaCost) Value(dst vec.Row, x vec.Block) { f.value.Eval(vec.BlockOf(1, x.Len, dst), x) }
+func (f formulaCost) Gradient(dst, x vec.Block)      { f.gradient.Eval(dst, x) }
+
+// A Formula is an expression together with the params that it uses, and no others.
+type Formula struct {
+	Source string               `json:"source"`
+	Params map[string]dsl.Value `json:"params,omitempty"`
+}
+
+// Compile compiles the formula as a function of the named vector.
+func (f Formula) Compile(variable string, dim int) (*dsl.Func, error) {
+	return dsl.Compile(f.Source, dsl.Scope{Var: variable, Dim: dim, Params: f.Params})
+}
+
+// PerCoordinate returns dim values from a setting that has one value for all, or one for each.
+func PerCoordinate(values []float64, dim int) ([]float64, error) {
+	if len(values) != 1 && len(values) != dim {
+		return nil, fmt.Errorf("has %d values, but the problem has %d coordinates; give one value, or one for each", len(values), dim)
+	}
+	all := make([]float64, dim)
+	for i := range all {
+		all[i] = values[i%len(values)]
+	}
+	return all, nil
+}

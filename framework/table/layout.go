@@ -1,0 +1,173 @@
+package table
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// A layout says how a text file is divided, and where its data begin.
+type layout struct {
+	delimiter rune  // a space stands for any run of spaces
+	firstLine int   // of the data
+	width     int   // cells to a row
+	named     []int // each named column's place in a row
+}
+
+type record struct {
+	line  int
+	cells []string
+}
+
+// records yields the rows of a text that hold anything, with their cells trimmed.
+func records(r io.Reader, delimiter rune, yield func(record) bool) error {
+	reader := csv.NewReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = delimiter, -1, true, true
+	reader.TrimLeadingSpace = delimiter != '\t'
+	for {
+		cells, err := reader.Read()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		line, _ := reader.FieldPos(0)
+		for i, c := range cells {
+			cells[i] = strings.TrimSpace(c)
+		}
+		if delimiter == ' ' && cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		if r := (record{line, cells}); r.count(filled) > 0 && !yield(r) {
+			return nil
+		}
+	}
+}
+
+func filled(cell string) bool { return cell != "" }
+
+func numeric(cell string) bool {
+	_, ok := number(cell)
+	return ok
+}
+
+func (r record) count(is func(string) bool) (n int) {
+	for _, c := range r.cells {
+		if is(c) {
+			n++
+		}
+	}
+	return n
+}
+
+var sheetError = regexp.MustCompile(`^#(N/A|[A-Z/0]+[!?])$`)
+
+func (r record) comment() bool {
+	return strings.HasPrefix(r.cells[0], "#") && !sheetError.MatchString(r.cells[0])
+}
+
+// sample returns the first rows under a delimiter, and the usual width of those that hold numbers.
+func sample(f io.ReadSeeker, delimiter rune) (rows []record, width int, err error) {
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return nil, 0, err
+	}
+	widths := map[int]int{}
+	err = records(io.LimitReader(f, 16<<20), delimiter, func(r record) bool {
+		rows = append(rows, record{r.line, slices.Clone(r.cells)})
+		if !r.comment() && r.count(numeric) > 0 {
+			if widths[len(r.cells)]++; widths[len(r.cells)] > widths[width] {
+				width = len(r.cells)
+			}
+		}
+		return widths[width] < 50
+	})
+	return rows, width, err
+}
+
+func (t *Table) openText(f io.ReadSeeker) error {
+	var rows []record
+	l := &layout{}
+	for _, delimiter := range []rune{'\t', ';', ',', ' '} {
+		seen, width, err := sample(f, delimiter)
+		if err != nil {
+			return err
+		}
+		if width > l.width {
+			rows, l.delimiter, l.width = seen, delimiter, width
+		}
+		if width > 1 {
+			break
+		}
+	}
+	if l.width == 0 {
+		return errors.New("there is no row of numbers; the file must be CSV, TSV or .npy")
+	}
+	if l.width > maxColumns {
+		return fmt.Errorf("there are more than the limit of %d columns", maxColumns)
+	}
+	header, err := l.findHeader(rows)
+	if err != nil {
+		return err
+	}
+	for i, name := range header {
+		if name != "" && !strings.HasPrefix(name, "Unnamed: ") {
+			t.Names, l.named = append(t.Names, name), append(l.named, i)
+		}
+	}
+	if len(t.Names) == 0 {
+		return errors.New("no column has a name")
+	}
+	t.layout = l
+	return nil
+}
+
+var wholeNumber = regexp.MustCompile(`^\d+([eE][-+]?\d+)?$`)
+
+// findHeader returns a name for each cell of a row, and notes where the data begin.
+func (l *layout) findHeader(rows []record) ([]string, error) {
+	first := slices.IndexFunc(rows, func(r record) bool { return !r.comment() && len(r.cells) == l.width && r.count(numeric) > 0 })
+	// Some names may be numbers, as where pandas writes ",0,1".
+	if first+1 < len(rows) && rows[first].count(numeric) < rows[first+1].count(numeric) && (first > 0 || rows[0].cells[0] == "" || rows[0].count(filled) > rows[0].count(numeric)) {
+		first++
+	}
+	data := rows[first]
+	l.firstLine = data.line
+	used := data.count(filled)
+	for i, r := range rows[:first] {
+		title := l.width == 1 && i < first-1 && strings.Contains(r.cells[0], " ")
+		names := r.count(filled)
+		if !r.comment() && !title && len(r.cells) <= l.width && (names >= used || names == used-1 && (r.cells[0] == "" || names > 1 && data.cells[0] == "1")) {
+			l.firstLine = r.line + 1
+			if names < used && r.cells[0] != "" { // R gives its row names no header cell
+				return append([]string{""}, r.cells[:min(len(r.cells), l.width-1)]...), nil
+			}
+			return r.cells, nil
+		}
+	}
+	if first == 0 {
+		return numbered(used), nil
+	}
+	above := rows[first-1]
+	switch {
+	case above.comment(): // NumPy writes its header as a comment
+		names := slices.Clone(above.cells)
+		if names[0] = strings.TrimSpace(names[0][1:]); names[0] == "" {
+			names = names[1:]
+		}
+		if len(names) == l.width && !strings.Contains(strings.Join(names, ""), " ") {
+			return names, nil
+		}
+	case above.count(filled) > 1 || above.count(numeric) > 0:
+		return nil, fmt.Errorf("line %d has %d cells, but the rows below it have %d", above.line, above.count(filled), used)
+	case l.delimiter == ',' && l.width == 2 && wholeNumber.MatchString(data.cells[1]):
+		return nil, fmt.Errorf("line %d may be one number with a decimal comma, or two numbers; use decimal points, or give each column a name", data.line)
+	}
+	return numbered(used), nil
+}

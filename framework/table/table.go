@@ -1,0 +1,161 @@
+// Package table is qsim's one reader of CSV, TSV and .npy files. It takes them as people save
+// them: with semicolons, decimal commas, comments, titles, blank rows and unnamed index columns.
+package table
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qsim-project/qsim/dsl"
+)
+
+// Limits on what is read, far above real use.
+const (
+	maxColumns = 10_000
+	maxCells   = 500_000_000
+)
+
+// A Table is a file whose layout is known. Its cells stay on disk until Read asks for them.
+type Table struct {
+	Path string
+	// Names are the columns' names. Without a header they are x0, x1, ….
+	Names []string
+	// Progress, if set, is called now and then during a long Read.
+	Progress func()
+
+	layout *layout // of a text file
+	array  *array  // of a .npy file
+	lines  []jump
+}
+
+// A jump says that rows from this one on stand on consecutive lines.
+type jump struct{ row, line int }
+
+// A Column holds what was read of one column.
+type Column struct {
+	// Values holds the numbers or, for a column of labels, each row's index in Labels.
+	Values []float64
+	// Labels are the distinct cells of a column of labels, in order of appearance.
+	Labels []string
+	// Err names the first cell that is empty, or is not a finite number where one is needed.
+	Err error
+}
+
+// Open finds the layout and the column names of a file.
+func Open(path string) (*Table, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	t := &Table{Path: path}
+	if strings.EqualFold(filepath.Ext(path), ".npy") {
+		err = t.openArray(f)
+	} else {
+		err = t.openText(f)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for i, name := range t.Names {
+		if slices.Contains(t.Names[:i], name) {
+			return nil, fmt.Errorf("%s: two columns are named %q", path, name)
+		}
+	}
+	return t, nil
+}
+
+func numbered(n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprint("x", i)
+	}
+	return names
+}
+
+var separators = strings.NewReplacer(" ", "_", "-", "_")
+
+// Find returns the index of a column. Letter case is ignored, and a space may stand for _.
+func (t *Table) Find(name string) (int, error) {
+	if i := slices.Index(t.Names, name); i >= 0 {
+		return i, nil
+	}
+	found := -1
+	for i, n := range t.Names {
+		if strings.EqualFold(separators.Replace(n), separators.Replace(name)) {
+			if found >= 0 {
+				return -1, fmt.Errorf("%s: the column %q could be %q or %q", t.Path, name, t.Names[found], n)
+			}
+			found = i
+		}
+	}
+	if found < 0 {
+		return -1, fmt.Errorf("%s has no column %q (it has %.40q)%s", t.Path, name, t.Names[:min(len(t.Names), 20)], dsl.Suggest(name, t.Names))
+	}
+	return found, nil
+}
+
+// Read reads the given columns as numbers and as labels. The result is indexed like Names.
+// The error is about the file as a whole; a bad cell is reported in its column's Err.
+func (t *Table) Read(numbers, labels []int) ([]Column, error) {
+	readers := make([]*cells, len(t.Names))
+	for _, i := range numbers {
+		readers[i] = &cells{}
+	}
+	for _, i := range labels {
+		if readers[i] != nil && readers[i].codes == nil {
+			return nil, fmt.Errorf("%s: the column %q is asked to play two roles", t.Path, t.Names[i])
+		}
+		readers[i] = &cells{codes: map[string]int{}}
+	}
+	read := t.readText
+	if t.array != nil {
+		read = t.readArray
+	}
+	if err := read(readers); err != nil {
+		return nil, err
+	}
+	columns := make([]Column, len(t.Names))
+	for i, r := range readers {
+		if r == nil {
+			continue
+		}
+		columns[i] = r.Column
+		if r.fault != "" {
+			columns[i].Err = fmt.Errorf("%s, column %q: %s", t.Where(r.faultRow), t.Names[i], r.fault)
+		}
+	}
+	return columns, nil
+}
+
+// Where names the place of a row in the file, for messages. It is valid after Read.
+func (t *Table) Where(row int) string {
+	for _, j := range slices.Backward(t.lines) {
+		if j.row <= row {
+			return fmt.Sprintf("%s:%d: row %d", t.Path, j.line+row-j.row, row+1)
+		}
+	}
+	return fmt.Sprintf("%s: row %d", t.Path, row+1)
+}
+
+// Faults joins the errors of the columns.
+func Faults(columns []Column) error {
+	var all []error
+	for _, c := range columns {
+		all = append(all, c.Err)
+	}
+	return errors.Join(all...)
+}
+
+// All returns the indices of all columns.
+func (t *Table) All() []int {
+	all := make([]int, len(t.Names))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

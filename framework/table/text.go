@@ -1,0 +1,54 @@
+package table
+
+import (
+	"fmt"
+	"os"
+)
+
+func (t *Table) readText(readers []*cells) error {
+	f, err := os.Open(t.Path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	l, rows, nextLine := t.layout, 0, 0
+	last := l.named[len(l.named)-1]
+	t.lines = nil
+	var fault error
+	err = records(f, l.delimiter, func(r record) bool {
+		if r.line < l.firstLine || r.comment() && (len(r.cells) != l.width || r.count(numeric) == 0 || r.cells[0] == "#" || r.cells[0][1] == ' ') {
+			return true
+		}
+		if r.line != nextLine {
+			t.lines = append(t.lines, jump{rows, r.line})
+		}
+		switch {
+		case len(r.cells) <= last || (record{cells: r.cells[last+1:]}).count(filled) > 0:
+			fault = fmt.Errorf("%s has %d cells, where %d are expected", t.Where(rows), len(r.cells), last+1)
+		case rows*len(readers) > maxCells:
+			fault = fmt.Errorf("%s has more than the limit of %d cells", t.Path, maxCells)
+		default:
+			for i, c := range readers {
+				if c != nil {
+					c.addText(r.cells[l.named[i]])
+				}
+			}
+		}
+		if rows, nextLine = rows+1, r.line+1; rows%(1<<16) == 0 && t.Progress != nil {
+			t.Progress()
+		}
+		return fault == nil
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", t.Path, err)
+	case rows == 0:
+		return fmt.Errorf("%s has no rows below its header", t.Path)
+	}
+	for _, c := range readers {
+		if c != nil {
+			c.checkMarks(l.delimiter)
+		}
+	}
+	return fault
+}
