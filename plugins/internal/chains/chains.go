@@ -1,0 +1,69 @@
+// Package chains runs independent Langevin chains in blocks, and chooses their step size.
+package chains
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/saved"
+)
+
+// Chains is for embedding in a sampler.
+type Chains struct {
+	saved.Parts
+	X    vec.Block
+	Step int64 // how many steps have been taken
+
+	env  plugin.Env
+	plan *plugin.Plan
+}
+
+// New puts the chains at the plan's start.
+func New(env plugin.Env, plan *plugin.Plan) *Chains {
+	c := &Chains{X: plan.Start, env: env, plan: plan}
+	c.Keep(c.X, &c.Step)
+	return c
+}
+
+// A Mover moves one block of chains by the k-th step of a call to Run.
+type Mover func(k int, x vec.Block, rng *vec.Stream)
+
+// Run takes steps. For each block, which holds n chains from lo on, it asks for a Mover.
+func (c *Chains) Run(ctx context.Context, steps int, mover func(lo, n int) Mover) error {
+	first := int(c.Step)
+	c.Step += int64(steps)
+	return c.env.Blocks(ctx, c.X.Len, vec.Width, func(block, lo, hi int) error {
+		move, rng := mover(lo, hi-lo), new(vec.Stream)
+		x := vec.NewBlock(c.X.Dim, hi-lo) // a compact copy stays in cache
+		x.Copy(c.X.Slice(lo, hi))
+		for k := range steps {
+			rng.Reset(c.env.Seed, first+k, block)
+			move(k, x, rng)
+			if j := x.NonFinite(); j >= 0 {
+				return fmt.Errorf("chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined", lo+j, first+k+1, c.plan.StepSize[0])
+			}
+		}
+		c.X.Slice(lo, hi).Copy(x)
+		return nil
+	})
+}
+
+// Langevin takes the step α ← α − ε(β/2) g + √ε w. It overwrites w.
+func Langevin(x, g vec.Block, beta float64, eps []float64, rng *vec.Stream, w vec.Row) {
+	for i := range x.Dim {
+		alpha := x.Row(i)
+		rng.Normal(w)
+		alpha.AddScaled(alpha, -eps[i]*beta/2, g.Row(i))
+		alpha.AddScaled(alpha, math.Sqrt(eps[i]), w)
+	}
+}
+
+// Reach returns the squared distance, in bandwidths, beyond which an observation counts as out of
+// a chain's reach: 3² in one dimension.
+func Reach(dim int) float64 {
+	r := math.Sqrt(float64(dim)) + 2
+	return r * r
+}

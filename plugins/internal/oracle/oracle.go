@@ -1,0 +1,49 @@
+// Package oracle gives noisy gradients of a cost.
+package oracle
+
+import (
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// Options is for embedding in a plugin's own.
+type Options struct {
+	Noise     float64 `qsim:"noise" default:"0" range:"[0, inf)" help:"Standard deviation of the Gaussian noise added to each coordinate of a gradient."`
+	Minibatch int     `qsim:"minibatch" default:"0" range:"[0, 1e7]" help:"Rows of each [data] table that one gradient draws, with replacement; 0 uses all rows."`
+}
+
+// An Oracle gives unbiased estimates of ∇J.
+type Oracle struct {
+	Options
+	cost    problem.Cost
+	sampled *dsl.Func
+}
+
+// New checks the options against the problem.
+func New(o Options, p *problem.Problem) (*Oracle, error) {
+	oracle := &Oracle{Options: o, cost: p.Cost}
+	if o.Minibatch > 0 {
+		if p.J == nil || !p.J.Unbiased() {
+			return nil, plugin.Invalid("minibatch", "needs a J that sums over a [data] table and is linear in that sum; otherwise a minibatch's gradient is biased")
+		}
+		oracle.sampled = p.J.Gradient()
+	}
+	return oracle, nil
+}
+
+// Gradient writes an estimate for each of at most vec.Width points. It overwrites scratch.
+func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream, scratch vec.Row) {
+	if o.sampled != nil {
+		o.sampled.Estimate(dst, x, o.Minibatch, rng)
+	} else {
+		o.cost.Gradient(dst, x)
+	}
+	if o.Noise > 0 {
+		for i := range dst.Dim {
+			rng.Normal(scratch[:x.Len])
+			dst.Row(i).AddScaled(dst.Row(i), o.Noise, scratch)
+		}
+	}
+}

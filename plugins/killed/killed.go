@@ -1,0 +1,177 @@
+// Package killed samples the quasistationary law of a killed diffusion with weighted particles.
+// Each step of length h:
+//
+//  1. moves each particle from x to y, and finds its chance g of surviving that move;
+//  2. multiplies its weight by g, and divides all weights by their sum s, so that −ln(s)/h
+//     estimates λ₀;
+//  3. resamples when fewer than half the particles count.
+//
+// The Fleming-Viot method instead kills each particle with probability 1 − g, and restarts it at a
+// survivor. Weights live in log space.
+package killed
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/saved"
+)
+
+type options struct {
+	Method    string    `qsim:"method" default:"weights" choices:"weights fleming-viot thinning" help:"How killing is simulated."`
+	Bridge    bool      `qsim:"bridge" default:"true" help:"Allow for excursions through a wall between steps."`
+	QProcess  bool      `qsim:"q_process" help:"Sample the process conditioned to live forever."`
+	Lookahead int       `qsim:"lookahead" range:"[1, 1e12]" help:"For a Q-process that has no closed form: the further steps that a draw must survive. By default a tenth of the run."`
+	Cap       float64   `qsim:"cap" default:"0" range:"[0, inf)" help:"For thinning: a bound on the killing rate within the box."`
+	Box       []float64 `qsim:"box" default:"[-1e300, 1e300]" help:"For thinning: the interval [low, high] that every coordinate dies on leaving."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewActive("killed", newSampler)
+	p.Help, p.Needs = "Particles that follow a killed diffusion to its quasistationary law.", "diffusion"
+	return p
+}
+
+type sampler struct {
+	saved.Parts
+	options
+	env    plugin.Env
+	plan   *plugin.Plan
+	motion *motion
+
+	x           vec.Block
+	logW, w     vec.Row // normalised
+	step        int64
+	logSurvival float64
+	effective   float64 // 1/Σw², before any resampling
+	moments     *moments
+	// past holds where each particle's ancestor was at the last two multiples of Lookahead, the
+	// older first. Given survival since then, the older follows the Q-process's law.
+	past []vec.Block
+}
+
+func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Problem) (plugin.Sampler, error) {
+	d, err := p.Diffusion()
+	if err != nil {
+		return nil, err
+	}
+	if o.QProcess && d.LogPhi != nil && d.Walls == nil {
+		d = &problem.Diffusion{A: d.LogPhi} // dZ = (∇U − ∇A) dt + dW, which never dies
+	}
+	if plan.StepSize == nil {
+		plan.StepSize = []float64{map[bool]float64{true: 0.01, false: 0.002}[d.Walls == nil]}
+	}
+	if slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
+		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
+	}
+	if plan.Steps == 0 {
+		plan.Steps = 2000
+	}
+	n := plan.Start.Len
+	s := &sampler{env: env, plan: plan, x: plan.Start, logW: make(vec.Row, n), w: make(vec.Row, n), effective: float64(n), moments: newMoments(plan.Start.Dim)}
+	s.level()
+	s.Keep(s.x, s.logW, &s.step, &s.logSurvival, &s.effective, s.moments.sums, &s.moments.count)
+	if o.QProcess && (d.Rate != nil || d.Walls != nil) {
+		if o.Lookahead == 0 {
+			o.Lookahead = max(1, plan.Steps/10)
+		}
+		s.past = []vec.Block{vec.BlockOf(s.x.Dim, n, s.x.Flat()), vec.BlockOf(s.x.Dim, n, s.x.Flat())}
+		s.Keep(s.past[0], s.past[1])
+	}
+	s.options = *o
+	s.motion, err = newMotion(d, *o, plan.StepSize[0], s.x)
+	return s, err
+}
+
+func (s *sampler) level() {
+	s.logW.Fill(-math.Log(float64(s.x.Len)))
+	s.w.Fill(1 / float64(s.x.Len))
+}
+
+func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error {
+	for range steps {
+		step := int(s.step)
+		if s.past != nil && step%s.Lookahead == 0 {
+			s.past[0].Copy(s.past[1])
+			s.past[1].Copy(s.x)
+		}
+		err := s.env.Blocks(ctx, s.x.Len, vec.Width, func(block, lo, hi int) error {
+			return s.motion.step(s.x.Slice(lo, hi), s.logW[lo:hi], s.env.Seed.Stream(step, block))
+		})
+		if err == nil {
+			err = s.reweigh(step)
+		}
+		if err != nil {
+			return fmt.Errorf("at step %d: %w", step+1, err)
+		}
+		s.step++
+	}
+	return nil
+}
+
+func (s *sampler) reweigh(step int) error {
+	n, rng := float64(s.x.Len), s.env.Seed.For("resample").Rand(step, 0)
+	if s.Method == "fleming-viot" {
+		s.w.Exp(s.logW)
+		for j, w := range s.w {
+			if s.logW[j] = -math.Log(n); rng.Float64() >= w*n {
+				s.logW[j] = math.Inf(-1)
+			}
+		}
+	}
+	s.w.Affine(-1, s.logW, 0)
+	top := -s.w.Min()
+	if math.IsInf(top, -1) {
+		return fmt.Errorf("every particle died; lower step_size (now %g) or add chains%s", s.plan.StepSize[0],
+			map[bool]string{true: `, or use method = "weights", which bears any rate`}[s.Method == "fleming-viot"])
+	}
+	s.logW.Affine(1, s.logW, -top)
+	s.w.Exp(s.logW)
+	total := s.w.Sum()
+	s.w.Affine(1/total, s.w, 0)
+	s.logW.Affine(1, s.logW, -math.Log(total))
+	s.logSurvival += top + math.Log(total)
+	s.effective = 1 / s.w.Dot(s.w)
+	if step >= s.plan.Steps/2 {
+		s.moments.add(s.draws(), s.w)
+	}
+	switch {
+	case s.Method == "fleming-viot":
+		s.descend(survivors(s.w, rng))
+	case s.effective < n/2:
+		s.descend(systematic(s.w, rng.Float64()))
+	}
+	return nil
+}
+
+func (s *sampler) descend(parents []int) {
+	for _, b := range append([]vec.Block{s.x}, s.past...) {
+		b.Copy(b.Pick(parents))
+	}
+	s.level()
+}
+
+func (s *sampler) draws() vec.Block {
+	if s.past != nil {
+		return s.past[0]
+	}
+	return s.x
+}
+
+func (s *sampler) State() plugin.State {
+	state := plugin.State{X: s.draws(), Series: map[string][]float64{}}
+	if s.moments.count > 0 {
+		state.Series["mean"], state.Series["variance"] = s.moments.result()
+	}
+	if s.motion.Rate != nil || s.motion.Walls != nil {
+		state.LogWeights = s.logW
+		state.Series["log_survival"], state.Series["effective"] = []float64{s.logSurvival}, []float64{s.effective}
+	}
+	return state
+}

@@ -1,0 +1,88 @@
+// Package multikernel is the passive Langevin sampler that weighs a whole pool of observations at
+// each step, after Krishnamurthy and Yin (JMLR 22(121), 2021):
+//
+//	α ← α − ε(β/2) ĝ(α) + √ε w,  ĝ(α) = Σᵢ K_Δ(θᵢ−α) gᵢ / Σᵢ K_Δ(θᵢ−α)
+//
+// The weights are normalised, so it needs no restart density, and does not care where the learner
+// spends its time. With fit = "linear", ĝ is the value at α of the weighted linear fit to g.
+package multikernel
+
+import (
+	"context"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/chains"
+)
+
+type options struct {
+	Kernel    problem.Formula `qsim:"kernel" type:"kernel" default:"gaussian" help:"K(u): gaussian, epanechnikov, or a formula in u."`
+	Bandwidth []float64       `qsim:"bandwidth" range:"(0, inf)" help:"Δ, the kernel's width: one number, or one for each coordinate."`
+	Pool      int             `qsim:"pool" range:"[1, 1e6]" help:"Stream steps that one step of the sampler weighs."`
+	Fit       string          `qsim:"fit" choices:"linear mean" help:"A local linear fit to the gradients, or their weighted mean. By default linear, up to 12 dimensions."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewPassive("multikernel", newSampler)
+	p.Help = "Passive Langevin on a kernel regression of a pool of gradients. It needs no restart law."
+	return p
+}
+
+type sampler struct {
+	*chains.Chains
+	plan     *plugin.Plan
+	smoother smoother
+	pool     plugin.Batch // fills up across calls
+	missed   []float64    // by block: steps with nothing in reach
+}
+
+func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batch) (plugin.Sampler, error) {
+	kernel, err := problem.NewKernel(o.Kernel, pilot.Dim)
+	if err != nil {
+		return nil, plugin.Invalid("kernel", "%w", err)
+	}
+	if o.Bandwidth != nil {
+		if o.Bandwidth, err = problem.PerCoordinate(o.Bandwidth, pilot.Dim); err != nil {
+			return nil, plugin.Invalid("bandwidth", "%w", err)
+		}
+	}
+	if o.Pool*pilot.Agents*pilot.Dim > 1<<26 {
+		return nil, plugin.Invalid("pool", "would hold more than the limit of 2²⁶ coordinates")
+	}
+	choose(o, env, plan, kernel, pilot)
+	plan.Stride = o.Pool
+	s := &sampler{
+		Chains: chains.New(env, plan), plan: plan, smoother: smoother{kernel, o.Bandwidth, o.Fit == "linear"},
+		pool:   plugin.Batch{Steps: o.Pool, Agents: pilot.Agents, Dim: pilot.Dim, Data: make([]float64, 2*o.Pool*pilot.Agents*pilot.Dim)},
+		missed: make([]float64, (plan.Start.Len+vec.Width-1)/vec.Width),
+	}
+	s.Keep(s.pool.Data, s.missed)
+	return s, nil
+}
+
+func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
+	var fields []*field
+	for k := range seen.Steps {
+		slot := (seen.Step + k) % s.pool.Steps
+		copy(s.pool.Slice(slot, slot+1).Data, seen.Slice(k, k+1).Data)
+		if slot == s.pool.Steps-1 {
+			fields = append(fields, s.smoother.over(s.pool.Pooled()))
+		}
+	}
+	return s.Run(ctx, len(fields), func(lo, n int) chains.Mover {
+		g, w := vec.NewBlock(seen.Dim, n), make(vec.Row, n)
+		work := newWorkspace(seen.Dim, s.pool.Steps*s.pool.Agents)
+		return func(k int, alpha vec.Block, rng *vec.Stream) {
+			missed, _ := fields[k].gradients(g, alpha, work)
+			s.missed[lo/vec.Width] += float64(missed)
+			chains.Langevin(alpha, g, s.plan.Beta, s.plan.StepSize, rng, w)
+		}
+	})
+}
+
+func (s *sampler) State() plugin.State {
+	share := vec.Row(s.missed).Sum() / float64(max(1, int(s.Step)*s.X.Len))
+	return plugin.State{X: s.X, Series: map[string][]float64{"out_of_reach": {share}}}
+}

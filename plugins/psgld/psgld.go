@@ -1,0 +1,154 @@
+// Package psgld is passive stochastic gradient Langevin dynamics (Snow and Krishnamurthy, eq. 2.9).
+// Chain c watches agent c mod agents, and moves by each observation (θ, g):
+//
+//	α ← α − ε [K_Δ(θ−α) (β/2) g − ∇π(α)] π(α) + √ε π(α) w
+//
+// The paper prints +∇π. That chain settles on exp(−βJ)/π⁴, not on the Gibbs law.
+package psgld
+
+import (
+	"context"
+	"math"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/chains"
+)
+
+type options struct {
+	Kernel    problem.Formula `qsim:"kernel" type:"kernel" default:"gaussian" help:"K(u): gaussian, epanechnikov, or a formula in u."`
+	Bandwidth []float64       `qsim:"bandwidth" range:"(0, inf)" help:"Δ, the kernel's width: one number, or one for each coordinate."`
+	AsPrinted bool            `qsim:"as_printed" help:"Keep the paper's sign of ∇π, which samples the wrong law."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewPassive("psgld", newSampler)
+	p.Help = "Passive SGLD: one observation a step, weighted by a kernel and by the restart density."
+	return p
+}
+
+type sampler struct {
+	*chains.Chains
+	plan      *plugin.Plan
+	kernel    *problem.Kernel
+	delta     []float64
+	logFactor float64 // ln(β/2) − Σ ln Δ
+	sign      float64 // of ∇π in the drift
+	// By block: how many steps were looked at, and how many of them had nothing in reach.
+	looked, missed []float64
+}
+
+func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batch) (plugin.Sampler, error) {
+	if plan.Restart == nil || !plan.Restart.HasDensity() {
+		return nil, plugin.Invalid("restart.sd", "psgld needs a restart law with a density, so no sd may be 0; multikernel needs none")
+	}
+	blocks := (plan.Start.Len + vec.Width - 1) / vec.Width
+	s := &sampler{Chains: chains.New(env, plan), plan: plan, sign: 1, looked: make([]float64, blocks), missed: make([]float64, blocks)}
+	s.Keep(s.looked, s.missed)
+	if o.AsPrinted {
+		s.sign = -1
+	}
+	var err error
+	if s.kernel, err = problem.NewKernel(o.Kernel, pilot.Dim); err != nil {
+		return nil, plugin.Invalid("kernel", "%w", err)
+	}
+	if o.Bandwidth != nil {
+		if o.Bandwidth, err = problem.PerCoordinate(o.Bandwidth, pilot.Dim); err != nil {
+			return nil, plugin.Invalid("bandwidth", "%w", err)
+		}
+	}
+	if o.Bandwidth == nil || plan.StepSize == nil || plan.Steps == 0 {
+		choose(o, plan, s.kernel, pilot)
+	}
+	s.delta, s.logFactor = o.Bandwidth, math.Log(plan.Beta/2)
+	for _, d := range s.delta {
+		s.logFactor -= math.Log(d)
+	}
+	return s, nil
+}
+
+func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) error {
+	eps := s.plan.StepSize
+	return s.Run(ctx, steps, func(lo, n int) chains.Mover {
+		u, score := vec.NewBlock(seen.Dim, n), vec.NewBlock(seen.Dim, n)
+		pull, pi, move := make(vec.Row, n), make(vec.Row, n), make(vec.Row, n)
+		var theta, g watcher
+		return func(k int, alpha vec.Block, rng *vec.Stream) {
+			theta, g := theta.view(seen.Theta(k), lo, n), g.view(seen.Grad(k), lo, n)
+			for i, delta := range s.delta {
+				u.Row(i).Sub(theta.Row(i), alpha.Row(i))
+				u.Row(i).Affine(1/delta, u.Row(i), 0)
+			}
+			s.kernel.Log(pull, u)
+			if (seen.Step+k)%16 == 0 {
+				s.countMisses(lo/vec.Width, pull)
+			}
+			pull.AtLeast(pull, -300) // as good as 0, but not subnormal, which is slow
+			pull.Affine(1, pull, s.logFactor)
+			pull.Exp(pull) // K_Δ(θ−α) β/2
+			s.plan.Restart.LogDensity(pi, score, alpha)
+			pi.Exp(pi)
+			for i := range alpha.Dim {
+				drift := score.Row(i)
+				drift.Mul(drift, pi) // ∇π
+				move.Mul(pull, g.Row(i))
+				drift.AddScaled(move, -s.sign, drift)
+				rng.Normal(move)
+				move.AddScaled(move, -math.Sqrt(eps[i]), drift)
+				move.Mul(move, pi)
+				alpha.Row(i).AddScaled(alpha.Row(i), math.Sqrt(eps[i]), move)
+			}
+		}
+	})
+}
+
+// A watcher gives a block of chains their agents' rows, copying only where the agents wrap around.
+type watcher struct{ copied vec.Block }
+
+func (w *watcher) view(agents vec.Block, lo, n int) vec.Block {
+	lo %= agents.Len
+	if lo+n <= agents.Len {
+		return agents.Slice(lo, lo+n)
+	}
+	if w.copied.Len == 0 {
+		w.copied = vec.NewBlock(agents.Dim, n)
+	}
+	for i := range agents.Dim {
+		row := w.copied.Row(i)
+		for done := copy(row, agents.Row(i)[lo:]); done < n; {
+			done += copy(row[done:], agents.Row(i))
+		}
+	}
+	return w.copied
+}
+
+func (s *sampler) countMisses(block int, logKernel vec.Row) {
+	limit, missed := s.kernel.LogPeak-chains.Reach(s.X.Dim)/2, 0
+	for _, v := range logKernel {
+		if v < limit {
+			missed++
+		}
+	}
+	s.looked[block] += float64(len(logKernel))
+	s.missed[block] += float64(missed)
+}
+
+func (s *sampler) State() plugin.State {
+	share := vec.Row(s.missed).Sum() / max(1, vec.Row(s.looked).Sum())
+	return plugin.State{X: s.X, Series: map[string][]float64{"out_of_reach": {share}}}
+}
+
+// Frozen reports whether π has underflowed at every chain, since each move is a multiple of π.
+func (s *sampler) Frozen() bool {
+	pi, score := make(vec.Row, vec.Width), vec.NewBlock(s.X.Dim, vec.Width)
+	for lo := 0; lo < s.X.Len; lo += vec.Width {
+		n := min(vec.Width, s.X.Len-lo)
+		s.plan.Restart.LogDensity(pi[:n], score.Slice(0, n), s.X.Slice(lo, lo+n))
+		if pi[:n].Exp(pi); pi[:n].Sum() != 0 {
+			return false
+		}
+	}
+	return true
+}

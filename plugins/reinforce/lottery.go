@@ -1,0 +1,80 @@
+package reinforce
+
+import (
+	"math"
+	"math/bits"
+)
+
+// A lottery draws from any of several discrete laws in constant time, by Walker's alias method.
+// A draw's low bits pick one of a law's slots, and the whole of it picks between that slot's two prizes.
+type lottery struct {
+	shift uint // log₂ of the slots to a law
+	slots []slot
+}
+
+type slot struct {
+	bar    uint32
+	prizes [2]uint32 // for a draw at most the bar, and above it
+	_      uint32
+}
+
+func newLottery(laws [][]float64) lottery {
+	widest := 1
+	for _, law := range laws {
+		support := 0
+		for _, p := range law {
+			support += int(math.Ceil(p))
+		}
+		widest = max(widest, support)
+	}
+	l := lottery{shift: uint(bits.Len(uint(widest - 1)))}
+	for _, law := range laws {
+		l.slots = append(l.slots, aliases(law, 1<<l.shift)...)
+	}
+	return l
+}
+
+func aliases(law []float64, n int) []slot {
+	slots, share := make([]slot, n), make([]float64, n)
+	used := 0
+	for prize, p := range law {
+		if p > 0 {
+			slots[used], share[used] = slot{bar: math.MaxUint32, prizes: [2]uint32{uint32(prize), uint32(prize)}}, p*float64(n)
+			used++
+		}
+	}
+	var poor, rich []int
+	for i, s := range share {
+		if s < 1 {
+			poor = append(poor, i)
+		} else {
+			rich = append(rich, i)
+		}
+	}
+	for len(poor) > 0 && len(rich) > 0 {
+		p, r := poor[len(poor)-1], rich[0]
+		poor = poor[:len(poor)-1]
+		slots[p].bar, slots[p].prizes[1] = uint32(share[p]*(1<<32)), slots[r].prizes[0]
+		if share[p] == 0 {
+			slots[p].prizes[0] = slots[r].prizes[0]
+		}
+		if share[r] -= 1 - share[p]; share[r] < 1 {
+			poor, rich = append(poor, r), rich[1:]
+		}
+	}
+	return slots
+}
+
+func (l *lottery) draw(law, word uint32) uint32 {
+	shift := l.shift & 31
+	s := &l.slots[law<<shift|word&(1<<shift-1)]
+	return s.prizes[(uint64(s.bar)-uint64(word))>>63]
+}
+
+// drawAll draws from each law by the low half of its word.
+func (l lottery) drawAll(dst, laws []uint32, words []uint64) {
+	laws, words = laws[:len(dst)], words[:len(dst)]
+	for j := range dst {
+		dst[j] = l.draw(laws[j], uint32(words[j]))
+	}
+}

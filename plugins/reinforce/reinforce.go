@@ -1,0 +1,91 @@
+// Package reinforce is the learner that improves a softmax policy from simulated episodes
+// (Snow and Krishnamurthy, eq. 3.8, with the cost c for r, and weight decay λ):
+//
+//	g = Σₜ ∇ ln π(aₜ|sₜ) (Σₖ₌ₜ γᵏ cₖ − γᵗ b(sₜ)) + λθ,  θ ← θ − ηg
+//
+// The baseline b is 0, or a running mean of the agent's earlier returns from each state.
+package reinforce
+
+import (
+	"context"
+	"math"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/descent"
+	"github.com/qsim-project/qsim/plugins/internal/saved"
+)
+
+type options struct {
+	descent.Options
+	Horizon  int    `qsim:"horizon" range:"[1, 1e5]" help:"Steps in an episode. By default, until the discount has fallen to 0.001."`
+	Episodes int    `qsim:"episodes" default:"1" range:"[1, 1e6]" help:"Episodes for each update."`
+	Baseline bool   `qsim:"baseline" help:"Subtract a running mean of earlier returns from each state, which lowers the noise."`
+	Observe  string `qsim:"observe" default:"gradients" choices:"gradients paths" help:"What the observer sees: θ and g, or only states and actions."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewLearner("reinforce", newLearner)
+	p.Help, p.Needs, p.Unbiased = "REINFORCE on an MDP, with simulated episodes and restarts.", "mdp", true
+	return p
+}
+
+// group is how many agents share a random stream.
+const group = 128
+
+type learner struct {
+	saved.Parts
+	options
+	env      plugin.Env
+	world    *world
+	agents   *descent.Agents
+	baseline vec.Block // by state; it has no rows if there is no baseline
+	ahead    *outcome  // when watching paths: the episodes at each agent's present θ
+}
+
+func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner, error) {
+	m := p.Spec.MDP
+	if o.Horizon == 0 {
+		o.Horizon = int(min(1e5, max(1, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))))
+	}
+	if left := math.Pow(m.Discount, float64(o.Horizon)); left > 0.01 {
+		env.Warn("short-horizon", "Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. Raise learner.horizon to %.0f.",
+			left, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))
+	}
+	l := &learner{options: *o, env: env, world: newWorld(m, o.Horizon, o.Episodes), agents: descent.New(o.Options, env, p.Restart)}
+	l.baseline = vec.NewBlock(0, env.Agents)
+	if o.Baseline {
+		l.baseline = vec.NewBlock(len(m.States), env.Agents)
+	}
+	l.Keep(l.agents.Theta, l.baseline)
+	if o.Observe == "paths" {
+		return l, l.startWatching()
+	}
+	return l, nil
+}
+
+func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
+	return l.env.Blocks(ctx, b.Agents, group, func(block, lo, hi int) error {
+		rng, sim := new(vec.Stream), l.world.newSimulator(hi-lo)
+		theta, baseline := l.agents.Theta.Slice(lo, hi), l.baseline.Slice(lo, hi)
+		for k := range b.Steps {
+			step, point, g := b.Step+k, b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi)
+			rng.Reset(l.env.Seed, step, block)
+			if l.ahead != nil {
+				if err := l.watch(sim, step, lo, point, g, rng); err != nil {
+					return err
+				}
+				continue
+			}
+			point.Copy(theta)
+			sim.play(outcome{gradient: g}, theta, baseline, rng)
+			if err := l.agents.Update(step, lo, g); err != nil {
+				return err
+			}
+			l.agents.Restart(step, lo, hi, rng)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,59 @@
+// Package sgd is the learner that runs stochastic gradient descent with restarts.
+package sgd
+
+import (
+	"context"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/descent"
+	"github.com/qsim-project/qsim/plugins/internal/oracle"
+	"github.com/qsim-project/qsim/plugins/internal/saved"
+)
+
+type (
+	descentOptions = descent.Options
+	oracleOptions  = oracle.Options
+	options        struct {
+		descentOptions
+		oracleOptions
+	}
+)
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewLearner("sgd", func(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner, error) {
+		gradients, err := oracle.New(o.oracleOptions, p)
+		l := &learner{env: env, agents: descent.New(o.descentOptions, env, p.Restart), oracle: gradients}
+		l.Keep(l.agents.Theta)
+		return l, err
+	})
+	p.Help, p.Unbiased = "Stochastic gradient descent, restarted from the restart law after each run.", true
+	return p
+}
+
+type learner struct {
+	saved.Parts
+	env    plugin.Env
+	agents *descent.Agents
+	oracle *oracle.Oracle
+}
+
+func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
+	return l.env.Blocks(ctx, b.Agents, vec.Width, func(block, lo, hi int) error {
+		rng, scratch := new(vec.Stream), make(vec.Row, hi-lo)
+		theta := l.agents.Theta.Slice(lo, hi)
+		for k := range b.Steps {
+			step, g := b.Step+k, b.Grad(k).Slice(lo, hi)
+			rng.Reset(l.env.Seed, step, block)
+			b.Theta(k).Slice(lo, hi).Copy(theta)
+			l.oracle.Gradient(g, theta, rng, scratch)
+			if err := l.agents.Update(step, lo, g); err != nil {
+				return err
+			}
+			l.agents.Restart(step, lo, hi, rng)
+		}
+		return nil
+	})
+}

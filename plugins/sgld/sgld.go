@@ -1,0 +1,95 @@
+// Package sgld is stochastic gradient Langevin dynamics, the active baseline: it asks for a
+// gradient g wherever it is (Snow and Krishnamurthy, eq. 2.1),
+//
+//	α ← α − ε(β/2) g + √ε w.
+//
+// With a preconditioner σ it is the generalised chain (2.5),
+//
+//	α ← α − ε[σ²(β/2) g − σ∇σ] + √ε σ w.
+//
+// The paper prints +σ∇σ. That chain settles on exp(−βJ)/σ⁴, not on the Gibbs law.
+package sgld
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/chains"
+	"github.com/qsim-project/qsim/plugins/internal/oracle"
+)
+
+type options struct {
+	oracle.Options
+	Preconditioner problem.Formula `qsim:"preconditioner" default:"1" help:"σ(x), which scales the noise, and the drift by its square."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewActive("sgld", newSampler)
+	p.Help = "Classical stochastic gradient Langevin dynamics, which asks for gradients where it likes."
+	return p
+}
+
+type sampler struct {
+	*chains.Chains
+	plan         *plugin.Plan
+	oracle       *oracle.Oracle
+	sigma, slope *dsl.Func // nil if σ = 1
+}
+
+func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Problem) (plugin.Sampler, error) {
+	gradients, err := oracle.New(o.Options, p)
+	if err != nil {
+		return nil, err
+	}
+	s := &sampler{Chains: chains.New(env, plan), plan: plan, oracle: gradients}
+	sigma, err := o.Preconditioner.Compile("x", p.Spec.Dim)
+	if err != nil {
+		return nil, plugin.Invalid("preconditioner", "%w", err)
+	}
+	if !slices.Equal(sigma.Fixed(), []float64{1}) {
+		s.sigma, s.slope = sigma, sigma.Gradient()
+	}
+	if plan.Steps == 0 || plan.StepSize == nil {
+		scratch := make(vec.Row, vec.Width)
+		chains.Tune(env, plan, slices.Repeat([]float64{1e9}, p.Spec.Dim), func(g, x vec.Block, _ []float64, rng *vec.Stream) {
+			gradients.Gradient(g, x, rng, scratch)
+		})
+	}
+	return s, nil
+}
+
+func (s *sampler) State() plugin.State { return plugin.State{X: s.X} }
+
+func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error {
+	beta, eps := s.plan.Beta, s.plan.StepSize
+	return s.Run(ctx, steps, func(_, n int) chains.Mover {
+		g, w := vec.NewBlock(s.X.Dim, n), make(vec.Row, n)
+		if s.sigma == nil {
+			return func(_ int, x vec.Block, rng *vec.Stream) {
+				s.oracle.Gradient(g, x, rng, w)
+				chains.Langevin(x, g, beta, eps, rng, w)
+			}
+		}
+		sigma, slope := vec.NewBlock(1, n), vec.NewBlock(s.X.Dim, n)
+		return func(_ int, x vec.Block, rng *vec.Stream) {
+			s.oracle.Gradient(g, x, rng, w)
+			s.sigma.Eval(sigma, x)
+			s.slope.Eval(slope, x)
+			for i := range x.Dim {
+				move := g.Row(i) // becomes −εσ(β/2)g + ε∇σ + √ε w
+				move.Mul(move, sigma.Row(0))
+				move.AddScaled(slope.Row(i), -beta/2, move)
+				move.Affine(eps[i], move, 0)
+				rng.Normal(w)
+				move.AddScaled(move, math.Sqrt(eps[i]), w)
+				x.Row(i).MulAdd(sigma.Row(0), move, x.Row(i))
+			}
+		}
+	})
+}
