@@ -74,6 +74,9 @@ func (c *compiler) function(at ast.Node, name string, arguments []ast.Node) valu
 		c.squares[norm] = squares
 		return scalar(norm)
 	}
+	if name == "log" {
+		return c.mapped(first, c.logOf)
+	}
 	return c.mapped(first, func(a *node) *node { return c.call(name, a) })
 }
 
@@ -109,16 +112,6 @@ func (c *compiler) reduce(at ast.Node, args []value, f func(...*node) *node) val
 		c.fail(at, "the vector is empty")
 	}
 	return scalar(f(args[0].nodes...))
-}
-
-func (c *compiler) logSumExp(terms ...*node) *node {
-	// Any shift gives the same value. The floor of the largest term has no derivative to carry.
-	shift := c.call("floor", combine(c.op(opMax), terms))
-	var scaled []*node
-	for _, t := range terms {
-		scaled = append(scaled, c.call("exp", c.sub(t, shift)))
-	}
-	return c.add(shift, c.call("log", c.total(scaled)))
 }
 
 func (c *compiler) dot(at ast.Node, a, b value) value {

@@ -66,7 +66,7 @@ func compile(source string, scope Scope, finish func(*compiler, value) []*node) 
 			err = e
 		}
 	}()
-	g := &graph{dim: scope.Dim, nodes: map[term]*node{}, squares: map[*node]*node{}}
+	g := &graph{dim: scope.Dim, nodes: map[term]*node{}, squares: map[*node]*node{}, exponents: map[*node]*node{}}
 	c := &compiler{graph: g, text: t, scope: scope, names: map[string]value{}, used: map[string]bool{}}
 	outputs := finish(c, c.eval(tree))
 	return newFunc(g, outputs, slices.Sorted(maps.Keys(c.used))), nil

@@ -58,12 +58,13 @@ type table struct {
 // A graph builds nodes, folding constants and sharing subexpressions. It never drops an operand,
 // as x·0 → 0 would, since that could swallow a NaN.
 type graph struct {
-	mu      sync.Mutex
-	dim     int
-	nodes   map[term]*node
-	count   int
-	visited int             // nodes that differentiation has passed over
-	squares map[*node]*node // a norm's sum of squares
+	mu        sync.Mutex
+	dim       int
+	nodes     map[term]*node
+	count     int
+	visited   int             // nodes that differentiation has passed over
+	squares   map[*node]*node // a norm's sum of squares
+	exponents map[*node]*node
 }
 
 func (g *graph) node(t term) *node {
@@ -203,16 +204,6 @@ func (g *graph) total(terms []*node) *node {
 		sum = g.add(sum, t)
 	}
 	return sum
-}
-
-func (g *graph) logOf(n *node) *node {
-	switch {
-	case n.op == opCall && n.fn.name == "exp":
-		return n.a
-	case scaling(n) && n.k > 0:
-		return g.affine(1, g.logOf(n.a), math.Log(n.k))
-	}
-	return g.call("log", n)
 }
 
 // ordered lists the nodes that the roots depend on, operands first.

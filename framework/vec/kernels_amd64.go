@@ -53,6 +53,9 @@ func dot(r []float64, a []float64) (float64, int)
 func minimum(r []float64) (float64, int)
 
 //go:noescape
+func maximum(r []float64) (float64, int)
+
+//go:noescape
 func words(state *[4][8]uint64, r []uint64) int
 
 //go:noescape

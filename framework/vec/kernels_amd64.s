@@ -1252,6 +1252,55 @@ done:
 	MOVQ  AX, ret1+32(FP)
 	RET
 
+// func maximum(r []float64) (float64, int)
+// Requires: AVX, SSE, SSE2
+TEXT ·maximum(SB), NOSPLIT, $0-40
+	XORQ    AX, AX
+	CMPB    ·hasAVX2+0(SB), $0x00
+	JEQ     done
+	MOVQ    r_len+8(FP), AX
+	ANDQ    $-16, AX
+	XORQ    CX, CX
+	MOVQ    r_base+0(FP), DX
+	VMOVUPD kfff0000000000000<>+0(SB), Y0
+	VMOVUPD kfff0000000000000<>+0(SB), Y1
+	VMOVUPD kfff0000000000000<>+0(SB), Y2
+	VMOVUPD kfff0000000000000<>+0(SB), Y3
+	LEAQ    -16(AX), BX
+	JMP     wide_test
+
+wide:
+	VMOVUPD (DX)(CX*8), Y4
+	VMAXPD  Y0, Y4, Y0
+	VMOVUPD 32(DX)(CX*8), Y4
+	VMAXPD  Y1, Y4, Y1
+	VMOVUPD 64(DX)(CX*8), Y4
+	VMAXPD  Y2, Y4, Y2
+	VMOVUPD 96(DX)(CX*8), Y4
+	VMAXPD  Y3, Y4, Y3
+	ADDQ    $0x10, CX
+
+wide_test:
+	CMPQ         CX, BX
+	JLE          wide
+	VMAXPD       Y1, Y0, Y0
+	VMAXPD       Y3, Y2, Y1
+	VMAXPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMAXPD       X1, X0, X0
+	VZEROUPPER
+	MOVSD        X0, ret+24(FP)
+	MOVQ         AX, ret1+32(FP)
+	RET
+
+done:
+	XORPS X0, X0
+	MOVSD X0, ret+24(FP)
+	MOVQ  AX, ret1+32(FP)
+	RET
+
 // func words(state *[4][8]uint64, r []uint64) int
 // Requires: AVX, AVX2
 TEXT ·words(SB), NOSPLIT, $0-40

@@ -20,6 +20,7 @@ func log(r, a []float64) int                        { return 0 }
 func sum(r []float64) (float64, int)                { return 0, 0 }
 func dot(r, a []float64) (float64, int)             { return 0, 0 }
 func minimum(r []float64) (float64, int)            { return 0, 0 }
+func maximum(r []float64) (float64, int)            { return 0, 0 }
 func words(state *[4][8]uint64, r []uint64) int     { return 0 }
 func uniforms(state *[4][8]uint64, r []float64) int { return 0 }
 func normals(state *[4][8]uint64, r []float64) int  { return 0 }

@@ -165,3 +165,20 @@ func (r Row) Min() float64 {
 	}
 	return least
 }
+
+// Max returns the greatest element that is not NaN, or −Inf. A zero comes back as +0.
+func (r Row) Max() float64 {
+	most, done := maximum(r)
+	if done == 0 {
+		most = math.Inf(-1)
+	}
+	for _, v := range r[done:] {
+		if v > most {
+			most = v
+		}
+	}
+	if most == 0 {
+		return 0
+	}
+	return most
+}

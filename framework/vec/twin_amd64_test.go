@@ -23,7 +23,7 @@ func everything(n int) map[string]Row {
 	}
 	a, b, c := in.Row(0), in.Row(1), in.Row(2)
 	s := Seed(2).Stream(n, 3)
-	out := map[string]Row{"reduce": {in.Row(3).Sum(), in.Row(3).Dot(in.Row(4)), a.Min(), a.Sum()}}
+	out := map[string]Row{"reduce": {in.Row(3).Sum(), in.Row(3).Dot(in.Row(4)), a.Min(), a.Max(), a.Sum()}}
 	for _, op := range []struct {
 		name string
 		f    func(Row)

@@ -134,4 +134,5 @@ func reductions() {
 	reduction("sum", "r", 0, asm.VADDPD, []string{"r"}, func(acc vector, r []op) { asm.VADDPD(r[0], acc, acc) })
 	reduction("dot", "r, a", 0, asm.VADDPD, []string{"r", "a"}, func(acc vector, r []op) { accumulate(acc, ymm.load(r[0]), r[1]) })
 	reduction("minimum", "r", math.Inf(1), asm.VMINPD, []string{"r"}, func(acc vector, r []op) { asm.VMINPD(acc, ymm.load(r[0]), acc) })
+	reduction("maximum", "r", math.Inf(-1), asm.VMAXPD, []string{"r"}, func(acc vector, r []op) { asm.VMAXPD(acc, ymm.load(r[0]), acc) })
 }

@@ -1,0 +1,119 @@
+package scenarios
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/table"
+)
+
+func (top section) problem() *problem.Problem {
+	s := top.sub("problem").with(keys["problem"]...)
+	data, unreadable := top.sub("data").tables()
+	spec := problem.Spec{
+		Dim: get[int](s, "dim"), Beta: get[float64](s, "beta"), Params: s.params, Data: data, Restart: top.sub("restart").law(),
+		J: get[string](s, "J"), A: get[string](s, "A"), Kappa: get[string](s, "kappa"), Domain: get[string](s, "domain"),
+	}
+	formulas := spec.J+spec.A+spec.Kappa+spec.Domain != ""
+	if s.has("mdp") {
+		if spec.MDP = s.sub("mdp").mdp(); formulas {
+			s.failf("mdp", "stands in place of J, A, kappa and domain; keep one or the other")
+		} else if spec.Dim != 0 && spec.Dim != spec.MDP.Dim() {
+			s.failf("dim", "is %d, but the MDP's policy has %d parameters; leave dim out", spec.Dim, spec.MDP.Dim())
+		}
+		spec.Dim = spec.MDP.Dim()
+	}
+	if spec.Beta == 0 && (formulas || spec.MDP != nil) {
+		spec.Beta = 1
+	}
+	build := problem.New
+	if formulas && spec.Dim == 0 {
+		build = leastDim
+	}
+	p, err := build(spec)
+	if e, ok := errors.AsType[*problem.KeyError](err); ok {
+		for column, cause := range unreadable {
+			if strings.Contains(strings.ToLower(e.Error()), "column "+strings.ToLower(strconv.Quote(column))) {
+				e.Err = cause
+			}
+		}
+		panic(stop{s.source.blame(strings.Split(e.Key, "."), e.Err)})
+	}
+	if path := get[string](s, "reference"); path != "" {
+		draws, err := table.Points(path)
+		if s.check("reference", err); p.Spec.Dim > 0 && draws.Dim != p.Spec.Dim {
+			s.failf("reference", "has %d columns, but the problem has %d coordinates", draws.Dim, p.Spec.Dim)
+		}
+	}
+	return p
+}
+
+// leastDim builds the problem in the least dimension that suits it.
+func leastDim(spec problem.Spec) (*problem.Problem, error) {
+	var last error
+	for spec.Dim = 1; spec.Dim <= 64; spec.Dim++ {
+		p, err := problem.New(spec)
+		if err == nil || last != nil && err.Error() == last.Error() { // the dimension is not the trouble
+			return p, err
+		}
+		last = err
+	}
+	return nil, plugin.Invalid("problem.dim", "is needed, since no dimension up to 64 suits the formulas (%v)", last)
+}
+
+// tables reads [data]. A column that is not all numbers is a mistake only if J uses it, so it also
+// returns what is wrong with each of those.
+func (s section) tables() (map[string]dsl.Table, map[string]error) {
+	tables, unreadable, cells := map[string]dsl.Table{}, map[string]error{}, 0
+	for _, name := range s.names() {
+		if s.checkName(name); s.params[name].Data != nil {
+			s.failf(name, "is also a name in [params]")
+		}
+		t, err := table.Open(s.value(plugin.Option{Name: name, Type: "file", Required: true}).(string))
+		s.check(name, err)
+		columns, err := t.Read(t.All(), nil)
+		s.check(name, err)
+		tables[name] = dsl.Table{}
+		for i, c := range columns {
+			if c.Err != nil {
+				unreadable[t.Names[i]] = c.Err
+			} else if tables[name][t.Names[i]], cells = c.Values, cells+len(c.Values); cells > maxDataCells {
+				s.failf(name, "the tables hold more numbers than the limit of %g", maxDataCells)
+			}
+		}
+		if len(tables[name]) == 0 {
+			s.check(name, table.Faults(columns))
+		}
+	}
+	return tables, unreadable
+}
+
+func (s section) law() problem.LawSpec {
+	s = s.with(keys["restart"]...)
+	law := problem.LawSpec{Scale: get[float64](s, "scale")}
+	if !s.has("density") {
+		law.Mean, law.SD = get[[]float64](s, "mean"), get[[]float64](s, "sd")
+	} else if law.Density = new(s.formula(get[string](s, "density"))); s.has("mean") || s.has("sd") {
+		s.failf("density", "stands in place of mean and sd; keep one or the other")
+	}
+	return law
+}
+
+var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
+
+// formula packs a formula with the params that it names, so that no others travel with it.
+func (l *loader) formula(source string) problem.Formula {
+	f, words := problem.Formula{Source: source, Params: map[string]dsl.Value{}}, word.FindAllString(source, -1)
+	for name, value := range l.params {
+		if slices.Contains(words, name) {
+			f.Params[name] = value
+		}
+	}
+	return f
+}

@@ -1,0 +1,159 @@
+package scenarios
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+)
+
+// A name becomes part of a file's name, and so must not be a path.
+var fileName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]{0,63}$`)
+
+func (top section) roles(s *Scenario) {
+	spec, samplers, learner := s.Problem.Spec, top.sub("sampler"), top.sub("learner")
+	names := samplers.names()
+	if len(names) > maxSamplers {
+		samplers.failf("", "there are more samplers than the limit of %d", maxSamplers)
+	}
+	watched, killed := false, false
+	for i, name := range names {
+		if _, ok := samplers.raw(name).(map[string]any); !ok {
+			samplers.failf(name, "each sampler has a table of its own, such as [sampler.multikernel]")
+		} else if !fileName.MatchString(name) {
+			samplers.failf(name, "a sampler's name is also a file's, so it may have only up to 64 letters, digits, _, - and .")
+		} else if runtime.GOOS == "darwin" && slices.ContainsFunc(names[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
+			samplers.failf(name, "differs from another sampler's name only in case, which this system's files cannot tell apart")
+		}
+		r := samplers.sub(name).sampler(name, s, top.has("learner"))
+		s.Samplers = append(s.Samplers, r)
+		watched, killed = watched || r.Plugin.Kind == "passive" || r.From == "observations", killed || r.Plugin.Needs == "diffusion"
+	}
+	if watched || top.has("learner") || spec.MDP != nil {
+		usual := cmp.Or(map[bool]string{true: "replay"}[learner.has("file")], map[bool]string{true: "reinforce"}[spec.MDP != nil], "iid")
+		s.Learner, learner = learner.role("learner", usual, s.Problem)
+		s.Learner.Count = get[int](learner, "agents")
+		learner.checkSize("agents", 2*s.Learner.Count*spec.Dim)
+	}
+	switch p := top.sub("problem"); {
+	case len(names) > 0 && spec.MDP != nil && spec.MDP.WeightDecay == 0:
+		p.sub("mdp").failf("weight_decay", "must be above 0 for a sampler: without it J is bounded, and exp(−βJ) has no finite integral")
+	case len(names) > 0 && !killed && spec.A+spec.Kappa+spec.Domain != "":
+		p.failf(cmp.Or(map[bool]string{true: "domain"}[p.has("domain")], map[bool]string{true: "kappa"}[p.has("kappa")], "A"), "would be ignored, since no sampler is a killed diffusion; add [sampler.killed]")
+	case s.Theorem.Schedule && s.HasRestart:
+		top.failf("restart", "is set by theorem.schedule; leave one of them out")
+	}
+	if need := s.memory(); need > maxMemory {
+		samplers.failf("", "the run would need about %d GiB of memory, above the limit of %d GiB; use fewer chains or agents", need>>30, maxMemory>>30)
+	}
+}
+
+func (s section) checkSize(key string, numbers int) {
+	if numbers > maxNumbers {
+		s.failf(key, "would take %.3g numbers in one message, above the limit of %.3g that bounds a run's memory", float64(numbers), float64(maxNumbers))
+	}
+}
+
+// memory estimates the bytes that the host and the plugins hold at their peak.
+func (s *Scenario) memory() (bytes int) {
+	dim := max(1, s.Problem.Spec.Dim)
+	for _, r := range s.Samplers {
+		bytes += 8 * 10 * r.Count * dim
+	}
+	if s.Learner != nil {
+		bytes += 8 * (12 + 6*len(s.Samplers)) * s.Learner.Count * dim
+	}
+	return bytes
+}
+
+// role reads a plugin's table, and returns the section with its keys named.
+func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
+	s.options = keys[role]
+	name := cmp.Or(get[string](s, "plugin"), usual)
+	if !fileName.MatchString(name) {
+		s.failf("plugin", "must be a plugin's name, not a path; put the executable in --plugin-dir")
+	}
+	d, err := s.Describe(role, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.check(map[bool]string{true: "plugin"}[s.has("plugin")], err)
+	} else if err != nil {
+		panic(stop{err})
+	}
+	if s.has("qsim") {
+		s.failf("qsim", "is reserved for later versions of qsim")
+	}
+	for _, o := range d.Options {
+		if slices.ContainsFunc(keys[role], func(fixed plugin.Option) bool { return strings.EqualFold(fixed.Name, o.Name) }) {
+			s.failf("plugin", "%s declares the option %s, which is qsim's own key; rename it", name, o.Name)
+		}
+	}
+	s = s.with(slices.Concat(keys[role], d.Options)...)
+	switch {
+	case d.Needs == "cost" && p.Cost == nil:
+		s.failf("", "%s needs a cost: give problem.J or [problem.mdp]%s", name, map[bool]string{true: ", or replay a log with learner.file"}[role == "learner"])
+	case d.Needs == "mdp" && p.Spec.MDP == nil:
+		s.failf("", "%s needs [problem.mdp]", name)
+	case d.Needs == "diffusion" && p.J == nil && p.Kappa == nil && p.Walls == nil:
+		s.failf("", "%s needs problem.kappa, problem.domain, or a formula J from which to derive the killing rate", name)
+	}
+	r := &Role{Plugin: d, Options: map[string]any{}, Steps: get[int](s, "steps")}
+	for _, o := range d.Options {
+		if v := s.value(o); v != nil {
+			r.Options[o.Name] = s.option(o, v, p.Spec.Dim)
+		}
+	}
+	return r, s
+}
+
+// option packs a formula, and checks it here, where a mistake can be shown in place.
+func (s section) option(o plugin.Option, v any, dim int) any {
+	if o.Type != "formula" && o.Type != "kernel" {
+		return v
+	}
+	f := s.formula(v.(string))
+	var err error
+	if dim > 0 && o.Type == "kernel" {
+		_, err = problem.NewKernel(f, dim)
+	} else if dim > 0 {
+		_, err = f.Compile("x", dim)
+	}
+	s.check(o.Name, err)
+	return f
+}
+
+func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
+	dim := in.Problem.Spec.Dim
+	r, s := s.role("sampler", name, in.Problem)
+	r.Name, r.Count, r.StepSize = name, get[int](s, "chains"), get[[]float64](s, "step_size")
+	s.checkSize("chains", r.Count*dim)
+	if dim > 0 && r.StepSize != nil {
+		_, err := problem.PerCoordinate(r.StepSize, dim)
+		s.check("step_size", err)
+	}
+	if in.Theorem.Schedule && r.Plugin.Name == "psgld" && (r.Steps > 0 || r.StepSize != nil) {
+		s.failf(map[bool]string{true: "steps", false: "step_size"}[r.Steps > 0], "is set by theorem.schedule; leave one of them out")
+	}
+	switch start := s.raw("start"); {
+	case start == "restart" || start == nil && (in.HasRestart || in.Theorem.Schedule):
+		r.From = "restart"
+	case start == "observations" || start == nil && (hasLearner || r.Plugin.Kind == "passive"):
+		r.From = "observations"
+	default:
+		if _, ok := start.(map[string]any); !ok && start != nil {
+			s.failf("start", `must be a law such as { mean = 0, sd = 1 }, or "restart" or "observations"`)
+		}
+		if r.Start = s.sub("start").law(); dim > 0 {
+			if _, err := problem.NewLaw(r.Start, dim); err != nil {
+				e := err.(*problem.KeyError)
+				s.sub("start").check(e.Key, e.Err)
+			}
+		}
+	}
+	return r
+}

@@ -1,0 +1,79 @@
+// Package scenarios turns a TOML file into a checked [Scenario], and holds the built-in scenarios.
+// docs/scenarios.md describes the format.
+package scenarios
+
+import (
+	"embed"
+	"io/fs"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+)
+
+//go:generate go run ./internal/makedata
+
+//go:embed *.toml data
+var builtin embed.FS
+
+// Builtin returns the built-in scenarios, as NAME.toml, and their tables.
+func Builtin() fs.FS { return builtin }
+
+// A Scenario is one experiment, with its defaults filled in.
+// A zero or nil setting is one that is chosen when the run starts.
+type Scenario struct {
+	Title   string
+	Seed    uint64
+	Problem *problem.Problem
+	// HasRestart says that [restart] was given. Otherwise Problem holds N(0, I).
+	HasRestart bool
+	Learner    *Role // nil if nothing needs a stream
+	Samplers   []*Role
+	Theorem    Theorem
+	Sweep      Sweep
+	// Files holds the path of each file that the scenario reads, by its dotted key.
+	Files map[string]string
+
+	source *source
+}
+
+// A Role is the part that one plugin plays.
+type Role struct {
+	Name    string // a sampler's; empty for the learner
+	Plugin  plugin.Description
+	Options map[string]any // as [plugin.Option.Check] returns them; a formula is a [problem.Formula]
+	Count   int            // of agents or chains
+	Steps   int
+
+	// The rest is for samplers.
+	StepSize []float64
+	// From is "restart", "observations", or "" if chains start from the law Start.
+	From  string
+	Start problem.LawSpec
+	// MaxW2 and Verdict are what [expect] asks, if they are not nil or empty.
+	MaxW2   *float64
+	Verdict string
+}
+
+// Key returns the dotted key of the role's table.
+func (r *Role) Key() string {
+	if r.Name == "" {
+		return "learner"
+	}
+	return "sampler." + r.Name
+}
+
+// Theorem is the [theorem] table.
+type Theorem struct {
+	Schedule bool
+	Box      [][2]float64       // one interval, one for each coordinate, or none
+	Inputs   map[string]float64 // what was declared, delta included
+}
+
+// Sweep is the [sweep] table.
+type Sweep struct {
+	Vary  []string // as --vary takes them
+	Seeds int
+}
+
+// Written returns the text of the scenario's file.
+func (s *Scenario) Written() string { return s.source.text }
