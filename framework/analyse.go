@@ -1,0 +1,119 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/internal/analysis"
+	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// Analyse builds the analysis and the reports from the folder of a run or a sweep. It needs no plugin.
+func Analyse(ctx context.Context, dir string, o Options) (*Outcome, error) {
+	o.fill()
+	f := store.Folder(dir)
+	if o.SamplesOnly = false; f.Has(sweepFile) {
+		return o.analyseSweep(ctx, f)
+	}
+	m, unlock, err := openRun(f)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if !f.Has(record.File) {
+		return nil, store.Refuse("the run in %s has not finished; continue it with: qsim resume %s", f, f)
+	}
+	return o.analyse(ctx, f, m)
+}
+
+// analyse writes result.json last, so that a folder which has it is complete.
+func (o Options) analyse(ctx context.Context, f store.Folder, m *origin) (*Outcome, error) {
+	rec := &record.Record{}
+	if err := f.ReadJSON(record.File, rec); err != nil {
+		return nil, err
+	}
+	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true})
+	if err != nil {
+		return nil, err
+	}
+	if s.Problem.Spec.Dim != rec.Dim || slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) {
+		return nil, store.Refuse("%s is no longer the scenario that was run", f.Path(scenarioFile))
+	}
+	if _, err := schedule(s); err != nil {
+		return nil, err
+	}
+	r := analysis.Summary(s, rec)
+	r.Version, r.Chosen = Version(), m.Chosen
+	for _, p := range m.Plugins {
+		r.Plugins = append(r.Plugins, result.Plugin{Name: p.Name, Version: p.Version, SHA256: p.SHA256})
+	}
+	if !o.SamplesOnly {
+		o.Progress("analysis", 0, 1)
+		defer o.Progress("analysis", 1, 1)
+		if err := analysis.Analyse(ctx, r, s, rec, f, o.Jobs); err != nil {
+			return nil, err
+		}
+		if err := publish(f, o.Report, r); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.WriteJSON(resultFile, r); err != nil {
+		return nil, err
+	}
+	return &Outcome{Dir: string(f), Result: r}, verdict(r, rec)
+}
+
+func publish[T any](f store.Folder, report func(T) (map[string][]byte, error), r T) error {
+	if report == nil {
+		return nil
+	}
+	files, err := report(r)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err == nil {
+			err = f.WriteBytes(name, files[name])
+		}
+	}
+	return err
+}
+
+func readOutcome(f store.Folder, rec *record.Record) (*Outcome, error) {
+	r := &result.Result{}
+	if err := f.ReadJSON(resultFile, r); err != nil {
+		return nil, err
+	}
+	return &Outcome{Dir: string(f), Result: r}, verdict(r, rec)
+}
+
+// verdict returns what went wrong in a run that came to its end.
+func verdict(r *result.Result, rec *record.Record) error {
+	parts := []record.Part{rec.Learner.Part}
+	for _, name := range r.Order {
+		if part := rec.Samplers[name]; part != nil {
+			parts = append(parts, part.Part)
+		}
+	}
+	var failures []string
+	status := 1
+	for _, part := range parts {
+		if part.Error != "" && !slices.Contains(failures, part.Error) {
+			failures = append(failures, part.Error)
+		}
+		if part.BadInput {
+			status = 2
+		}
+	}
+	switch {
+	case failures != nil:
+		return statusError{errors.New(strings.Join(failures, "\n")), status}
+	case r.Missed != nil:
+		return statusError{fmt.Errorf("[expect] was missed: %s", strings.Join(r.Missed, "; ")), 3}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/recovery"
+	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/result"
+)
+
+// recover solves for an MDP's cost. The true cost only scores the answer afterwards.
+func (a *run) recover(r *result.Result) error {
+	truth := a.Problem.Spec.MDP
+	if truth == nil || a.record.Learner.InSums == 0 || a.record.Learner.Error != "" {
+		return nil
+	}
+	sums, shape, err := a.folder.ReadArray(record.Equations, 2)
+	if err != nil {
+		return err
+	} else if dim := truth.Dim(); shape[0] != (dim+2)*(dim+3)/2 {
+		return store.Refuse("%s does not belong to this MDP", a.folder.Path(record.Equations))
+	}
+	m := (&recovery.Equations{Sums: sums, Clusters: shape[1]}).Solve(&truth.Dynamics)
+	recovery.Score(m, truth)
+	m.Observations, r.MDP = a.record.Learner.InSums, m
+	warn := func(code, text string) {
+		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: code, Text: text})
+	}
+	if a.Learner.Options["observe"] == "paths" {
+		warn("noisy-points", "θ is estimated from action counts, which biases the recovered C(s,a) by more than its standard errors say. Raise learner.episodes.")
+	}
+	if shape[1] < 20 {
+		warn("few-agents", fmt.Sprintf("The standard errors of C(s,a) rest on only %d clusters of agents. Raise learner.agents.", shape[1]))
+	}
+	r.Figures = append(r.Figures, advantages(m))
+	return nil
+}
+
+func advantages(m *result.MDP) result.Figure {
+	f := result.Figure{Name: "advantages", Title: "The recovered cost C(s,a)", Y: result.Axis{Label: "advantage"}, Caption: "Advantages under the uniform policy, with 95% intervals."}
+	recovered, truth := result.Series{Label: "recovered", Style: "marks", Colour: 2}, result.Series{Label: "true", Style: "marks"}
+	for s, state := range m.States {
+		for a, action := range m.Actions {
+			v, margin, place := float64(m.Advantages[s][a]), 1.96*float64(m.AdvantagesSE[s][a]), float64(len(truth.X))
+			recovered.X, recovered.Y = append(recovered.X, place+0.1), append(recovered.Y, v)
+			recovered.Low, recovered.High = append(recovered.Low, v-margin), append(recovered.High, v+margin)
+			truth.X, truth.Y = append(truth.X, place-0.1), append(truth.Y, float64(m.TrueAdvantages[s][a]))
+			f.X.Ticks = append(f.X.Ticks, state+", "+action)
+		}
+	}
+	if f.X.Label = "state, action"; len(truth.X) > 4 { // too many to name
+		ends := []float64{slices.Min(truth.Y), slices.Max(truth.Y)}
+		f.X, f.Y.Label, recovered.X = result.Axis{Label: "true advantage"}, "recovered advantage", truth.Y
+		truth = result.Series{Label: "exact", Style: "dashed", X: ends, Y: ends}
+	}
+	f.Series = []result.Series{truth, recovered}
+	return f
+}

@@ -1,0 +1,167 @@
+package analysis
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qsim-project/qsim/framework/internal/forecast"
+	"github.com/qsim-project/qsim/framework/internal/theorem"
+	"github.com/qsim-project/qsim/framework/internal/wasserstein"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+func (a *run) theoremSetting() (*theorem.Setting, error) {
+	gibbs, err := a.gibbs()
+	if gibbs == nil {
+		return nil, cmp.Or(err, errors.New("J is not known"))
+	}
+	return theorem.New(a.Scenario, gibbs.Law, theorem.Stream{Seen: a.seen, Restart: a.pi, Low: a.record.Learner.Low, High: a.record.Learner.High})
+}
+
+func (s *sampler) judge() {
+	setting, err := s.setting()
+	if err != nil || s.W2 == nil {
+		s.Theorem = theorem.NotEvaluable(cmp.Or(err, errors.New("W2 was not measured")))
+		return
+	}
+	var bound func(int) float64
+	if s.Theorem, bound = setting.Judge(s.role, s.x, float64(s.W2.Value)); bound == nil {
+		return
+	}
+	measured := result.Series{Label: "measured " + distanceName(s.x.Dim), Style: "line", Colour: 1, X: s.curve.X[1:]}
+	upper, trivial := result.Series{Label: "bound " + s.Theorem.Equation, Style: "line", Colour: 2, X: measured.X}, result.Series{Label: "trivial bound", Style: "dashed", X: measured.X}
+	for k, step := range measured.X {
+		measured.Y, upper.Y = append(measured.Y, math.Log10(s.curve.Y[k+1])), append(upper.Y, bound(int(step))/math.Ln10)
+		trivial.Y = append(trivial.Y, math.Log10(float64(s.Theorem.Trivial)))
+	}
+	s.add(result.Figure{
+		Name: "theorem", Title: "W2 against Theorem 3.9", X: result.Axis{Label: "steps"}, Y: result.Axis{Label: "log10 of the distance"}, Series: []result.Series{measured, upper, trivial},
+		Caption: "The bound says something only where it lies below the trivial bound, which the last step's second moments give.",
+	})
+}
+
+// The forecast holds while one kernel kick, and the noise that a run of alike observations adds, are small.
+const (
+	largestKick        = 0.3
+	largestCorrelation = 0.25
+)
+
+func (s *sampler) forecast() {
+	gibbs, _ := s.gibbs()
+	if s.x.Dim > 2 || s.Problem.Cost == nil || gibbs == nil {
+		return
+	}
+	f := &result.Forecast{Verdict: "out of range", W2: unknown, SD: unknown, Measured: unknown, Kick: unknown}
+	s.Forecast = f
+	learner := s.run.Learner
+	runLength, _ := learner.Options["run_length"].(int)
+	if !slices.Contains([]string{"iid", "sgd", "reinforce"}, learner.Plugin.Name) || learner.Options["observe"] == "paths" {
+		f.Sentence = "There is no forecast, since this learner's g need not be ∇J plus independent noise."
+		return
+	}
+	model := forecast.New(s.forecastRun())
+	f.Kick = 0
+	for i, kick := range model.Kick {
+		if f.Kick = max(f.Kick, result.Number(kick/min(s.pi.SD[i], gibbs.SD[i]))); model.Cell[i] > min(s.pi.SD[i], gibbs.SD[i])/2 {
+			f.Sentence = "There is no forecast, since its grid cannot hold the start, π and the target together."
+		}
+	}
+	if !(f.Kick <= largestKick) {
+		f.Sentence = fmt.Sprintf("There is no forecast, since one kernel kick is %.2g of the target's width, and a diffusion describes the chain only below %g.", f.Kick, largestKick)
+	}
+	if f.Sentence != "" {
+		return
+	}
+	agrees := s.compareForecast(model, gibbs, learner.Plugin.Name != "iid" || learner.Count < s.role.Count)
+	switch correlation := model.Correlation() * float64(runLength); {
+	case correlation > largestCorrelation:
+		f.Sentence = fmt.Sprintf("The forecast of %.3g gets no verdict, since it takes observations to be independent, and runs of %d may add %.0f%% to the chains' noise.", f.W2, runLength, 100*correlation)
+	case agrees:
+		f.Verdict, f.Sentence = "agrees", fmt.Sprintf("The run does what its update rule predicts: W2 is %.3g, and the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
+	default:
+		f.Verdict, f.Sentence = "disagrees", fmt.Sprintf("The run departs from the corrected update rule: W2 is %.3g, but the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
+		if s.role.Options["as_printed"] != true {
+			s.warn("forecast", "The run disagrees with the Fokker-Planck forecast, so the learner's gradients may be biased or step_size too large.")
+		}
+	}
+}
+
+func (s *sampler) forecastRun() forecast.Run {
+	dim := s.x.Dim
+	r := forecast.Run{Cost: s.Problem.Cost, Beta: s.Problem.Spec.Beta, Pi: s.pi, Noise: theorem.Noise(s.Problem, s.seen)}
+	// The run has started with these settings, so they are sound.
+	r.Kernel, _ = problem.NewKernel(s.role.Options["kernel"].(problem.Formula), dim)
+	r.Delta, _ = problem.PerCoordinate(s.role.Options["bandwidth"].([]float64), dim)
+	r.Eps, _ = problem.PerCoordinate(s.role.StepSize, dim)
+	start, _ := problem.NewLaw(s.role.Start, dim)
+	if s.role.From != "" { // these learners' first observations are draws from π
+		start = s.pi
+	}
+	for i := range dim {
+		if r.Start = append(r.Start, quantiles(start, i, 1<<15)); s.role.From == "observations" && s.run.Learner.Plugin.Name != "iid" {
+			r.Start[i] = slices.Sorted(slices.Values(s.trace[0].Row(i)))
+		}
+	}
+	if s.run.Learner.Plugin.Name != "iid" {
+		r.Seen = s.seen
+	}
+	return r
+}
+
+// compareForecast applies the run's own estimator to samples from the forecast, for each marginal.
+// The run agrees if it ends within 4 sd + 2% of their mean. Dependent chains get twice the sd.
+func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, dependent bool) (agrees bool) {
+	n, picks, f := s.trace[0].Len, s.curvePoints(), s.Forecast
+	measured, predicted := result.Series{Label: "measured", Style: "line", Colour: 1}, result.Series{Label: "forecast", Style: "dashed", Colour: 2}
+	var lines []wasserstein.Line
+	for i := range s.x.Dim {
+		lines = append(lines, wasserstein.NewLine(gibbs.Dense.Row(i), n))
+	}
+	for at, k := range picks {
+		if at > 0 {
+			model.Advance(s.part.Steps[k]-s.part.Steps[picks[at-1]], 24)
+		}
+		var w, mean, sd float64
+		agrees = true
+		for i, line := range lines {
+			mu, sg := s.sampleForecast(model.Quantiles(i, 1<<15), line, n, map[bool]int{true: 400, false: 40}[at == len(picks)-1])
+			if dependent {
+				sg *= 2
+			}
+			one := line.Distance(slices.Clone(s.trace[k].Row(i)))
+			agrees = agrees && math.Abs(one-mu) <= 4*sg+0.02*mu
+			w, mean, sd = math.Hypot(w, one), math.Hypot(mean, mu), max(sd, sg)
+		}
+		measured.X, measured.Y, predicted.Y = append(measured.X, float64(s.part.Steps[k])), append(measured.Y, w), append(predicted.Y, mean)
+		predicted.X, predicted.Low, predicted.High = measured.X, append(predicted.Low, max(0, mean-2*sd)), append(predicted.High, mean+2*sd)
+		f.Measured, f.W2, f.SD = result.Number(w), result.Number(mean), result.Number(sd)
+	}
+	s.add(result.Figure{
+		Name: "forecast", Title: "W2 against the Fokker-Planck forecast", X: result.Axis{Label: "steps"}, Series: []result.Series{predicted, measured},
+		Y: result.Axis{Label: []string{"W2", "W2 of the marginals, combined"}[s.x.Dim-1]}, Caption: "The band is two standard deviations of a correct run.",
+	})
+	return agrees
+}
+
+func (s *sampler) sampleForecast(quantiles vec.Row, line wasserstein.Line, n, repeats int) (mean, sd float64) {
+	distances, sample := make([]float64, repeats), make(vec.Row, n+1)
+	for k := range distances {
+		// Sums of exponential gaps are uniform draws that come sorted.
+		s.seed.For("forecast").Stream(k, 0).Uniform(sample)
+		sample.Log(sample)
+		total, sum := sample.Sum(), 0.0
+		for j, gap := range sample {
+			sum += gap
+			sample[j] = quantiles[min(len(quantiles)-1, int(sum/total*float64(len(quantiles))))]
+		}
+		distances[k] = line.Distance(sample[:n])
+	}
+	return stat.MeanStdDev(distances, nil)
+}

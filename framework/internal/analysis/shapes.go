@@ -1,0 +1,95 @@
+package analysis
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// span returns an interval that holds nearly all of each row, with a margin.
+func span(rows ...vec.Row) (lo, hi float64) {
+	lo, hi = math.Inf(1), math.Inf(-1)
+	for _, row := range rows {
+		sorted := slices.Sorted(slices.Values(row))
+		lo, hi = min(lo, sorted[len(sorted)/500]), max(hi, sorted[len(sorted)-1-len(sorted)/500])
+	}
+	margin := max(0.08*(hi-lo), 1e-9*math.Abs(hi), 1e-300)
+	return lo - margin, hi + margin
+}
+
+// histogram returns a density at the middles of even bins.
+func histogram(values vec.Row, lo, hi float64, bins int) (x, density []float64) {
+	width := (hi - lo) / float64(bins)
+	density = make([]float64, bins)
+	for _, v := range values {
+		if k := (v - lo) / width; k >= 0 && k < float64(bins) {
+			density[int(k)] += 1 / (width * float64(len(values)))
+		}
+	}
+	return floats.Span(make([]float64, bins), lo+width/2, hi-width/2), density
+}
+
+// newGrid returns an even grid over points of one or two coordinates, and its own points.
+func newGrid(over vec.Block) (g result.Grid, points vec.Block) {
+	axis := func(i int) []float64 {
+		lo, hi := span(over.Row(i))
+		return floats.Span(make([]float64, []int{200, 56}[over.Dim-1]), lo, hi)
+	}
+	if g.X = axis(0); over.Dim == 1 {
+		return g, vec.BlockOf(1, len(g.X), g.X)
+	}
+	g.Y, points = axis(1), vec.NewBlock(2, len(g.X)*len(g.X))
+	for j := range points.Len {
+		points.SetPoint(j, []float64{g.X[j%len(g.X)], g.Y[j/len(g.X)]})
+	}
+	return g, points
+}
+
+// contours adds to a series the lines along which values on a grid cross each level.
+func contours(into result.Series, g result.Grid, values []float64, levels ...float64) result.Series {
+	type point [2]float64
+	n := len(g.X)
+	for _, level := range levels {
+		// Each square joins the crossings on its sides, with the higher ground on the left.
+		next, entered := map[point]point{}, map[point]bool{}
+		var starts []point
+		for c := range len(values) - n {
+			if c%n == n-1 || math.IsNaN(values[c]+values[c+1]+values[c+n]+values[c+n+1]) {
+				continue
+			}
+			var falls, rises []point
+			for corners, k := []int{c, c + 1, c + n + 1, c + n, c}, 0; k < 4; k++ {
+				a, b := min(corners[k], corners[k+1]), max(corners[k], corners[k+1])
+				if t := (level - values[a]) / (values[b] - values[a]); values[a] > level != (values[b] > level) {
+					p := point{g.X[a%n] + t*(g.X[b%n]-g.X[a%n]), g.Y[a/n] + t*(g.Y[b/n]-g.Y[a/n])}
+					if values[corners[k]] > level {
+						falls = append(falls, p)
+					} else {
+						rises = append(rises, p)
+					}
+				}
+			}
+			for k, p := range falls {
+				next[p], entered[rises[k]], starts = rises[k], true, append(starts, p)
+			}
+		}
+		open := slices.DeleteFunc(slices.Clone(starts), func(p point) bool { return entered[p] })
+		for _, p := range append(open, starts...) {
+			if _, ok := next[p]; !ok {
+				continue
+			}
+			for more := true; more; {
+				into.X, into.Y = append(into.X, p[0]), append(into.Y, p[1])
+				from := p
+				p, more = next[from]
+				delete(next, from)
+			}
+			into.X, into.Y = append(into.X, math.NaN()), append(into.Y, math.NaN())
+		}
+	}
+	return into
+}

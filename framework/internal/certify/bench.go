@@ -1,0 +1,204 @@
+package certify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+
+	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+const (
+	steps  = 60
+	chains = 300
+)
+
+// A Bench runs one plugin on a small problem.
+type Bench struct {
+	context.Context
+	*host.Plugin
+	Host    *host.Host
+	Options map[string]any
+	Agents  int
+	Spec    *problem.Spec // by default one that suits the plugin
+	Steps   int
+
+	usual plugin.Batch
+	log   string // a file that was made for it
+}
+
+// A Manner is a way to run that should not matter.
+type Manner struct {
+	Batch, Jobs int
+	Shared      bool
+	RestartAt   int // the step at which a new process takes over
+}
+
+func (b *Bench) spec() problem.Spec {
+	spec := problem.Spec{Dim: 2, Beta: 1}
+	switch {
+	case b.Spec != nil:
+		return *b.Spec
+	case b.Needs == "cost":
+		spec.J = "(x[0] - 0.5)^2 / 2 + x[1]^2 + x[0] * x[1] / 2"
+	case b.Needs == "diffusion":
+		spec.Kappa = "dot(x, x)"
+	case b.Needs == "mdp":
+		moves := [][][]float64{{{0.8, 0.2}, {0.3, 0.7}}, {{0.5, 0.5}, {0.1, 0.9}}}
+		spec.MDP = &problem.MDP{
+			Dynamics: problem.Dynamics{States: []string{"a", "b"}, Actions: []string{"stay", "go"}, Start: []float64{0.5, 0.5}, Discount: 0.7, Transitions: moves},
+			Cost:     [][]float64{{0, 1}, {2, 0.5}}, WeightDecay: 0.5,
+		}
+	}
+	return spec
+}
+
+// madeUp fills a batch with a stream that depends on the step alone.
+func madeUp(b plugin.Batch) plugin.Batch {
+	for k := range b.Steps {
+		rng := vec.Seed(1).Stream(b.Step+k, 0)
+		for i := range b.Dim {
+			rng.Normal(b.Theta(k).Row(i))
+			rng.Normal(b.Grad(k).Row(i))
+			b.Grad(k).Row(i).AddScaled(b.Theta(k).Row(i), 0.1, b.Grad(k).Row(i))
+		}
+	}
+	return b
+}
+
+// writeLog gives a required file option a training log.
+func (b *Bench) writeLog(option string) error {
+	file, err := os.CreateTemp("", "qsim*.csv")
+	if err != nil {
+		return err
+	}
+	b.log, b.Options[option] = file.Name(), file.Name()
+	fmt.Fprintln(file, "run,step,x0,x1,grad_x0,grad_x1")
+	log := madeUp(plugin.Batch{Steps: 20, Agents: 100, Dim: 2, Data: make([]float64, 20*400)})
+	for row := range 2000 {
+		theta, g := log.Theta(row%20).Point(row/20), log.Grad(row%20).Point(row/20)
+		fmt.Fprintf(file, "%d,%d,%v,%v,%v,%v\n", row/20, row%20, theta[0], theta[1], g[0], g[1])
+	}
+	return file.Close()
+}
+
+// A session is a started plugin, with room for its whole stream.
+type session struct {
+	*host.Process
+	*wire.Started
+	problem *problem.Problem
+	shared  *host.Shared
+	stream  plugin.Batch
+}
+
+func (s *session) close() (clean bool) {
+	if clean = s.Close(); s.shared != nil {
+		s.shared.Close()
+	}
+	return clean
+}
+
+func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
+	s = &session{}
+	if s.problem, err = problem.New(b.spec()); err != nil {
+		return nil, err
+	}
+	if m.Shared {
+		if s.shared, err = host.NewShared(); err != nil {
+			return nil, err
+		}
+	}
+	if s.Process, err = b.Host.Launch(b, b.Plugin, b.Name, nil, s.shared); err != nil {
+		return nil, err
+	}
+	options := map[string]any{}
+	for _, o := range b.Plugin.Options {
+		if options[o.Name] = o.Default; o.Default == nil {
+			delete(options, o.Name)
+		}
+	}
+	maps.Copy(options, b.Options)
+	maps.Copy(options, extra)
+	plan := &plugin.Plan{Beta: 1, Start: vec.NewBlock(2, chains), Steps: steps, StepSize: []float64{0.01, 0.01}, Restart: s.problem.Restart}
+	vec.Seed(2).Stream(0, 0).Normal(plan.Start.Row(0))
+	vec.Seed(2).Stream(1, 0).Normal(plan.Start.Row(1))
+	pilot := madeUp(plugin.Batch{Steps: steps, Agents: b.Agents, Dim: 2, Data: make([]float64, steps*4*b.Agents)})
+	s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot)
+	if err == nil {
+		s.stream = plugin.Batch{Steps: cmp.Or(b.Steps, steps*max(1, int(s.Stride))), Agents: cmp.Or(int(s.Agents), b.Agents), Dim: cmp.Or(int(s.Dim), s.problem.Spec.Dim)}
+		var n int
+		if n, err = wire.Count(int64(s.stream.Steps), 2, int64(s.stream.Dim), int64(s.stream.Agents)); m.Shared && err == nil {
+			s.stream.Data, err = s.shared.Map(n)
+		} else {
+			s.stream.Data = make([]float64, n)
+		}
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Play runs the plugin. It returns a learner's stream, or a sampler's last state as a batch's Data.
+func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
+	s, err := b.start(m, nil)
+	if err != nil {
+		return out, err
+	}
+	defer func() { s.close() }()
+	out = s.stream
+	out.Data = nil
+	for k := 0; k < out.Steps; k += m.Batch {
+		if k > 0 && k == m.RestartAt {
+			next, err := b.takeOver(s, m)
+			if err != nil {
+				return out, err
+			}
+			s.close()
+			s = next
+		}
+		part, offset := s.stream.Slice(k, min(out.Steps, k+m.Batch)), host.NotShared
+		if m.Shared {
+			offset = k * 2 * part.Dim * part.Agents
+		}
+		if stride := max(1, int(s.Stride)); b.Kind != "learner" {
+			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset)
+		} else if err = s.Fill(&part, offset); err == nil {
+			err, out.Data = s.Finite(part), append(out.Data, part.Data...)
+		}
+		if err != nil {
+			return out, err
+		}
+	}
+	if b.Kind == "learner" {
+		return out, nil
+	}
+	state, err := s.State(2, chains, chains, steps)
+	return plugin.Batch{Data: append(state.X.Flat(), state.LogWeights...)}, err
+}
+
+func (b *Bench) takeOver(from *session, m Manner) (*session, error) {
+	if !from.Checkpoints {
+		return nil, unclaimed("it has none, so an interrupted run starts again")
+	}
+	saved, err := from.Save()
+	if err != nil {
+		return nil, err
+	}
+	next, err := b.start(m, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := next.Restore(saved); err != nil {
+		next.close()
+		return nil, err
+	}
+	return next, nil
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qsim-project/qsim/framework/internal/search"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// checkProblem refuses a J that is undefined where the learner starts, or that has no Gibbs law.
+func checkProblem(s *scenarios.Scenario) error {
+	p := s.Problem
+	if p.J == nil {
+		return nil
+	}
+	if s.Learner != nil && s.Learner.Plugin.Needs == "cost" {
+		x := vec.NewBlock(p.Spec.Dim, vec.Width)
+		p.Restart.Draw(x, vec.Seed(s.Seed).For("check").Stream(0, 0))
+		if err := checkDefined(p, x, "the learner", "[restart]"); err != nil {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return r.Plugin.Needs != "diffusion" || p.Walls == nil && p.Kappa == nil }) {
+		return nil
+	}
+	minima := search.Minima(p.Cost, p.Restart.Mean, min(4096, 1<<24/p.J.Work()))
+	if len(minima) == 0 {
+		return plugin.Invalid("problem.J", "is undefined or infinite everywhere that qsim looked")
+	}
+	if at := minima[0].X; math.IsInf(minima[0].Value, -1) {
+		return plugin.Invalid("problem.J", "exp(−βJ) has no finite integral, since J falls to −∞ at x = %.3g", at[:min(len(at), 5)])
+	}
+	if leak := search.Leak(p.Cost, p.Spec.Beta, minima[0]); leak != nil {
+		return plugin.Invalid("problem.J", "exp(−βJ) has no finite integral, since J does not rise fast enough in the direction %.2g; add a term such as 0.01 * dot(x, x)", leak[:min(len(leak), 5)])
+	}
+	return nil
+}
+
+// checkDefined looks at J and its gradient at the first points of x.
+func checkDefined(p *problem.Problem, x vec.Block, who, setting string) error {
+	x = x.Slice(0, min(x.Len, max(vec.Width, 1<<22/p.J.Work())))
+	values := vec.NewBlock(1+x.Dim, x.Len)
+	p.Cost.Value(values.Row(0), x)
+	p.Cost.Gradient(values.Rows(1, values.Dim), x)
+	if j := values.NonFinite(); j >= 0 {
+		return plugin.Invalid("problem.J", "J or its gradient is undefined at x = %.4g, a start point of %s; change %s to start where they are finite", x.Point(j)[:min(x.Dim, 5)], who, setting)
+	}
+	return nil
+}
+
+// chooseBeta returns a β that keeps the draws inside the data. Near a minimum, cov(θ, g) is the
+// data's covariance times the Hessian H, and the draws' is (βH)⁻¹. So with β twice the inverse of its
+// least eigenvalue, the draws have at most half the data's variance in any direction.
+func chooseBeta(theta, g vec.Block) float64 {
+	dim := theta.Dim
+	values := make([]float64, dim)
+	for i := range values {
+		values[i] = stat.Covariance(theta.Row(i), g.Row(i), nil)
+	}
+	if cross, eigen := mat.NewDense(min(dim, 100), min(dim, 100), nil), (mat.Eigen{}); dim <= 100 {
+		cross.Apply(func(i, j int, _ float64) float64 { return stat.Covariance(theta.Row(i), g.Row(j), nil) }, cross)
+		if eigen.Factorize(cross, mat.EigenNone) {
+			for i, v := range eigen.Values(nil) {
+				values[i] = real(v)
+			}
+		}
+	}
+	size := max(slices.Max(values), -slices.Min(values))
+	if !(size > 0) {
+		return 1
+	}
+	least := slices.Min(values)
+	if least <= 0 { // the data show no minimum in some direction, which no β mends
+		least = size / 10
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(2/least, 'e', 1, 64), 64)
+	return rounded
+}
+
+// fitLaw returns the Gaussian law with the points' means and standard deviations.
+func fitLaw(theta vec.Block) (law problem.LawSpec) {
+	for i := range theta.Dim {
+		mean, sd := stat.PopMeanStdDev(theta.Row(i), nil)
+		law.Mean, law.SD = append(law.Mean, mean), append(law.SD, sd)
+	}
+	return law
+}

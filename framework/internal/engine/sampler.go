@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// A trace has the start and up to 100 evenly spaced draws, of as many chains as fit.
+const (
+	traceDraws   = 100
+	traceChains  = 2048
+	traceNumbers = 1 << 21
+)
+
+// A sampler drives one sampler's process.
+type sampler struct {
+	samplerState
+	engine  *Engine
+	role    *scenarios.Role
+	process *host.Process
+	stride  int   // stream steps to one of its own
+	marks   []int // the steps to record
+	pace    pace
+	gone    atomic.Bool // Done, for other goroutines
+}
+
+// samplerState is what a checkpoint holds of it.
+type samplerState struct {
+	record.Sampler
+	Done  bool
+	Saved []byte // the plugin's own
+	At    int    // in steps of the stream, or its own if it is active
+	Trace [][]float64
+}
+
+func (s *sampler) length() int { return s.role.Steps * s.stride }
+
+func (s *sampler) start() (err error) {
+	e, role, p := s.engine, s.role, s.engine.Scenario.Problem
+	passive := role.Plugin.Kind == "passive"
+	if (passive || role.From == "observations") && e.stream.Done {
+		return errNoStream
+	}
+	plan := &plugin.Plan{Beta: p.Spec.Beta, Steps: role.Steps, Restart: p.Restart}
+	if role.Count*e.Record.Dim > 1<<26 {
+		return plugin.Invalid("chains", "of %d coordinates pass the limit on a run's memory", e.Record.Dim)
+	}
+	if plan.Start, err = e.startPoints(role); err != nil {
+		return err
+	}
+	if role.StepSize != nil {
+		if plan.StepSize, err = problem.PerCoordinate(role.StepSize, e.Record.Dim); err != nil {
+			return plugin.Invalid("step_size", "%w", err)
+		}
+	}
+	var pilot plugin.Batch
+	var shared *host.Shared
+	if passive {
+		pilot, shared, plan.Restart = e.stream.pilot, e.stream.shared, e.stream.restart
+	} else if p.J != nil && p.Walls == nil {
+		if err := checkDefined(p, plan.Start, "the sampler "+role.Name, role.Key()+".start"); err != nil {
+			return err
+		}
+	}
+	if s.process, err = e.launch(role, shared); err != nil {
+		return err
+	}
+	started, err := s.process.Start(e.setup(role), p, plan, pilot)
+	if err != nil {
+		return err
+	}
+	if role.Steps == 0 {
+		role.Steps = int(started.Steps)
+		e.choose(role.Key()+".steps", role.Steps)
+	}
+	if role.StepSize == nil {
+		if role.StepSize = started.StepSize; !(slices.Min(role.StepSize) > 0 && slices.Max(role.StepSize) < math.Inf(1)) {
+			role.StepSize = nil
+			return plugin.Invalid("step_size", "is needed, since %s could choose none from what it saw", role.Plugin.Name)
+		}
+		e.choose(role.Key()+".step_size", role.StepSize)
+	}
+	if s.pace.fixed = e.Batch; passive {
+		s.stride = max(1, int(started.Stride))
+	}
+	for k := range traceDraws + 1 {
+		s.marks = append(s.marks, (k*role.Steps+traceDraws-1)/traceDraws)
+	}
+	s.marks = slices.Compact(s.marks)
+	return e.adopt(role, &s.Part, s.process, started)
+}
+
+// work takes some steps of an active sampler.
+func (s *sampler) work() { s.feed(plugin.Batch{Steps: s.pace.steps()}, host.NotShared) }
+
+// feed advances the sampler through a batch, which it cuts at the steps to record.
+func (s *sampler) feed(b plugin.Batch, offset int) {
+	for frozen := false; !s.Done; {
+		var err error
+		switch until := s.marks[len(s.Steps)]*s.stride - s.At; {
+		case until == 0 || frozen:
+			err = s.mark()
+		case b.Steps == 0:
+			return
+		default:
+			part := b.Slice(0, min(until, b.Steps))
+			steps := (s.At+part.Steps)/s.stride - s.At/s.stride
+			s.engine.timed(&s.pace, part.Steps, func() { frozen, err = s.process.Advance(steps, part, offset) })
+			if s.At, b = s.At+part.Steps, b.Slice(part.Steps, b.Steps); offset != host.NotShared {
+				offset += len(part.Data)
+			}
+			if frozen {
+				s.FrozenAt = max(1, s.At/s.stride)
+			}
+			s.engine.Progress(s.role.Name, s.At, s.length())
+		}
+		if err != nil {
+			s.stop(err)
+		}
+	}
+}
+
+// mark records the next draw of the trace. At the last, it writes the sampler's files.
+func (s *sampler) mark() error {
+	dim, step := s.engine.Record.Dim, s.marks[len(s.Steps)]
+	kept := min(s.role.Count, traceChains, max(4, traceNumbers/(traceDraws*dim)))
+	want := map[bool]int{true: s.role.Count, false: kept}[step == s.role.Steps]
+	state, err := s.process.State(dim, s.role.Count, want, step)
+	if err != nil {
+		return err
+	}
+	x := state.X.Slice(0, want)
+	if state.LogWeights != nil {
+		x = resample(state.X, state.LogWeights, want, s.engine.setup(s.role).Seed.For("unweigh"), step)
+	}
+	if s.Series == nil {
+		s.Series = map[string][][]result.Number{}
+	}
+	for name, values := range state.Series {
+		gap := make([][]result.Number, len(s.Steps)-len(s.Series[name]))
+		s.Series[name] = append(append(s.Series[name], gap...), result.Numbers(values[:min(len(values), max(dim, 64))]))
+	}
+	if s.Steps, s.Trace = append(s.Steps, step), append(s.Trace, x.Slice(0, kept).Flat()); step < s.role.Steps {
+		return nil
+	}
+	if s.engine.Unscheduled != nil && s.role.Plugin.Name == "psgld" && s.FrozenAt == 0 {
+		return s.engine.Unscheduled
+	}
+	s.write(x, kept)
+	s.stop(nil)
+	return nil
+}
+
+func (s *sampler) write(x vec.Block, kept int) {
+	for i := range x.Dim {
+		mean, sd := stat.MeanStdDev(x.Row(i), nil)
+		s.Mean, s.SD = append(s.Mean, result.Number(mean)), append(s.SD, result.Number(sd))
+	}
+	var draws []vec.Block
+	for _, flat := range s.Trace {
+		draws = append(draws, vec.BlockOf(x.Dim, kept, flat))
+	}
+	f, name := s.engine.Folder, s.role.Name
+	if err := cmp.Or(record.WriteTrace(f, name, draws), f.WritePoints(record.Samples(name), x)); err != nil {
+		s.engine.failDisk(err)
+	}
+}
+
+// stop ends the sampler's part, in failure unless err is nil.
+func (s *sampler) stop(err error) {
+	if err != nil {
+		s.engine.fail(&s.Part, s.role, err)
+	}
+	s.Done, s.Trace = true, nil
+	s.gone.Store(true)
+	s.engine.Progress(s.role.Name, s.length(), s.length())
+	s.close()
+}
+
+func (s *sampler) close() {
+	if s.process != nil {
+		s.process.Close()
+		s.process = nil
+	}
+}
+
+// resample returns n equally weighted points, picked systematically and then shuffled, so that any
+// first few of them are a fair sample too.
+func resample(x vec.Block, logWeights vec.Row, n int, seed vec.Seed, step int) vec.Block {
+	w, rng := make(vec.Row, x.Len), seed.Rand(step, 0)
+	w.Affine(1, logWeights, -logWeights.Max())
+	w.Exp(w)
+	picks, total, u := make([]int, n), w.Sum(), rng.Float64()
+	for k, j, sum := 0, 0, w[0]; k < n; k++ {
+		for sum <= (float64(k)+u)/float64(n)*total*(1-1e-12) && j+1 < len(w) {
+			j++
+			sum += w[j]
+		}
+		picks[k] = j
+	}
+	rng.Shuffle(n, func(a, b int) { picks[a], picks[b] = picks[b], picks[a] })
+	return x.Pick(picks)
+}

@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/recovery"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// The stream goes round a ring of slots, so the learner is at most that far ahead of any sampler.
+const (
+	slots       = 3
+	slotNumbers = 1 << 20
+)
+
+// A stream is the learner, and the way from it to the passive samplers.
+type stream struct {
+	streamState
+	engine     *Engine
+	role       *scenarios.Role
+	learner    *host.Process
+	offersCost bool
+	restart    *problem.Law
+	pilot      plugin.Batch
+	passive    []*sampler
+	needed     int // by them
+
+	shared       *host.Shared
+	ring         []float64
+	pace, summed pace
+	kept         []int // the steps that the analysis gets
+	log          *os.File
+}
+
+// streamState is what a checkpoint holds of it.
+type streamState struct {
+	record.Stream
+	Done      bool
+	Saved     []byte // the learner's own
+	Sample    []float64
+	Equations *recovery.Equations
+	LogSize   int64
+}
+
+// A delivery is a batch in a slot, which is free again once all its readers are done.
+type delivery struct {
+	batch   plugin.Batch
+	offset  int
+	readers *sync.WaitGroup
+}
+
+// flow runs the stream until it or the round ends, and waits for its readers.
+func (s *stream) flow(round context.Context) {
+	if s.Done {
+		return
+	}
+	size := 2 * s.pilot.Dim * s.pilot.Agents
+	room := max(1, min(slotNumbers/size, s.role.Steps))
+	if err := s.open(slots * room * size); err != nil {
+		s.engine.failDisk(err)
+		return
+	}
+	readers := []func(plugin.Batch, int){s.observe}
+	for _, one := range s.passive {
+		readers = append(readers, one.feed)
+	}
+	var running sync.WaitGroup
+	queues := make([]chan delivery, len(readers))
+	for i, read := range readers {
+		queues[i] = make(chan delivery, slots)
+		running.Go(func() {
+			for d := range queues[i] {
+				read(d.batch, d.offset)
+				d.readers.Done()
+			}
+		})
+	}
+	var busy [slots]sync.WaitGroup
+	for n := 0; !s.Done && (n == 0 || round.Err() == nil); n++ {
+		d := delivery{offset: n % slots * room * size, readers: &busy[n%slots]}
+		d.readers.Wait()
+		if err := s.next(&d, room); err != nil {
+			s.engine.fail(&s.Part, s.role, err)
+			s.Done = true
+			break
+		}
+		d.readers.Add(len(queues))
+		for _, queue := range queues {
+			queue <- d
+		}
+		s.Steps += d.batch.Steps
+		s.engine.Progress("learner", s.Steps, s.role.Steps)
+		// Once the samplers are frozen or have failed, nobody needs the rest.
+		s.Done = s.Steps == s.role.Steps || s.needed == s.role.Steps && !slices.ContainsFunc(s.passive, func(one *sampler) bool { return !one.gone.Load() })
+	}
+	for _, queue := range queues {
+		close(queue)
+	}
+	running.Wait()
+	for _, one := range s.passive {
+		if s.Error != "" && !one.Done {
+			one.stop(errNoStream)
+		}
+	}
+}
+
+var errNoStream = errors.New("the learner failed before this sampler could finish")
+
+// next fills a slot, from the pilot at first.
+func (s *stream) next(d *delivery, room int) error {
+	steps := min(room, s.role.Steps-s.Steps, s.pace.steps(), s.summed.steps())
+	for _, one := range s.passive {
+		if left := one.length() - s.Steps; left > 0 && !one.gone.Load() {
+			steps = min(steps, one.pace.steps(), left) // so that it finishes even if the learner fails next
+		}
+	}
+	d.batch = plugin.Batch{Step: s.Steps, Steps: steps, Agents: s.pilot.Agents, Dim: s.pilot.Dim, Data: s.ring[d.offset:]}
+	if s.shared == nil {
+		d.offset = host.NotShared
+	}
+	if s.Steps >= s.pilot.Steps {
+		d.batch = d.batch.Slice(0, steps)
+		return s.fill(&d.batch, d.offset)
+	}
+	slot := d.batch.Data
+	d.batch = s.pilot.Slice(s.Steps, min(s.pilot.Steps, s.Steps+steps))
+	copy(slot, d.batch.Data)
+	return nil
+}
+
+func (s *stream) fill(b *plugin.Batch, offset int) (err error) {
+	s.engine.timed(&s.pace, b.Steps, func() {
+		if err = s.learner.Fill(b, offset); err == nil {
+			err = s.learner.Finite(*b)
+		}
+	})
+	return err
+}
+
+// open makes the ring and opens the saved stream, at the first round.
+func (s *stream) open(numbers int) (err error) {
+	switch {
+	case s.ring != nil:
+		return nil
+	case s.shared == nil:
+		s.ring = make([]float64, numbers)
+	default:
+		s.ring, err = s.shared.Map(numbers)
+	}
+	if err == nil && s.engine.SaveStream {
+		err = s.openLog()
+	}
+	return err
+}
+
+func (s *stream) release() {
+	if s.shared != nil {
+		s.shared.Close()
+	}
+	if s.log != nil {
+		s.log.Close()
+	}
+}

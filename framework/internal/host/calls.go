@@ -1,0 +1,187 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// call sends a request and returns its final reply, which must be of the type T.
+// A failure that blames the scenario is a [*problem.KeyError].
+func call[T any](p *Process, request *wire.Request) (body T, err error) {
+	defer p.await(0)
+	for {
+		p.await(p.timeout)
+		if request != nil {
+			p.stream.Send(request) // if this fails, Recv tells why
+		}
+		reply, err := p.stream.Recv()
+		if err != nil {
+			return body, p.explain(err)
+		}
+		request = nil
+		switch b := reply.Body.(type) {
+		case T:
+			return b, nil
+		case *wire.Reply_Progress:
+		case *wire.Reply_Evaluate:
+			if p.await(0); p.Problem == nil || p.Problem.Cost == nil {
+				return body, p.Faultf("asked for J, which it may not see or the scenario does not give")
+			}
+			values, err := wire.Evaluated(p.Problem.Cost, b.Evaluate, p.Problem.Spec.Dim)
+			if err != nil {
+				return body, p.Faultf("sent the %v", err)
+			}
+			request = &wire.Request{Body: &wire.Request_Values{Values: values}}
+		case *wire.Reply_Failure:
+			if b.Failure.BadInput {
+				return body, plugin.Invalid(b.Failure.Key, "%s", b.Failure.Message)
+			}
+			return body, fmt.Errorf("%s: %s%s", p.label, b.Failure.Message, p.tail())
+		default:
+			return body, p.Faultf("answered with %T, where %T was due", b, body)
+		}
+	}
+}
+
+// A Setup is what every plugin is told.
+type Setup struct {
+	Options      map[string]any
+	Seed         vec.Seed
+	Jobs, Agents int
+}
+
+// Start starts a plugin of any kind. A passive sampler is sent the plan and the pilot, and the
+// others the problem.
+func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilot plugin.Batch) (*wire.Started, error) {
+	options, err := json.Marshal(s.Options)
+	if err != nil {
+		return nil, err
+	}
+	setup := &wire.Setup{Name: p.Name, OptionsJson: string(options), Seed: uint64(s.Seed), Jobs: int64(s.Jobs), Agents: int64(s.Agents)}
+	var told *wire.Problem
+	if p.Kind != "passive" {
+		spec, err := json.Marshal(given.Spec)
+		if err != nil {
+			return nil, err
+		}
+		p.Problem = given
+		told = &wire.Problem{Dim: int64(given.Spec.Dim), HasCost: given.Cost != nil, Restart: wire.NewLaw(given.Restart), SpecJson: string(spec)}
+	}
+	request := &wire.Request{Body: &wire.Request_StartLearner{StartLearner: &wire.StartLearner{Setup: setup, Problem: told}}}
+	if p.Kind != "learner" {
+		asked := &wire.Plan{Beta: plan.Beta, Start: wire.NewPoints(plan.Start), Steps: int64(plan.Steps), StepSize: plan.StepSize, Restart: wire.NewLaw(plan.Restart)}
+		request.Body = &wire.Request_StartActive{StartActive: &wire.StartActive{Setup: setup, Plan: asked, Problem: told}}
+		if p.Kind == "passive" {
+			request.Body = &wire.Request_StartPassive{StartPassive: &wire.StartPassive{Setup: setup, Plan: asked, Pilot: p.encode(pilot, NotShared, true)}}
+		}
+	}
+	reply, err := call[*wire.Reply_Started](p, request)
+	if err != nil {
+		return nil, err
+	}
+	if started := reply.Started; p.Kind != "learner" && (started.Steps < 1 || started.Stride < 0 || len(started.StepSize) == 0) {
+		return nil, plugin.Invalid(map[bool]string{true: "steps", false: "step_size"}[started.Steps < 1], "is needed, since %s does not choose it", p.Name)
+	}
+	return reply.Started, nil
+}
+
+// NotShared is the offset of a batch that does not lie in shared memory.
+const NotShared = -1
+
+func (p *Process) encode(b plugin.Batch, offset int, withData bool) *wire.Batch {
+	out := &wire.Batch{Step: int64(b.Step), Steps: int64(b.Steps), Agents: int64(b.Agents), Dim: int64(b.Dim)}
+	if offset != NotShared && p.SharedMemory {
+		out.SharedOffset = new(int64(8 * offset))
+	} else if withData {
+		out.Data = wire.Bytes(b.Data)
+	}
+	return out
+}
+
+// Fill has a learner write a batch, whose data lies at the given index of the shared memory.
+// It checks the shape, but not the values.
+func (p *Process) Fill(b *plugin.Batch, offset int) error {
+	request := p.encode(*b, offset, false)
+	reply, err := call[*wire.Reply_Filled](p, &wire.Request{Body: &wire.Request_Fill{Fill: &wire.Fill{Batch: request}}})
+	if err != nil {
+		return err
+	}
+	if data := reply.Filled.Data; request.SharedOffset == nil {
+		if len(data) != 8*len(b.Data) {
+			return p.Faultf("returned the wrong shape: %d bytes, where %d steps × 2 × %d coordinates × %d agents of float64 take %d", len(data), b.Steps, b.Dim, b.Agents, 8*len(b.Data))
+		}
+		copy(wire.Bytes(b.Data), data)
+	}
+	if b.Ages = nil; len(reply.Filled.Ages) > 0 {
+		if b.Ages, err = wire.Decode(reply.Filled.Ages, request.Steps, request.Agents); err != nil {
+			return p.Faultf("returned ages of the %v", err)
+		}
+	}
+	return nil
+}
+
+// Finite checks the values of a learner's batch.
+func (p *Process) Finite(b plugin.Batch) error {
+	for k := range b.Steps {
+		if j := max(b.Theta(k).NonFinite(), b.Grad(k).NonFinite()); j >= 0 {
+			return fmt.Errorf("%s: agent %d stopped being finite at step %d, with θ = %.4g and g = %.4g; lower learner.step_size, or narrow [restart] to where J is defined%s",
+				p.label, j, b.Step+k, b.Theta(k).Point(j)[:min(b.Dim, 4)], b.Grad(k).Point(j)[:min(b.Dim, 4)], p.tail())
+		}
+	}
+	return nil
+}
+
+// Advance has a sampler take steps, and reports whether it is frozen. An active one sees no batch.
+func (p *Process) Advance(steps int, seen plugin.Batch, offset int) (frozen bool, err error) {
+	request := &wire.Advance{Steps: int64(steps)}
+	if p.Kind == "passive" {
+		request.Seen = p.encode(seen, offset, true)
+	}
+	reply, err := call[*wire.Reply_Advanced](p, &wire.Request{Body: &wire.Request_Advance{Advance: request}})
+	return err == nil && reply.Advanced.Frozen, err
+}
+
+// State returns at least the first want of a sampler's chains, checked for shape and finite values.
+func (p *Process) State(dim, chains, want, step int) (state plugin.State, err error) {
+	reply, err := call[*wire.Reply_State](p, &wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}})
+	if err != nil {
+		return state, err
+	}
+	state = plugin.State{LogWeights: reply.State.LogWeights, Series: map[string][]float64{}}
+	for name, series := range reply.State.Series {
+		state.Series[name] = series.GetValues()
+	}
+	switch state.X, err = reply.State.Positions.Block(); {
+	case err != nil:
+		return state, p.Faultf("returned a state of the %v", err)
+	case state.X.Dim != dim || state.X.Len != chains && state.X.Len != want || state.LogWeights != nil && len(state.LogWeights) != state.X.Len:
+		return state, p.Faultf("returned the wrong shape: %d chains of %d coordinates with %d weights, where there are %d chains of %d", state.X.Len, state.X.Dim, len(state.LogWeights), chains, dim)
+	case state.X.NonFinite() >= 0:
+		return state, fmt.Errorf("%s: chain %d stopped being finite by step %d; lower step_size%s", p.label, state.X.NonFinite(), step, p.tail())
+	case state.LogWeights != nil && !(math.Abs(slices.Max(state.LogWeights)) < math.Inf(1)):
+		return state, p.Faultf("returned log weights whose largest is %v", slices.Max(state.LogWeights))
+	}
+	return state, nil
+}
+
+// Save returns the plugin's checkpoint.
+func (p *Process) Save() ([]byte, error) {
+	reply, err := call[*wire.Reply_Saved](p, &wire.Request{Body: &wire.Request_Save{Save: &wire.Empty{}}})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Saved, nil
+}
+
+// Restore puts a plugin that has just started at a checkpoint.
+func (p *Process) Restore(saved []byte) error {
+	_, err := call[*wire.Reply_Restored](p, &wire.Request{Body: &wire.Request_Restore{Restore: saved}})
+	return err
+}

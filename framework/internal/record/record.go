@@ -1,0 +1,128 @@
+// Package record is what sampling leaves in a run folder for the analysis.
+package record
+
+import (
+	"io/fs"
+
+	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// Format is the version of the run folder and of result.json.
+const Format = 1
+
+// The files that sampling writes. The record comes last, and so marks its end.
+const (
+	File         = "stream/record.json"
+	Observations = "stream/observations.npy" // as (step, θ then g then any age, agent)
+	Equations    = "stream/equations.npy"
+	Reference    = "stream/reference.npy" // draws from the law of a learner's own cost
+	Log          = "stream/log.csv"
+)
+
+// Samples returns the name of a sampler's final states.
+func Samples(name string) string { return "samples/" + name + ".csv" }
+
+// Traces returns the name of a sampler's history.
+func Traces(name string) string { return "traces/" + name + ".npy" }
+
+// A Record says how sampling went.
+type Record struct {
+	Dim         int                 `json:"dim"`
+	Coordinates []string            `json:"coordinates"`
+	Restart     problem.LawSpec     `json:"restart"` // π, as the passive samplers were told it
+	Fitted      bool                `json:"restart_fitted"`
+	Learner     Stream              `json:"learner"`
+	Samplers    map[string]*Sampler `json:"samplers"`
+	// Broken says that a plugin broke down, so that resuming may yet finish the run.
+	Broken bool `json:"broken"`
+}
+
+// A Part is how one plugin fared.
+type Part struct {
+	Error    string           `json:"error,omitempty"`
+	BadInput bool             `json:"bad_input,omitempty"`
+	Warnings []result.Warning `json:"warnings,omitempty"`
+}
+
+// A Stream is the learner's part.
+type Stream struct {
+	Part
+	Steps    int       `json:"steps"`
+	Distinct int       `json:"distinct"`
+	Low      []float64 `json:"low"` // of all observed θ
+	High     []float64 `json:"high"`
+	InSums   int       `json:"in_equations"` // observations
+}
+
+// A Sampler is a sampler's part.
+type Sampler struct {
+	Part
+	Steps    []int                        `json:"steps"`  // at which the trace has its draws
+	Series   map[string][][]result.Number `json:"series"` // at those steps
+	FrozenAt int                          `json:"frozen_at,omitempty"`
+	Mean     []result.Number              `json:"mean"`
+	SD       []result.Number              `json:"sd"`
+}
+
+// WriteTrace writes the chains' positions at each recorded step, as (chain, draw, dim).
+func WriteTrace(f store.Folder, name string, draws []vec.Block) error {
+	dim, chains := draws[0].Dim, draws[0].Len
+	data := make([]float64, chains*len(draws)*dim)
+	for d, x := range draws {
+		for i := range dim {
+			for c, v := range x.Row(i) {
+				data[(c*len(draws)+d)*dim+i] = v
+			}
+		}
+	}
+	return f.WriteArray(Traces(name), data, chains, len(draws), dim)
+}
+
+// ReadTrace is the inverse of WriteTrace.
+func ReadTrace(f store.Folder, name string) ([]vec.Block, error) {
+	data, shape, err := f.ReadArray(Traces(name), 3)
+	if err != nil {
+		return nil, err
+	}
+	draws := make([]vec.Block, shape[1])
+	for d := range draws {
+		draws[d] = vec.NewBlock(shape[2], shape[0])
+		for c := range shape[0] {
+			draws[d].SetPoint(c, data[(c*shape[1]+d)*shape[2]:][:shape[2]])
+		}
+	}
+	return draws, nil
+}
+
+// Seen is a sample of the stream. Observation j is agent j mod Agents's.
+type Seen struct {
+	Theta, Grad vec.Block
+	Ages        vec.Row // nil if the learner gave none
+	Agents      int
+}
+
+// ReadSeen reads the sample of the stream. It is empty if there was no stream.
+func ReadSeen(f store.Folder, dim int) (Seen, error) {
+	if !f.Has(Observations) {
+		return Seen{}, nil
+	}
+	data, shape, err := f.ReadArray(Observations, 3)
+	if err != nil {
+		return Seen{}, err
+	} else if shape[1] < 2*dim {
+		return Seen{}, &fs.PathError{Op: "read", Path: f.Path(Observations), Err: fs.ErrInvalid}
+	}
+	rows, agents := shape[1], shape[2]
+	all := vec.NewBlock(rows, shape[0]*agents)
+	for k := range shape[0] {
+		all.Slice(k*agents, (k+1)*agents).Copy(vec.BlockOf(rows, agents, data[k*rows*agents:]))
+	}
+	seen := Seen{Theta: all.Rows(0, dim), Grad: all.Rows(dim, 2*dim), Agents: agents}
+	if rows > 2*dim {
+		seen.Ages = all.Row(2 * dim)
+	}
+	return seen, nil
+}

@@ -1,0 +1,113 @@
+// Package recovery finds an MDP's cost C(s,a) from a learner's gradients and the dynamics alone.
+//
+// Only the advantages under the uniform policy can be identified, so C is taken to sum to 0 over
+// each state's actions, which leaves one unknown c for each coordinate. The gradient is linear in c
+// and the weight decay λ. For the coordinate i = (s,a),
+//
+//	gᵢ = wᵢ cᵢ + Σₖ W(i, sₖ) mₖ cₖ + λθᵢ + noise,
+//
+// where wᵢ = d(s) π(a|s), mₖ = π(aₖ|sₖ) − π(0|sₖ), and W(i, s′) is wᵢ times the extra visits to s′
+// that follow from taking a in s.
+package recovery
+
+import (
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// Equations are the normal equations of that regression, kept apart for each cluster of agents.
+type Equations struct {
+	// Sums holds the lower triangle, row by row, of the products of the columns c, λ and g. Each entry
+	// is a row of one number for each cluster. Agent j is in cluster j mod Clusters.
+	Sums     []float64
+	Clusters int
+}
+
+func entries(dim int) int { return (dim + 2) * (dim + 3) / 2 }
+
+// NewEquations returns empty equations.
+func NewEquations(d *problem.Dynamics, agents int) *Equations {
+	clusters := min(agents, vec.Width, max(8, 1<<22/entries(d.Dim())))
+	return &Equations{Sums: make([]float64, entries(d.Dim())*clusters), Clusters: clusters}
+}
+
+// Work estimates the operations that one observation costs.
+func Work(d *problem.Dynamics) int {
+	states, dim := len(d.States), d.Dim()
+	return states*states*(states+dim) + 3*dim*dim
+}
+
+func (e *Equations) at(k, l int) vec.Row { return e.Sums[(k*(k+1)/2+l)*e.Clusters:][:e.Clusters] }
+
+// Add takes in one step of the stream.
+func (e *Equations) Add(d *problem.Dynamics, theta, g vec.Block) {
+	for lo := 0; lo < theta.Len; lo += e.Clusters {
+		hi := min(theta.Len, lo+e.Clusters)
+		e.add(d, theta.Slice(lo, hi), g.Slice(lo, hi))
+	}
+}
+
+func (e *Equations) add(d *problem.Dynamics, theta, g vec.Block) {
+	dim, n, states, free := theta.Dim, theta.Len, len(d.States), len(d.Actions)-1
+	w, m, extra := features(d, theta)
+	sum := func(k, l int, a, b vec.Row) { e.at(k, l)[:n].MulAdd(a, b, e.at(k, l)) }
+	// project writes Σᵢ W(i, s) yᵢ for each state s up to the last.
+	projected, term := vec.NewBlock(states, n), make(vec.Row, n)
+	project := func(y vec.Block, last int) {
+		for s := range last + 1 {
+			out := projected.Row(s)
+			out.Fill(0)
+			for i := range dim {
+				out.MulAdd(extra[s].Row(i), y.Row(i), out)
+			}
+		}
+	}
+	for k := range dim {
+		if k%free == 0 {
+			project(extra[k/free], k/free)
+		}
+		sum(k, k, w.Row(k), w.Row(k))
+		for l := range k + 1 {
+			term.Mul(m.Row(k), projected.Row(l/free))
+			term.MulAdd(w.Row(k), extra[l/free].Row(k), term)
+			sum(k, l, term, m.Row(l))
+			term.Mul(w.Row(l), extra[k/free].Row(l))
+			sum(k, l, term, m.Row(k))
+		}
+	}
+	for column, y := range []vec.Block{theta, g} {
+		project(y, states-1)
+		for k := range dim {
+			sum(dim+column, k, w.Row(k), y.Row(k))
+			sum(dim+column, k, m.Row(k), projected.Row(k/free))
+			sum(dim+column, dim, theta.Row(k), y.Row(k))
+		}
+	}
+}
+
+// features returns w, m, and W(·, s′) for each state s′.
+func features(d *problem.Dynamics, theta vec.Block) (w, m vec.Block, extra []vec.Block) {
+	states, actions := len(d.States), len(d.Actions)
+	policy := d.Policy(theta)
+	visits, occupancy := d.Visits(policy)
+	w, m = vec.NewBlock(theta.Dim, theta.Len), vec.NewBlock(theta.Dim, theta.Len)
+	for range states {
+		extra = append(extra, vec.NewBlock(theta.Dim, theta.Len))
+	}
+	for i := range theta.Dim {
+		s, a := i/(actions-1), i%(actions-1)+1
+		w.Row(i).Mul(occupancy.Row(s), policy.Row(s*actions+a))
+		m.Row(i).Sub(policy.Row(s*actions+a), policy.Row(s*actions))
+		for to := range states {
+			row := extra[to].Row(i)
+			row.Affine(-1, visits.Row(s*states+to), 0)
+			for next, p := range d.Transitions[s][a] {
+				if p > 0 {
+					row.AddScaled(row, d.Discount*p, visits.Row(next*states+to))
+				}
+			}
+			row.Mul(row, w.Row(i))
+		}
+	}
+	return w, m, extra
+}

@@ -1,0 +1,141 @@
+package reference
+
+import (
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/lapack/lapack64"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// Both operators couple neighbours by −1/2h², and differ only on the diagonal.
+
+func (r *region) coupling(axis int) float64 {
+	h := r.Edges[axis][1] - r.Edges[axis][0]
+	return 1 / (2 * h * h)
+}
+
+// killedDiagonal fits the walls as Gibou, Fedkiw, Cheng and Kang do (J. Comput. Phys. 176, 2002): a
+// wall at the fraction θ of the way to a neighbour counts 1/θ times.
+func (r *region) killedDiagonal() vec.Row {
+	diagonal, drift := evaluate(r.A.Laplacian(), r.x), vec.NewBlock(r.x.Dim, r.x.Len)
+	r.A.Gradient().Eval(drift, r.x)
+	for i := range drift.Dim {
+		diagonal.AddSquared(diagonal, drift.Row(i), 0)
+	}
+	diagonal.AddScaled(evaluate(r.Rate, r.x), 0.5, diagonal)
+	for cell := range diagonal {
+		r.neighbours(cell, func(axis, other int) {
+			theta := 1.0
+			for wall := range r.walls.Dim {
+				if f := r.walls.Row(wall); other >= 0 && f[other] <= 0 {
+					theta = min(theta, f[cell]/(f[cell]-f[other]))
+				}
+			}
+			diagonal[cell] += r.coupling(axis) / max(theta, 1e-6)
+		})
+	}
+	return diagonal
+}
+
+// survivorDiagonal is that of the Q-process, as a jump chain whose law is ∝ φ². It uses the values
+// of ln φ alone, and so checks the derived killing rate.
+func (r *region) survivorDiagonal() vec.Row {
+	log, diagonal := evaluate(r.LogPhi, r.x), make(vec.Row, r.x.Len)
+	for cell := range diagonal {
+		r.neighbours(cell, func(axis, other int) {
+			if other < 0 { // the far rim absorbs
+				other = cell
+			}
+			diagonal[cell] += r.coupling(axis) * math.Exp(min(50, log[other]-log[cell]))
+		})
+	}
+	return diagonal
+}
+
+// lowest returns the two least eigenvalues and the ground state, by Lanczos's method on the inverse.
+func (r *region) lowest(diagonal vec.Row) (values [2]float64, ground vec.Row, err error) {
+	solve, shift, ok := r.factorise(diagonal)
+	if !ok {
+		return values, nil, errors.New("the killing rate or the drift is not finite on the grid")
+	}
+	const rounds = 60
+	v := make(vec.Row, len(diagonal))
+	vec.Seed(0).Stream(0, 0).Uniform(v)
+	for cell, in := range r.inside {
+		if !in {
+			v[cell] = 0
+		}
+	}
+	var basis []vec.Row
+	small := mat.NewSymDense(rounds, nil)
+	for k, length := 0, math.Sqrt(v.Dot(v)); k < rounds && length > 0; k++ {
+		v.Affine(1/length, v, 0)
+		basis, v = append(basis, v), solve(v)
+		for range 2 {
+			for j, b := range basis {
+				overlap := v.Dot(b)
+				small.SetSym(j, k, small.At(j, k)+overlap)
+				v.AddScaled(v, -overlap, b)
+			}
+		}
+		length = math.Sqrt(v.Dot(v))
+	}
+	var eigen mat.EigenSym
+	var vectors mat.Dense
+	if len(basis) < 2 || !eigen.Factorize(small, true) {
+		return values, nil, errors.New("the domain is too thin for the grid")
+	}
+	eigen.VectorsTo(&vectors)
+	ground = make(vec.Row, len(diagonal))
+	for j, b := range basis {
+		ground.AddScaled(ground, vectors.At(j, rounds-1), b)
+	}
+	for cell, v := range ground {
+		ground[cell] = math.Abs(v)
+	}
+	for range 8 { // the inverse is positive, so this restores the far tails' relative accuracy
+		ground = solve(ground)
+		ground.Affine(1/ground.Max(), ground, 0)
+	}
+	inverse := eigen.Values(nil)
+	return [2]float64{shift + 1/inverse[rounds-1], shift + 1/inverse[rounds-2]}, ground, nil
+}
+
+// factorise returns the inverse of the operator less a shift that lies below its spectrum.
+func (r *region) factorise(diagonal vec.Row) (solve func(vec.Row) vec.Row, shift float64, ok bool) {
+	n, band, full := len(diagonal), r.Stride(len(r.Edges)-1), 0.0
+	for axis := range r.Edges {
+		full += 2 * r.coupling(axis)
+	}
+	shift = math.Inf(1)
+	for cell, in := range r.inside {
+		if in {
+			shift = min(shift, diagonal[cell]-full-full/float64(r.Cells()*r.Cells()))
+		}
+	}
+	m := blas64.SymmetricBand{Uplo: blas.Upper, N: n, K: band, Stride: band + 1, Data: make([]float64, n*(band+1))}
+	for cell, in := range r.inside {
+		if m.Data[cell*m.Stride] = 1; in {
+			m.Data[cell*m.Stride] = min(diagonal[cell]-shift, 1e200)
+			r.neighbours(cell, func(axis, other int) {
+				if other > cell && r.inside[other] {
+					m.Data[cell*m.Stride+other-cell] = -r.coupling(axis)
+				}
+			})
+		}
+	}
+	if shift-shift != 0 {
+		return nil, 0, false
+	}
+	factor, ok := lapack64.Pbtrf(m)
+	return func(b vec.Row) vec.Row {
+		x := append(vec.Row(nil), b...)
+		lapack64.Pbtrs(factor, blas64.General{Rows: n, Cols: 1, Stride: 1, Data: x})
+		return x
+	}, shift, ok
+}

@@ -1,0 +1,98 @@
+// Package slurm submits a sweep as one job array, and a job that builds its report afterwards.
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A Job is a sweep to submit. Empty settings are left to the cluster.
+type Job struct {
+	Dir                              string // absolute
+	Cells                            int
+	Partition, Account, Time, Memory string
+	CPUs, MaxRunning                 int
+	Flags                            []string // for qsim in each task
+}
+
+// Program is the sweep's own copy of qsim. It outlasts a temporary build, and any upgrade.
+const Program = "slurm/qsim"
+
+var plain = regexp.MustCompile(`^[\w.,:@+-]*$`)
+
+// quote makes one shell word of any text.
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// The signal comes shortly before the time limit. qsim then writes a checkpoint, and the task
+// goes back into the queue. A task that Slurm requeues itself gets SIGTERM, and does the same.
+const tasksBody = `
+cd %s || exit 1
+./%s sweep-task . "$SLURM_ARRAY_TASK_ID" %d --jobs "${SLURM_CPUS_PER_TASK:-1}"%s &
+qsim=$!
+trap 'late=1; kill -TERM "$qsim"' USR1
+trap 'kill -TERM "$qsim"' TERM
+while wait "$qsim"; status=$?; kill -0 "$qsim" 2>/dev/null; do :; done
+if [ -n "${late:-}" ] && [ "${SLURM_RESTART_COUNT:-0}" -lt 100 ]; then
+	scontrol requeue "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
+fi
+exit "$status"
+`
+
+// Scripts returns the scripts of the array and of the report. If there are more cells than an array
+// may have tasks, each task takes every so-manyth cell.
+func (j Job) Scripts(ctx context.Context) (tasks, report string, err error) {
+	common := "#!/bin/sh\n#SBATCH --open-mode=append\n"
+	for _, setting := range [][2]string{{"partition", j.Partition}, {"account", j.Account}, {"time", j.Time}, {"mem", j.Memory}} {
+		if !plain.MatchString(setting[1]) {
+			return "", "", fmt.Errorf("--%s %q may hold only letters, digits and _.,:@+-", setting[0], setting[1])
+		} else if setting[1] != "" {
+			common += fmt.Sprintf("#SBATCH --%s=%s\n", setting[0], setting[1])
+		}
+	}
+	n := min(j.Cells, largestArray(ctx))
+	array, flags := fmt.Sprintf("0-%d", n-1), ""
+	if j.MaxRunning > 0 {
+		array += fmt.Sprintf("%%%d", j.MaxRunning)
+	}
+	for _, flag := range j.Flags {
+		flags += " " + quote(flag)
+	}
+	tasks = common + fmt.Sprintf("#SBATCH --job-name=qsim\n#SBATCH --array=%s\n#SBATCH --cpus-per-task=%d\n", array, max(1, j.CPUs)) +
+		"#SBATCH --output=slurm/task-%a.log\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@30\n" + fmt.Sprintf(tasksBody, quote(j.Dir), Program, n, flags)
+	report = common + fmt.Sprintf("#SBATCH --job-name=qsim-report\n#SBATCH --output=slurm/report.log\n\ncd %s && exec ./%s report .\n", quote(j.Dir), Program)
+	return tasks, report, nil
+}
+
+// largestArray asks the cluster for its limits. Where there is none to ask, it takes Slurm's default.
+func largestArray(ctx context.Context) int {
+	config, _ := exec.CommandContext(ctx, "scontrol", "show", "config").Output()
+	limit := 1001
+	for _, pattern := range []string{`MaxArraySize\s*=\s*(\d+)`, `max_array_tasks=(\d+)`} {
+		if match := regexp.MustCompile(pattern).FindSubmatch(config); match != nil {
+			if n, _ := strconv.Atoi(string(match[1])); n > 0 {
+				limit = min(limit, n)
+			}
+		}
+	}
+	return limit
+}
+
+// Submit sends a script to sbatch, and returns the job's number.
+func (j Job) Submit(ctx context.Context, script string, flags ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "sbatch", append(append([]string{"--parsable"}, flags...), script)...)
+	cmd.Dir = j.Dir
+	out, err := cmd.Output()
+	// With --wait, sbatch ends as the job does. The job's number shows that it was taken.
+	if id, _, _ := strings.Cut(strings.TrimSpace(string(out)), ";"); id != "" {
+		return id, ctx.Err()
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", fmt.Errorf("sbatch refused %s: %s", script, strings.TrimSpace(string(exit.Stderr)))
+	}
+	return "", fmt.Errorf("cannot submit to Slurm: %v", err)
+}

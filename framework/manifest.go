@@ -1,0 +1,194 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+const (
+	manifestFile = "run.json"
+	scenarioFile = "scenario.toml"
+	resultFile   = "result.json"
+	// A plugin's file above this size is recorded by its path and hash, and not copied.
+	largestCopy = 32 << 20
+)
+
+// An origin is what a run or a sweep was started from, and with.
+type origin struct {
+	Format  int    `json:"format"`
+	Version string `json:"version"`
+	// Scenario is the text of scenario.toml, and Before is what that file held until this was written.
+	Scenario    string         `json:"scenario"`
+	Before      string         `json:"scenario_before,omitempty"`
+	Inputs      []input        `json:"inputs"`
+	Plugins     []host.Plugin  `json:"plugins"`
+	PluginDirs  []string       `json:"plugin_dirs"`
+	SamplesOnly bool           `json:"samples_only"`
+	SaveStream  bool           `json:"save_stream"`
+	Chosen      map[string]any `json:"chosen,omitempty"`
+}
+
+type input struct {
+	Key    string `json:"key"`
+	Path   string `json:"path"`             // absolute, or within the folder
+	Source string `json:"source,omitempty"` // until the copy is safely made
+	SHA256 string `json:"sha256"`
+}
+
+// newOrigin notes a scenario's plugins and files. It is the first thing written into a folder, and
+// all else can be made from it, so a run can be resumed however early it was killed.
+func (o *Options) newOrigin(ctx context.Context, s *scenarios.Scenario) (*origin, error) {
+	m := &origin{Format: record.Format, Version: Version(), SamplesOnly: o.SamplesOnly, SaveStream: o.SaveStream}
+	for _, dir := range o.PluginDirs {
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return nil, err
+		}
+		m.PluginDirs = append(m.PluginDirs, dir)
+	}
+	return m, m.add(ctx, o.host, s)
+}
+
+func (m *origin) add(ctx context.Context, h *host.Host, s *scenarios.Scenario) error {
+	for _, role := range append([]*scenarios.Role{s.Learner}, s.Samplers...) {
+		if role == nil {
+			continue
+		}
+		p, err := h.Find(ctx, map[bool]string{true: "learner", false: "sampler"}[role == s.Learner], role.Plugin.Name)
+		if err != nil {
+			return err
+		}
+		if _, err := m.describe(p.Role(), p.Name); err != nil {
+			if m.Plugins = append(m.Plugins, *p); p.Builtin {
+				m.Plugins[len(m.Plugins)-1].Path, m.Plugins[len(m.Plugins)-1].Version = "", Version()
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.Files)) {
+		if path := s.Files[key]; !slices.ContainsFunc(m.Inputs, func(in input) bool { return in.Key == key && in.Path == path }) {
+			hash, err := store.Hash(path)
+			if err != nil {
+				return err
+			}
+			m.Inputs = append(m.Inputs, input{Key: key, Path: path, SHA256: hash})
+		}
+	}
+	return nil
+}
+
+// planCopies gives each input that is to be copied its place in the folder.
+func (m *origin) planCopies() {
+	for i, in := range m.Inputs {
+		info, err := os.Stat(in.Path)
+		if err == nil && info.Size() > largestCopy && !strings.HasPrefix(in.Key, "data.") && !strings.HasPrefix(in.Key, "problem.") {
+			continue
+		}
+		name := "inputs/" + filepath.Base(in.Path)
+		if slices.ContainsFunc(m.Inputs[:i], func(other input) bool { return strings.EqualFold(other.Path, name) }) {
+			name = fmt.Sprintf("inputs/%d/%s", i, filepath.Base(in.Path))
+		}
+		m.Inputs[i].Source, m.Inputs[i].Path = in.Path, name
+	}
+}
+
+// text returns the scenario as its folder holds it.
+func (m *origin) text(s scenarios.Scenario) string {
+	s.Files = map[string]string{}
+	for _, in := range m.Inputs {
+		s.Files[in.Key] = in.Path
+	}
+	return s.TOML()
+}
+
+func (m *origin) describe(role, name string) (plugin.Description, error) {
+	for _, p := range m.Plugins {
+		if p.Role() == role && p.Name == name {
+			return p.Description, nil
+		}
+	}
+	return plugin.Description{}, fmt.Errorf("the %s %s took no part in this run: %w", role, name, fs.ErrNotExist)
+}
+
+func readOrigin(f store.Folder, name string, into any, m *origin) error {
+	err := f.ReadJSON(name, into)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return store.Refuse("%s holds no run or sweep", f)
+	case m.Format > record.Format:
+		return store.Refuse("%s has format %d, but this qsim reads up to %d; upgrade qsim", f, m.Format, record.Format)
+	}
+	return err
+}
+
+// settle writes the files that the origin implies, where they are not there yet.
+func (m *origin) settle(f store.Folder) error {
+	for i, in := range m.Inputs {
+		if in.Source != "" && !f.Has(in.Path) {
+			if err := f.Write(in.Path, func(w io.Writer) error { return copyFile(w, in.Source) }); err != nil {
+				return err
+			}
+		}
+		m.Inputs[i].Source = ""
+	}
+	switch text, err := os.ReadFile(f.Path(scenarioFile)); {
+	case string(text) == m.Scenario:
+		return nil
+	case err == nil && string(text) != m.Before:
+		return store.Refuse("cannot resume: the scenario %s has changed since the start; run it afresh", f.Path(scenarioFile))
+	}
+	return f.WriteBytes(scenarioFile, []byte(m.Scenario))
+}
+
+func copyFile(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+// reopen takes up the first command's options, and refuses if anything that decides the samples has changed.
+func (m *origin) reopen(ctx context.Context, f store.Folder, o *Options) error {
+	o.PluginDirs, o.SamplesOnly, o.SaveStream = slices.Concat(o.PluginDirs, m.PluginDirs), m.SamplesOnly, m.SaveStream
+	if o.fill(); m.Scenario == "" {
+		return store.Refuse("%s holds no run or sweep", f)
+	}
+	if err := m.settle(f); err != nil {
+		return err
+	}
+	for _, in := range m.Inputs {
+		if !filepath.IsAbs(in.Path) {
+			in.Path = f.Path(in.Path)
+		}
+		if hash, err := store.Hash(in.Path); err != nil || hash != in.SHA256 {
+			return store.Refuse("cannot resume: the data in %s has changed or gone since the start", in.Path)
+		}
+	}
+	for _, was := range m.Plugins {
+		now, err := o.host.Find(ctx, was.Role(), was.Name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return store.Refuse("cannot resume: %v", err)
+		} else if err != nil {
+			return err
+		} else if now.SHA256 != was.SHA256 || !now.Builtin && now.Version != was.Version {
+			return store.Refuse("cannot resume: the plugin %s (%s) has changed since the start; put back the old one, or run afresh", was.Name, now.Path)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/internal/engine"
+	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/internal/theorem"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// A source is a scenario's file. A built-in is unpacked into a temporary folder.
+type source struct{ path, shown, temp string }
+
+func find(scenario string) (source, error) {
+	if info, err := os.Stat(scenario); err == nil && !info.IsDir() {
+		return source{path: scenario, shown: scenario}, nil
+	}
+	file := strings.TrimSuffix(scenario, ".toml") + ".toml"
+	if _, err := fs.Stat(scenarios.Builtin(), file); err != nil {
+		names, _ := fs.Glob(scenarios.Builtin(), "*.toml")
+		hint := strings.Replace(dsl.Suggest(filepath.Base(file), names), ".toml", "", 1)
+		return source{}, badInput(fmt.Errorf("%s is neither a scenario's file nor the name of a built-in scenario%s", scenario, hint))
+	}
+	temp, err := os.MkdirTemp("", "qsim")
+	if err == nil {
+		err = os.CopyFS(temp, scenarios.Builtin())
+	}
+	return source{filepath.Join(temp, file), file, temp}, err
+}
+
+func (s source) close() { os.RemoveAll(s.temp) }
+
+func (s source) name() string {
+	return strings.TrimSuffix(filepath.Base(s.shown), filepath.Ext(s.shown))
+}
+
+func (o *Options) load(ctx context.Context, path string, how scenarios.Options) (*scenarios.Scenario, error) {
+	how.Describe = func(role, name string) (plugin.Description, error) {
+		p, err := o.host.Find(ctx, role, name)
+		if err != nil {
+			return plugin.Description{}, err
+		}
+		return p.Description, nil
+	}
+	return scenarios.Load(path, how)
+}
+
+// open loads a scenario with the options' Sets. Its files last until the source is closed.
+func (o *Options) open(ctx context.Context, scenario string) (*scenarios.Scenario, source, error) {
+	o.fill()
+	src, err := find(scenario)
+	if err != nil {
+		return nil, src, err
+	}
+	s, err := o.load(ctx, src.path, scenarios.Options{Name: src.shown, Sets: o.Sets})
+	return s, src, err
+}
+
+// schedule applies the theorem's schedule, if the scenario asks for it.
+func schedule(s *scenarios.Scenario) (refusal, err error) {
+	if !s.Theorem.Schedule {
+		return nil, nil
+	}
+	refusal, err = theorem.Schedule(s)
+	return refusal, s.Blame(nil, err)
+}
+
+// start starts a scenario's plugins. Without a folder, they can only choose their settings.
+func (o *Options) start(ctx context.Context, s *scenarios.Scenario, folder store.Folder) (*engine.Engine, error) {
+	refusal, err := schedule(s)
+	if err != nil {
+		return nil, err
+	}
+	e, err := engine.Start(ctx, s, engine.Config{
+		Host: o.host, Folder: folder, Jobs: o.Jobs, Interval: o.CheckpointEvery, Batch: o.BatchSteps, Messages: o.NoSharedMemory,
+		SaveStream: o.SaveStream, Unscheduled: refusal, Progress: o.Progress, Notice: o.Notice,
+	})
+	if err != nil || folder != "" {
+		return e, err
+	}
+	e.Close()
+	return e, e.Failure()
+}
+
+var errNothing = errors.New("there is nothing to run; add a sampler, such as [sampler.multikernel]")

@@ -1,0 +1,185 @@
+// Package result is what a run found: the contents of result.json, and the figures of its report.
+// docs/results.md explains each field. Fields are added, but never removed or renamed.
+package result
+
+import (
+	"encoding/json"
+	"math"
+)
+
+// A Number is a float64 that JSON shows as null when it is not finite, and reads back as NaN.
+type Number float64
+
+// Known reports whether the number is finite.
+func (n Number) Known() bool { return n-n == 0 }
+
+// MarshalJSON implements [json.Marshaler].
+func (n Number) MarshalJSON() ([]byte, error) {
+	if !n.Known() {
+		return []byte("null"), nil
+	}
+	return json.Marshal(float64(n))
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (n *Number) UnmarshalJSON(data []byte) error {
+	*n = Number(math.NaN())
+	return json.Unmarshal(data, (*float64)(n))
+}
+
+// Numbers converts a slice.
+func Numbers(values []float64) []Number {
+	out := make([]Number, len(values))
+	for i, v := range values {
+		out[i] = Number(v)
+	}
+	return out
+}
+
+// A Result is the outcome of one run. A part that does not apply is nil.
+type Result struct {
+	Format  int    `json:"format"`
+	Version string `json:"version"` // of qsim
+	Seed    uint64 `json:"seed"`
+	Title   string `json:"title"`
+
+	Dim         int               `json:"dim"`
+	Beta        Number            `json:"beta"`
+	Coordinates []string          `json:"coordinates"`
+	Formulas    map[string]string `json:"formulas,omitempty"` // J, A, kappa and domain
+	Chosen      map[string]any    `json:"chosen,omitempty"`   // the automatic settings, by dotted key
+	Plugins     []Plugin          `json:"plugins"`
+
+	Learner  *Learner            `json:"learner,omitempty"`
+	Samplers map[string]*Sampler `json:"samplers"`
+	Order    []string            `json:"order"` // of the samplers in the scenario
+	MDP      *MDP                `json:"mdp,omitempty"`
+	Missed   []string            `json:"missed,omitempty"` // what [expect] asked for in vain
+
+	Figures []Figure `json:"-"`
+}
+
+// A Plugin identifies an executable that took part.
+type Plugin struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	SHA256  string `json:"sha256"`
+}
+
+// A Warning names a likely cause, and the setting to change.
+type Warning struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+// Outcome is how a plugin's part went.
+type Outcome struct {
+	Plugin   string         `json:"plugin"`
+	Status   string         `json:"status"` // "ok" or "failed"
+	Error    string         `json:"error,omitempty"`
+	Options  map[string]any `json:"options"` // all of its table's settings, as run
+	Warnings []Warning      `json:"warnings"`
+}
+
+// A Learner is the source of the stream.
+type Learner struct {
+	Outcome
+	Observations int    `json:"observations"`
+	Passes       Number `json:"passes,omitempty"` // how many times a recorded log was played
+}
+
+// A Sampler is one sampler's draws, and how good they are.
+type Sampler struct {
+	Outcome
+	Passive bool     `json:"passive"`
+	Mean    []Number `json:"mean,omitempty"`
+	SD      []Number `json:"sd,omitempty"`
+
+	Reference   *Reference   `json:"reference,omitempty"`
+	W2          *W2          `json:"w2,omitempty"`
+	CostRMSE    *Number      `json:"cost_rmse,omitempty"`
+	Minima      []Minimum    `json:"minima,omitempty"`
+	Diagnostics *Diagnostics `json:"diagnostics,omitempty"`
+	Evidence    *Evidence    `json:"evidence,omitempty"`
+	Theorem     *Theorem     `json:"theorem,omitempty"`
+	Forecast    *Forecast    `json:"forecast,omitempty"`
+	Killing     *Killing     `json:"killing,omitempty"`
+}
+
+// A Reference is the law against which draws are scored.
+type Reference struct {
+	Law         string   `json:"law"`
+	Method      string   `json:"method"`
+	Approximate bool     `json:"approximate"`
+	Mean        []Number `json:"mean"`
+	SD          []Number `json:"sd"`
+	RHat        Number   `json:"rhat,omitempty"` // of the chains that made it
+	ESS         Number   `json:"ess,omitempty"`
+}
+
+// W2 is the 2-Wasserstein distance from the draws to the reference.
+type W2 struct {
+	Value    Number `json:"value"`
+	Floor    Number `json:"floor"` // the mean for exact draws
+	Low      Number `json:"low"`   // of a 95% interval
+	High     Number `json:"high"`
+	AtFloor  bool   `json:"at_floor"` // exact draws could well have given this value
+	Points   int    `json:"points"`
+	Sliced   Number `json:"sliced"`
+	Gelbrich Number `json:"gelbrich"`
+	Note     string `json:"note"` // what the interval and the floor assume
+}
+
+// A Minimum is one well of the recovered cost.
+type Minimum struct {
+	At    []Number `json:"at"`
+	Cost  Number   `json:"cost"`  // above the lowest
+	Share Number   `json:"share"` // of the draws
+}
+
+// Diagnostics are what can be said without the true law.
+type Diagnostics struct {
+	RHat        Number `json:"rhat"` // the worst coordinate's
+	ESS         Number `json:"ess"`
+	BarelyMoved Number `json:"barely_moved"`
+	OutOfReach  Number `json:"out_of_reach"`
+	Occupation  Number `json:"occupation"` // W2 from the observed θ to π, in π's sds, for the worst coordinate
+}
+
+// Evidence says how far the observations bear the recovered cost out.
+type Evidence struct {
+	Uncovered Number `json:"uncovered"` // the share of draws with no observation near
+	Halves    Number `json:"halves"`    // the relative difference in ∇J between two halves of the runs
+	EarlyLate Number `json:"early_late"`
+	Withheld  bool   `json:"withheld"` // too little to draw the cost
+}
+
+// Killing is about a killed diffusion. The last three numbers are independent of the sampler.
+type Killing struct {
+	Lambda0   Number   `json:"lambda0"`
+	Lambda0SE Number   `json:"lambda0_se"`
+	Mean      []Number `json:"mean"` // averaged over the run's second half
+	Variance  []Number `json:"variance"`
+	Effective Number   `json:"effective"` // the least effective number of particles in that half
+
+	ReferenceLambda0 Number `json:"reference_lambda0"`
+	Gap              Number `json:"gap"`
+	QGap             Number `json:"q_gap"`
+}
+
+// MDP is the cost C(s,a), recovered from the stream and the dynamics.
+type MDP struct {
+	States        []string   `json:"states"`
+	Actions       []string   `json:"actions"`
+	Advantages    [][]Number `json:"advantages"` // under the uniform policy; null if undetermined
+	AdvantagesSE  [][]Number `json:"advantages_se"`
+	WeightDecay   Number     `json:"weight_decay"`
+	WeightDecaySE Number     `json:"weight_decay_se"`
+	Policy        []string   `json:"policy"` // the best action in each state
+	Observations  int        `json:"observations"`
+
+	TrueAdvantages [][]Number `json:"true_advantages"`
+	RelativeError  Number     `json:"relative_error"`
+	Regret         Number     `json:"regret"`
+	UniformRegret  Number     `json:"uniform_regret"`
+}

@@ -1,0 +1,49 @@
+package result
+
+// A Sweep is the outcome of a grid of runs.
+type Sweep struct {
+	Title  string   `json:"title"`
+	Keys   []string `json:"keys"` // that were varied
+	Cells  int      `json:"cells"`
+	Failed int      `json:"failed"` // of them, counting those not yet run
+	Rows   []Row    `json:"rows"`
+	Best   []Best   `json:"best"`
+	Slopes []Slope  `json:"slopes"`
+
+	Figures []Figure `json:"-"`
+}
+
+// A Row is one sampler in one cell of a sweep.
+type Row struct {
+	Cell    string   `json:"cell"` // its folder, within the sweep's
+	Values  []string `json:"values"`
+	Seed    uint64   `json:"seed"`
+	Sampler string   `json:"sampler"`
+	Status  string   `json:"status"` // "ok", "failed" or "unfinished"
+	Error   string   `json:"error,omitempty"`
+
+	W2             Number   `json:"w2"`
+	Floor          Number   `json:"w2_floor"`
+	CostRMSE       Number   `json:"cost_rmse"`
+	Lambda0        Number   `json:"lambda0"`
+	AdvantageError Number   `json:"advantage_error"`
+	Verdict        string   `json:"verdict,omitempty"`
+	Warnings       []string `json:"warnings,omitempty"` // their codes
+}
+
+// Best is the setting at which a sampler's mean W2 over the seeds is least.
+type Best struct {
+	Sampler string   `json:"sampler"`
+	Values  []string `json:"values"`
+	W2      Number   `json:"w2"`
+	Margin  Number   `json:"margin"` // half the width of a 95% interval
+	Floor   Number   `json:"floor"`
+}
+
+// A Slope is that of ln W2 against the logarithm of one key, with the others at their best.
+type Slope struct {
+	Sampler string `json:"sampler"`
+	Key     string `json:"key"`
+	Slope   Number `json:"slope"`
+	SE      Number `json:"se"`
+}

@@ -1,0 +1,147 @@
+package framework
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/qsim-project/qsim/framework/internal/analysis"
+	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// Run runs a scenario into a new folder. If ctx ends first, it leaves a checkpoint for [Resume].
+func Run(ctx context.Context, scenario string, o Options) (*Outcome, error) {
+	s, src, err := o.open(ctx, scenario)
+	defer src.close()
+	if err != nil {
+		return nil, err
+	}
+	return o.run(ctx, s, src.name())
+}
+
+func (o Options) run(ctx context.Context, s *scenarios.Scenario, name string) (*Outcome, error) {
+	if s.Learner == nil && s.Samplers == nil {
+		return nil, badInput(errNothing)
+	}
+	m, err := o.newOrigin(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	m.planCopies()
+	m.Scenario = m.text(*s)
+	existed := o.Out != "" && store.Folder(o.Out).Has("")
+	f, unlock, err := store.Create(o.Out, name)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if err := f.WriteJSON(manifestFile, m); err != nil {
+		return nil, err
+	}
+	if err := m.settle(f); err != nil {
+		return nil, err
+	}
+	out, err := o.sample(ctx, f, m, s)
+	if ExitStatus(err) == 2 && !f.Has(record.File) { // a mistake that showed only once the plugins started
+		f.Discard(existed)
+		if o.Out == "" {
+			os.Remove(filepath.Dir(string(f)))
+		}
+		return nil, err
+	}
+	return out, err
+}
+
+// Resume continues an interrupted run or sweep, with the options that it was started with.
+func Resume(ctx context.Context, dir string, o Options) (*Outcome, error) {
+	f := store.Folder(dir)
+	if f.Has(sweepFile) {
+		return o.continueSweep(ctx, f, nil)
+	}
+	m, unlock, err := openRun(f)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	var rec record.Record
+	if f.ReadJSON(record.File, &rec) == nil && !rec.Broken {
+		o.fill()
+		o.SamplesOnly = m.SamplesOnly
+		if f.Has(resultFile) {
+			o.Notice("the run had already finished")
+			return readOutcome(f, &rec)
+		}
+		return o.analyse(ctx, f, m)
+	}
+	if err := m.reopen(ctx, f, &o); err != nil {
+		return nil, err
+	}
+	s, err := o.load(ctx, f.Path(scenarioFile), scenarios.Options{})
+	if err != nil {
+		return nil, err
+	}
+	o.resuming = true
+	return o.sample(ctx, f, m, s)
+}
+
+func openRun(f store.Folder) (m *origin, unlock func(), err error) {
+	m = &origin{}
+	if err := readOrigin(f, manifestFile, m, m); err != nil {
+		return nil, nil, err
+	}
+	if unlock, err = f.Lock(); err == nil {
+		err = f.ReadJSON(manifestFile, m) // it may have changed before the lock was free
+	}
+	return m, unlock, err
+}
+
+// sample runs the plugins in a folder that is locked and settled, and then the analysis.
+func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scenarios.Scenario) (*Outcome, error) {
+	stopped := func(err error) (*Outcome, error) {
+		if errors.Is(err, context.Canceled) {
+			err = interruption{}
+		} else if ExitStatus(err) == 2 {
+			return nil, err
+		}
+		return &Outcome{Dir: string(f)}, fmt.Errorf("%w\nTo continue: qsim resume %s", err, f)
+	}
+	e, err := o.start(ctx, s, f)
+	if err != nil {
+		return stopped(err)
+	}
+	if why := e.Unsaving(); why != "" && o.resuming {
+		o.Notice(why + ", so the run starts again from the beginning")
+	}
+	if text := m.text(*s); text != m.Scenario || !o.resuming {
+		for key, value := range e.Chosen {
+			e.Chosen[key] = analysis.Shown(value)
+		}
+		maps.Copy(e.Chosen, m.Chosen)
+		m.Before, m.Scenario, m.Chosen = m.Scenario, text, e.Chosen
+		if err = f.WriteJSON(manifestFile, m); err == nil {
+			err = m.settle(f)
+		}
+	}
+	if err == nil {
+		os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
+		err = e.Run(ctx)
+	}
+	if e.Close(); err != nil {
+		return stopped(err)
+	}
+	out, err := o.analyse(ctx, f, m)
+	if err != nil && out == nil {
+		return stopped(err)
+	}
+	return out, err
+}
+
+type interruption struct{}
+
+func (interruption) Error() string { return "interrupted" }
+func (interruption) Unwrap() error { return context.Canceled }
