@@ -177,6 +177,7 @@ type MDP struct {
 	WeightDecaySE Number     `json:"weight_decay_se"`
 	Policy        []string   `json:"policy"` // the best action in each state
 	Observations  int        `json:"observations"`
+	Note          string     `json:"note,omitempty"`
 
 	TrueAdvantages [][]Number `json:"true_advantages"`
 	RelativeError  Number     `json:"relative_error"`

@@ -25,14 +25,12 @@ func (a *run) recover(r *result.Result) error {
 	m := (&recovery.Equations{Sums: sums, Clusters: shape[1]}).Solve(&truth.Dynamics)
 	recovery.Score(m, truth)
 	m.Observations, r.MDP = a.record.Learner.InSums, m
-	warn := func(code, text string) {
-		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: code, Text: text})
-	}
 	if a.Learner.Options["observe"] == "paths" {
-		warn("noisy-points", "θ is estimated from action counts, which biases the recovered C(s,a) by more than its standard errors say. Raise learner.episodes.")
+		m.Note = "θ was estimated from action counts, which adds a bias that the standard errors leave out."
 	}
 	if shape[1] < 20 {
-		warn("few-agents", fmt.Sprintf("The standard errors of C(s,a) rest on only %d clusters of agents. Raise learner.agents.", shape[1]))
+		text := fmt.Sprintf("The standard errors of C(s,a) rest on only %d clusters of agents. Raise learner.agents.", shape[1])
+		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "few-agents", Text: text})
 	}
 	r.Figures = append(r.Figures, advantages(m))
 	return nil

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// with gives a command groups of flags.
+func with(c *cobra.Command, groups ...func(*cobra.Command)) *cobra.Command {
+	for _, add := range groups {
+		add(c)
+	}
+	return c
+}
+
+func (a *app) jsonFlag(c *cobra.Command) {
+	c.Flags().BoolVar(&a.json, "json", false, "print the result as JSON, alone on stdout")
+}
+
+func (a *app) jobsFlag(c *cobra.Command) {
+	c.Flags().IntVar(&a.Jobs, "jobs", 0, "use `N` cores (default: all); the samples are the same")
+}
+
+func (a *app) pluginFlags(c *cobra.Command) {
+	f := c.Flags()
+	f.StringArrayVar(&a.PluginDirs, "plugin-dir", nil, "look for plugins in `DIR` first (repeatable)")
+	f.DurationVar(&a.StartTimeout, "start-timeout", 30*time.Second, "how long a plugin may take to print its handshake")
+	f.DurationVar(&a.PluginTimeout, "plugin-timeout", time.Minute, "how long a plugin may work with no sign of progress")
+}
+
+func (a *app) scenarioFlags(c *cobra.Command) {
+	c.Flags().StringArrayVar(&a.Sets, "set", nil, "override a setting, as `KEY=VALUE` with a dotted key (repeatable)")
+	c.Flags().StringVar(&a.seed, "seed", "", "override the seed with `N`")
+	a.pluginFlags(c)
+}
+
+func (a *app) engineFlags(c *cobra.Command) {
+	f := c.Flags()
+	f.DurationVar(&a.CheckpointEvery, "checkpoint-every", 30*time.Second, "the time between checkpoints")
+	f.IntVar(&a.BatchSteps, "batch-steps", 0, "send at most `N` steps in a call (default: adapt); the samples are the same")
+	f.BoolVar(&a.NoSharedMemory, "no-shared-memory", false, "send batches in messages; the samples are the same")
+	a.jobsFlag(c)
+}
+
+func (a *app) folderFlags(c *cobra.Command) {
+	f := c.Flags()
+	f.StringVar(&a.Out, "out", "", "write into `DIR`, which must be new or empty (default: a new folder under runs/)")
+	f.BoolVar(&a.SamplesOnly, "samples-only", false, "leave the analysis to qsim report")
+	f.BoolVar(&a.SaveStream, "save-stream", false, "write the whole stream to stream/log.csv, for the replay learner")
+}

@@ -1,0 +1,114 @@
+// Qsim learns what an agent optimises by watching it learn. Run qsim help for its commands.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/plugins"
+	"github.com/qsim-project/qsim/reports"
+)
+
+func main() {
+	if len(os.Args) == 2 && os.Args[1] == "serve-plugins" || len(os.Args) == 1 && os.Getenv("QSIM_PLUGIN") != "" {
+		plugin.Serve(plugins.Builtin()...)
+		return
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends qsim at once
+	a := &app{}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if a.bars.close(); err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "qsim:", err)
+	if !a.began {
+		fmt.Fprintf(os.Stderr, "See: %s --help\n", cmd.CommandPath())
+		os.Exit(2)
+	}
+	os.Exit(framework.ExitStatus(err))
+}
+
+// An app holds the flags. Until a command has begun, any error is one of usage.
+type app struct {
+	framework.Options
+	seed  string
+	json  bool
+	began bool
+	bars  bars
+}
+
+func (a *app) root() *cobra.Command {
+	root := group("qsim", "Learn what an agent optimises by watching it learn", "qsim run mdp",
+		a.run(), a.resume(), a.report(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.bound(), a.w2(), a.scenario(), a.plugin(),
+		a.command("version", "Print qsim's version", "qsim version", func(context.Context, []string) error {
+			fmt.Println("qsim", framework.Version())
+			return nil
+		}))
+	root.Long = root.Short + ".\n\nExit status: 0 done, 1 the run failed, 2 bad usage or input, 3 an [expect] was missed, 130 interrupted."
+	root.Version, root.SilenceErrors, root.SilenceUsage = framework.Version(), true, true
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  source <(qsim completion bash)"
+	return root
+}
+
+func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: name, Short: short, Example: "  " + example}
+	if c.AddCommand(commands...); name != "qsim" {
+		c.Args, c.RunE = cobra.NoArgs, func(c *cobra.Command, _ []string) error { return c.Help() }
+	}
+	return c
+}
+
+// command makes a command that takes the arguments which its usage line names.
+func (a *app) command(use, short, example string, do func(ctx context.Context, args []string) error) *cobra.Command {
+	names := strings.Fields(use)[1:]
+	c := &cobra.Command{Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  ")}
+	c.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != len(names) {
+			return fmt.Errorf("got %d argument(s), but the usage is: %s", len(args), c.UseLine())
+		}
+		return nil
+	}
+	if slices.Contains(names, "SCENARIO") {
+		c.ValidArgsFunction = cobra.FixedCompletions(builtinNames(), cobra.ShellCompDirectiveDefault)
+	}
+	c.RunE = func(c *cobra.Command, args []string) (err error) {
+		if c.Flags().Changed("jobs") && a.Jobs < 1 {
+			return errors.New("--jobs must be at least 1")
+		}
+		if a.began = true; a.seed != "" {
+			a.Sets = append(a.Sets, "seed="+a.seed)
+		}
+		a.Report, a.ReportSweep, a.Progress, a.Notice = reports.Run, reports.Sweep, a.bars.progress, a.bars.notice
+		if a.Executable, err = os.Executable(); err != nil {
+			return err
+		}
+		return do(c.Context(), args)
+	}
+	return c
+}
+
+// usage marks an error as the user's.
+func (a *app) usage(err error) error {
+	a.began = false
+	return err
+}
+
+func printJSON(v any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", " ")
+	return encoder.Encode(v)
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/reports"
+)
+
+func (a *app) run() *cobra.Command {
+	return with(a.command("run SCENARIO", "Run a scenario's file, or a built-in one by name, and write its report",
+		"qsim run mdp\nqsim run well.toml --set sampler.psgld.steps=1e5 --seed 2 --out runs/long",
+		func(ctx context.Context, args []string) error { return a.show(framework.Run(ctx, args[0], a.Options)) },
+	), a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
+}
+
+func (a *app) resume() *cobra.Command {
+	return with(a.command("resume DIR", "Continue an interrupted run or sweep", "qsim resume runs/long",
+		func(ctx context.Context, args []string) error {
+			return a.show(framework.Resume(ctx, args[0], a.Options))
+		},
+	), a.pluginFlags, a.engineFlags, a.jsonFlag)
+}
+
+func (a *app) report() *cobra.Command {
+	return with(a.command("report DIR", "Build the analysis and the reports from a run's or a sweep's folder", "qsim report runs/long",
+		func(ctx context.Context, args []string) error {
+			return a.show(framework.Analyse(ctx, args[0], a.Options))
+		},
+	), a.jobsFlag, a.jsonFlag)
+}
+
+func (a *app) sweep() *cobra.Command {
+	var plan framework.Plan
+	var slurm framework.Slurm
+	var submit, dryRun bool
+	c := a.command("sweep SCENARIO", "Run a grid of settings and seeds, here or on Slurm, and write one report",
+		"qsim sweep double-well --vary sampler.psgld.bandwidth=0.05,0.1,0.4 --seeds 3\nqsim sweep bandwidth-sweep --slurm --partition short --time 1:00:00 --wait",
+		func(ctx context.Context, args []string) error {
+			if dryRun {
+				slurm.DryRun = os.Stdout
+			}
+			switch {
+			case submit:
+				plan.Slurm = &slurm
+			case slurm != framework.Slurm{}:
+				return a.usage(errors.New("the flags for a cluster need --slurm"))
+			}
+			if plan.Seeds < 0 || slurm.CPUs < 0 || slurm.MaxRunning < 0 {
+				return a.usage(errors.New("--seeds, --cpus and --max-running must be at least 1"))
+			}
+			return a.show(framework.Sweep(ctx, args[0], plan, a.Options))
+		})
+	f := c.Flags()
+	f.StringArrayVar(&plan.Vary, "vary", nil, "try each value, as `KEY=A,B,C` (repeatable); commas in brackets or quotes do not split")
+	f.IntVar(&plan.Seeds, "seeds", 0, "run each setting on `N` seeds (default: sweep.seeds, or 1)")
+	f.BoolVar(&submit, "slurm", false, "submit a job array with sbatch")
+	f.StringVar(&slurm.Partition, "partition", "", "Slurm's partition")
+	f.StringVar(&slurm.Account, "account", "", "Slurm's account")
+	f.StringVar(&slurm.Time, "time", "", "each task's time limit, as sbatch takes it")
+	f.StringVar(&slurm.Memory, "mem", "", "each task's memory, as sbatch takes it")
+	f.IntVar(&slurm.CPUs, "cpus", 0, "give each task `N` CPUs (default 1)")
+	f.IntVar(&slurm.MaxRunning, "max-running", 0, "run at most `N` tasks at once")
+	f.BoolVar(&slurm.Wait, "wait", false, "block until the cluster has built the report")
+	f.BoolVar(&dryRun, "dry-run", false, "print the array's script, and submit nothing")
+	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
+}
+
+func (a *app) sweepTask() *cobra.Command {
+	c := a.command("sweep-task DIR TASK TASKS", "Run one task of a sweep's job array", "qsim sweep-task runs/grid 0 10",
+		func(ctx context.Context, args []string) error {
+			task, errTask := strconv.Atoi(args[1])
+			tasks, errTasks := strconv.Atoi(args[2])
+			if err := cmp.Or(errTask, errTasks); err != nil {
+				return a.usage(err)
+			}
+			return framework.SweepTask(ctx, args[0], task, tasks, a.Options)
+		})
+	c.Hidden = true
+	return with(c, a.pluginFlags, a.engineFlags)
+}
+
+// show prints what there is of an outcome, and passes its error on.
+func (a *app) show(out *framework.Outcome, err error) error {
+	a.bars.close()
+	switch {
+	case out == nil || out.Result == nil && out.Sweep == nil && err != nil:
+		return err
+	case a.json && out.Result != nil:
+		return cmp.Or(printJSON(out.Result), err)
+	case a.json && out.Sweep != nil:
+		return cmp.Or(printJSON(out.Sweep), err)
+	case a.json:
+		return printJSON(map[string]string{"dir": out.Dir})
+	case out.Result != nil:
+		reports.PrintRun(os.Stdout, out.Result)
+	case out.Sweep != nil:
+		reports.PrintSweep(os.Stdout, out.Sweep)
+	default:
+		fmt.Println("The report will be", filepath.Join(out.Dir, "report.html"))
+		return nil
+	}
+	if _, missing := os.Stat(filepath.Join(out.Dir, "report.html")); missing != nil {
+		fmt.Println("\nFor the analysis: qsim report", out.Dir)
+	} else {
+		fmt.Println("\nReport:", filepath.Join(out.Dir, "report.html"))
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+"""Drivers turn the host's requests into calls of a plugin's methods."""
+
+import io
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import wire
+from .base import Agent, Array, Context, Gaussian, Learner, Plugin, Sampler
+from .options import Invalid, settings
+
+P = TypeVar("P", bound=Plugin)
+
+
+def overrides(cls: type, method: str) -> bool:
+    return getattr(cls, method) is not getattr(Learner, method)
+
+
+class Driver:
+    """Holds the plugin's instances, which share a context, and their checkpoints."""
+
+    instances: Sequence[Plugin]
+
+    def __init__(self, cls: type, setup: Any, context: Context) -> None:
+        self.context, self.options = context, settings(cls, json.loads(setup.options_json))
+
+    def make(self, cls: type[P]) -> P:
+        instance = cls()
+        vars(instance).update(self.options, _context=self.context)
+        return instance
+
+    def state(self) -> dict[str, Any]:
+        each = enumerate(self.instances)
+        return {f"{i} {name}": v for i, one in each for name, v in one.save().items() if name not in self.options}
+
+    def started(self) -> dict[str, Any]:
+        plain = all(isinstance(v, np.ndarray | np.generic | int | float | str) for v in self.state().values())
+        return {"options_json": json.dumps(self.options), "checkpoints": plain, "warnings": self.context.warnings[:20]}
+
+    def save(self) -> bytes:
+        file = io.BytesIO()
+        np.savez(file, t=self.context.t, **self.state())
+        return file.getvalue()
+
+    def restore(self, saved: bytes) -> None:
+        states: list[dict[str, Any]] = [{} for _ in self.instances]
+        for key, value in np.load(io.BytesIO(saved)).items():  # which refuses pickles
+            if key == "t":
+                self.context.t = int(value)
+            else:
+                index, name = key.split(" ", 1)
+                states[int(index)][name] = value if value.ndim else value.item()
+        for one, state in zip(self.instances, states, strict=True):
+            one.restore(state)
+
+
+class LearnerDriver(Driver):
+    instances: Sequence[Learner]
+
+    def __init__(self, cls: type[Learner], start: Any, context: Context) -> None:
+        super().__init__(cls, start.setup, context)
+        self.cls, self.agents, self.single = cls, start.setup.agents, issubclass(cls, Agent)
+        self.instances = [self.make(cls) for _ in range(self.agents if self.single else 1)]
+        first, given = self.instances[0], start.problem.restart
+        self.dim = first.dim or len(first.coordinates) or start.problem.dim
+        if not self.dim:
+            raise Invalid("problem.dim", "is needed, since the learner sets neither dim nor coordinates")
+        law = {"mean": list(given.mean), "sd": list(given.sd), "quantiles": np.array(given.quantiles)}
+        if first.restart or start.problem.dim != self.dim:
+            own = first.restart or Gaussian()
+            law = {key: np.broadcast_to(getattr(own, key), self.dim).tolist() for key in ("mean", "sd")}
+            law["quantiles"] = []
+        context.restart, self.own_law = law, first.restart is not None or not start.problem.dim
+        for index, one in enumerate(self.instances):
+            one.dim, one.agents = self.dim, self.agents
+            one.theta = one.draw(None if self.single else self.agents)
+            if isinstance(one, Agent):
+                one.index = index
+            one.start()
+            context.progress()
+
+    def started(self) -> dict[str, Any]:
+        own = {"restart": self.context.restart} if self.own_law else {}
+        about = {"dim": self.dim, "coordinates": self.instances[0].coordinates}
+        return super().started() | about | own | {"offers_cost": overrides(self.cls, "cost")}
+
+    def each(self, call: Callable[[Learner, Array], ArrayLike], rows: Array, tail: tuple[int, ...], what: str) -> Array:
+        """Call once with all the rows, or have each agent take its own."""
+        if not self.single:
+            return wire.shaped(call(self.instances[0], rows.copy()), (len(rows), *tail), what)
+        out = np.empty((len(rows), *tail))
+        for i, row in enumerate(rows):
+            out[i] = wire.shaped(call(self.instances[i % self.agents], row.copy()), tail, what)
+            self.context.progress()
+        return out
+
+    def gradient(self, theta: Array) -> Array:
+        if not overrides(self.cls, "gradient"):
+            return self.context.ask(theta)[1]
+        return self.each(lambda one, x: one.gradient(x), theta, (self.dim,), "what gradient returns")
+
+    def fill(self, batch: Any) -> dict[str, Any]:
+        data = np.empty((batch.steps, 2, self.agents, self.dim))
+        for k, (theta, g) in enumerate(data):
+            self.context.begin(batch.step + k)
+            theta[:] = self.each(lambda one, _: one.theta, theta, (self.dim,), "theta")
+            g[:] = self.each(lambda one, x: one.step(x), self.gradient(theta), (self.dim,), "what step returns")
+            self.context.progress()
+        return {"data": wire.to_bytes(data.swapaxes(2, 3))}
+
+    def values(self, points: Array) -> dict[str, Any]:
+        cost = self.each(lambda one, x: one.cost(x), points, (), "what cost returns")
+        return {"cost": wire.to_points(cost[:, None]), "gradient": wire.to_points(self.gradient(points))}
+
+
+class SamplerDriver(Driver):
+    def __init__(self, cls: type[Sampler], start: Any, context: Context) -> None:
+        super().__init__(cls, start.setup, context)
+        self.sampler, plan = self.make(cls), start.plan
+        self.instances, one = [self.sampler], self.sampler
+        one.x, one.dim, one.beta = wire.from_points(plan.start), plan.start.dim, plan.beta
+        one.steps, one.step_size = plan.steps or one.steps, np.full(one.dim, list(plan.step_size) or one.step_size)
+        self.shape = one.x.shape
+        one.start()
+
+    def started(self) -> dict[str, Any]:
+        return super().started() | {"steps": self.sampler.steps, "step_size": self.sampler.step_size.tolist()}
+
+    def advance(self, request: Any) -> None:
+        seen = np.frombuffer(request.seen.data, "<f8").reshape(request.steps, 2, self.sampler.dim, request.seen.agents)
+        for theta, g in seen:
+            self.context.begin(self.context.t)
+            self.sampler.step(theta.T, g.T)
+            self.context.t += 1
+            self.context.progress()
+
+    def positions(self) -> dict[str, Any]:
+        return {"positions": wire.to_points(wire.shaped(self.sampler.x, self.shape, "x"))}

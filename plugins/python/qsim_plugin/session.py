@@ -1,0 +1,88 @@
+"""One exchange with the host."""
+
+import hashlib
+import inspect
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from . import wire
+from .base import Array, Context, Learner, Plugin, Sampler
+from .drivers import LearnerDriver, SamplerDriver, overrides
+from .options import Invalid, declared
+
+
+def describe(cls: type[Plugin]) -> dict[str, Any]:
+    if issubclass(cls, Learner):
+        kind, needs = "learner", "" if overrides(cls, "gradient") else "cost"
+    else:
+        kind, needs = ("passive", "") if getattr(cls, "passive", True) else ("active", "cost")
+    # The executable is only a launcher, so the version carries the hash of the code.
+    source = hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest()[:12]
+    return {
+        "name": cls.name or cls.__name__.lower(),
+        "kind": kind,
+        "needs": needs,
+        "help": (cls.__doc__ or "").strip().partition("\n")[0],
+        "version": f"{cls.version or 0}+{source}",
+        "options": [one.describe(name) for name, one in declared(cls).items()],
+        "repeatable": cls.repeatable,
+        "unbiased": getattr(cls, "unbiased", False),
+    }
+
+
+class Session:
+    def __init__(self, cls: type[Plugin], requests: Iterator[Any], send: Callable[[Any], None]) -> None:
+        self.cls, self.requests, self.send, self.last_sent = cls, requests, send, time.monotonic()
+        self.driver: Any = None
+
+    def run(self) -> None:
+        for request in self.requests:
+            try:
+                self.reply(**self.handle(request))
+            except Invalid as error:
+                self.reply(failure={"message": str(error), "bad_input": True, "key": error.key})
+            except Exception as error:
+                traceback.print_exc()
+                self.reply(failure={"message": f"{type(error).__name__}: {error}"})
+
+    def reply(self, **body: Any) -> None:
+        self.send(wire.Reply(**body))
+        self.last_sent = time.monotonic()
+
+    def progress(self) -> None:
+        if time.monotonic() - self.last_sent > 0.2:
+            self.reply(progress={})
+
+    def ask(self, points: Array) -> tuple[Array, Array]:
+        self.reply(evaluate=wire.to_points(points))
+        values = next(self.requests).values
+        return wire.from_points(values.cost)[:, 0], wire.from_points(values.gradient)
+
+    def handle(self, request: Any) -> dict[str, Any]:
+        kind = request.WhichOneof("body")
+        body = getattr(request, kind)
+        match kind:
+            case "start_learner" if issubclass(self.cls, Learner):
+                self.driver = LearnerDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
+                return {"started": self.driver.started()}
+            case "start_passive" | "start_active" if issubclass(self.cls, Sampler):
+                self.driver = SamplerDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
+                return {"started": self.driver.started()}
+            case "fill":
+                return {"filled": self.driver.fill(body.batch)}
+            case "evaluate":
+                return {"values": self.driver.values(wire.from_points(body))}
+            case "advance":
+                self.driver.advance(body)
+                return {"advanced": {}}
+            case "get_state":
+                return {"state": self.driver.positions()}
+            case "save":
+                return {"saved": self.driver.save()}
+            case "restore":
+                self.driver.restore(body)
+                return {"restored": {}}
+        raise ValueError(f"the plugin does not support the request {kind}")

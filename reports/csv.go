@@ -1,0 +1,77 @@
+package reports
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/result"
+)
+
+// table writes rows as CSV. Text that a spreadsheet would run as a formula gets a ' in front.
+func table(rows [][]string) []byte {
+	var out bytes.Buffer
+	for _, row := range rows {
+		for i, text := range row {
+			if v, err := strconv.ParseFloat(text, 64); (err != nil || v-v != 0) && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t\r\n") == 0 {
+				row[i] = "'" + text
+			}
+		}
+	}
+	csv.NewWriter(&out).WriteAll(rows) // a buffer cannot fail
+	return out.Bytes()
+}
+
+// cell returns the value at an index in full precision, or nothing if there is no finite one.
+func cell[T ~float64](values []T, i int) string {
+	if i >= len(values) || values[i]-values[i] != 0 {
+		return ""
+	}
+	return strconv.FormatFloat(float64(values[i]), 'g', -1, 64)
+}
+
+func figureCSV(f result.Figure) []byte {
+	if g := f.Grid; g.Values != nil {
+		at := func(axis result.Axis, values []float64, i int) string {
+			if axis.Ticks != nil {
+				return axis.Ticks[i]
+			}
+			return cell(values, i)
+		}
+		axes := 1 + min(1, len(g.Y))
+		rows := [][]string{slices.Concat([]string{f.X.Label, f.Y.Label}[:axes], g.Names)}
+		for j := range g.Values[0] {
+			row := []string{at(f.X, g.X, j%len(g.X)), at(f.Y, g.Y, j/len(g.X))}[:axes]
+			for _, values := range g.Values {
+				row = append(row, cell(values, j))
+			}
+			rows = append(rows, row)
+		}
+		return table(rows)
+	}
+	rows := [][]string{{"series", f.X.Label, f.Y.Label, "low", "high"}}
+	for _, s := range f.Series {
+		for j := range s.Y {
+			if s.Label != "" {
+				rows = append(rows, []string{s.Label, cell(s.X, j), cell(s.Y, j), cell(s.Low, j), cell(s.High, j)})
+			}
+		}
+	}
+	return table(rows)
+}
+
+func summaryCSV(s *result.Sweep) []byte {
+	rows := [][]string{slices.Concat([]string{"cell"}, s.Keys, strings.Fields("seed sampler status w2 w2_floor cost_rmse lambda0 advantage_error verdict warnings error"))}
+	for _, r := range s.Rows {
+		row := slices.Concat([]string{r.Cell}, r.Values, []string{fmt.Sprint(r.Seed), r.Sampler, r.Status})
+		figures := []result.Number{r.W2, r.Floor, r.CostRMSE, r.Lambda0, r.AdvantageError}
+		for i := range figures {
+			row = append(row, cell(figures, i))
+		}
+		rows = append(rows, append(row, r.Verdict, strings.Join(r.Warnings, " "), firstLine(r.Error)))
+	}
+	return table(rows)
+}
