@@ -14,7 +14,7 @@ import (
 )
 
 // A name becomes part of a file's name, and so must not be a path.
-var fileName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]{0,63}$`)
+var fileName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
 func (top section) roles(s *Scenario) {
 	spec, samplers, learner := s.Problem.Spec, top.sub("sampler"), top.sub("learner")
@@ -26,7 +26,7 @@ func (top section) roles(s *Scenario) {
 	for i, name := range names {
 		if _, ok := samplers.raw(name).(map[string]any); !ok {
 			samplers.failf(name, "each sampler has a table of its own, such as [sampler.multikernel]")
-		} else if !fileName.MatchString(name) {
+		} else if !fileName.MatchString(name) || len(name) > 64 {
 			samplers.failf(name, "a sampler's name is also a file's, so it may have only up to 64 letters, digits, _, - and .")
 		} else if runtime.GOOS == "darwin" && slices.ContainsFunc(names[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
 			samplers.failf(name, "differs from another sampler's name only in case, which this system's files cannot tell apart")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,6 +22,9 @@ import (
 )
 
 func main() {
+	// qsim's processes hold little and allocate briskly. Untouched ballast spaces out their collections,
+	// and unlike a higher GOGC it does not multiply a large heap.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	if len(os.Args) == 2 && os.Args[1] == "serve-plugins" || len(os.Args) == 1 && os.Getenv("QSIM_PLUGIN") != "" {
 		plugin.Serve(plugins.Builtin()...)
 		return

@@ -104,7 +104,11 @@ func (s *session) advance(ctx context.Context, sampler Sampler, request *wire.Ad
 		return nil, err
 	}
 	freezer, ok := sampler.(interface{ Frozen() bool })
-	return &wire.Advanced{Frozen: ok && freezer.Frozen()}, nil
+	reply := &wire.Advanced{Frozen: ok && freezer.Frozen()}
+	if request.Then != nil {
+		reply.State = encodeState(sampler.State(), int(request.Then.Limit))
+	}
+	return reply, nil
 }
 
 // batch decodes a batch to read, or finds room for one to write.

@@ -12,9 +12,9 @@ type world struct {
 	*problem.MDP
 	horizon, episodes int
 	states, actions   int
-	cost              []float64 // by pair
-	discounts         []float64 // γᵗ
-	moves             lottery   // the next state, by pair; one more entry draws the first state
+	cost              []float64   // by pair
+	discounted        [][]float64 // γᵗ times that, by time
+	moves             lottery     // the next state's first pair, by pair; one more entry draws the first state
 }
 
 func newWorld(m *problem.MDP, horizon, episodes int) *world {
@@ -24,9 +24,10 @@ func newWorld(m *problem.MDP, horizon, episodes int) *world {
 		w.cost, laws = append(w.cost, m.Cost[s]...), append(laws, m.Transitions[s]...)
 	}
 	for t := range horizon {
-		w.discounts = append(w.discounts, math.Pow(m.Discount, float64(t)))
+		w.discounted = append(w.discounted, make([]float64, len(w.cost)))
+		vec.Row(w.discounted[t]).Affine(math.Pow(m.Discount, float64(t)), w.cost, 0)
 	}
-	w.moves = newLottery(append(laws, m.Start))
+	w.moves = newLottery(append(laws, m.Start), uint32(w.actions))
 	return w
 }
 
@@ -41,7 +42,6 @@ type outcome struct {
 type simulator struct {
 	*world
 	words   []uint64
-	state   []uint32
 	path    []uint32  // each agent's pair at each time
 	bars    []uint32  // the policy's cumulative probabilities, out of 2³²
 	toGo    []float64 // each agent's discounted cost from the present time on
@@ -53,7 +53,7 @@ type simulator struct {
 func (w *world) newSimulator(n int) *simulator {
 	pairs := n * len(w.cost)
 	return &simulator{
-		world: w, words: make([]uint64, n), state: make([]uint32, n), path: make([]uint32, n*w.horizon), bars: make([]uint32, pairs),
+		world: w, words: make([]uint64, n), path: make([]uint32, n*(w.horizon+1)), bars: make([]uint32, pairs),
 		toGo: make([]float64, n), returns: make([]float64, pairs), visits: make([]float64, pairs),
 		counts: [2][]float64{make([]float64, pairs), make([]float64, pairs)},
 	}
@@ -96,45 +96,52 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 }
 
 // walk simulates one episode for each agent. All agents take each step together, and no choice is
-// a branch, so that the processor overlaps their work.
+// a branch, so that the processor overlaps their work. The high half of a word picks the action, and
+// the low half the next state.
 func (s *simulator) walk(n int, rng *vec.Stream) {
-	words, state := s.words[:n], s.state[:n]
+	words := s.words[:n]
 	rng.Bits(words)
-	for j, word := range words {
-		state[j] = s.moves.draw(uint32(len(s.cost)), uint32(word))
+	for j := range words {
+		s.path[j] = uint32(len(s.cost))
 	}
+	s.moves.draw(s.path[:n], s.path, words)
 	for t := range s.horizon {
 		rng.Bits(words)
-		path := s.path[t*n:][:n]
-		act(path, state, words, s.bars, s.actions, len(s.cost))
-		s.moves.drawAll(state, path, words)
+		now := s.path[t*n:][:n]
+		for range s.actions - 1 {
+			climb(now, words, s.bars, len(s.cost))
+		}
+		s.moves.draw(s.path[(t+1)*n:][:n], now, words)
 	}
 }
 
-// act picks each agent's action by the high half of its word.
-func act(path, state []uint32, words []uint64, bars []uint32, actions, pairs int) {
-	state, words = state[:len(path)], words[:len(path)]
-	for j := range path {
-		path[j] = state[j] * uint32(actions)
-	}
-	for range actions - 1 { // step past each bar that the word clears
-		for j, p := range path {
-			path[j] = p + uint32((uint64(bars[j*pairs+int(p)])-words[j]>>32)>>63)
-		}
+// climb moves each agent on to the next action, if its word clears the bar of the present one.
+// The innermost loops stay functions of their own, so that their variables stay in registers.
+//
+//go:noinline
+func climb(pairs []uint32, words []uint64, bars []uint32, stride int) {
+	words = words[:len(pairs)]
+	for j, own := 0, 0; j < len(pairs); j, own = j+1, own+stride {
+		pairs[j] += uint32((uint64(bars[own+int(pairs[j])]) - words[j]>>32) >> 63)
 	}
 }
 
 // score adds each visit's discounted cost-to-go to its pair's return.
 func (s *simulator) score(n int) {
-	toGo, cost, returns := s.toGo[:n], s.cost, s.returns
-	clear(toGo)
+	clear(s.toGo)
 	for t := s.horizon - 1; t >= 0; t-- {
-		discount := s.discounts[t]
-		for j, p := range s.path[t*n:][:n] {
-			v := toGo[j] + float64(discount*cost[p])
-			toGo[j] = v
-			returns[j*len(cost)+int(p)] += v
-		}
+		pay(s.returns, s.toGo, s.path[t*n:][:n], s.discounted[t])
+	}
+}
+
+//go:noinline
+func pay(returns, toGo []float64, pairs []uint32, cost []float64) {
+	toGo = toGo[:len(pairs)]
+	for j, own := 0, 0; j < len(pairs); j, own = j+1, own+len(cost) {
+		p := int(pairs[j])
+		v := toGo[j] + cost[p]
+		toGo[j] = v
+		returns[own+p] += v
 	}
 }
 

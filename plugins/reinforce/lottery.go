@@ -8,7 +8,7 @@ import (
 // A lottery draws from any of several discrete laws in constant time, by Walker's alias method.
 // A draw's low bits pick one of a law's slots, and the whole of it picks between that slot's two prizes.
 type lottery struct {
-	shift uint // log₂ of the slots to a law
+	width uint32 // the slots to a law, a power of 2
 	slots []slot
 }
 
@@ -18,7 +18,8 @@ type slot struct {
 	_      uint32
 }
 
-func newLottery(laws [][]float64) lottery {
+// newLottery makes a lottery whose prizes are the outcomes times a unit.
+func newLottery(laws [][]float64, unit uint32) lottery {
 	widest := 1
 	for _, law := range laws {
 		support := 0
@@ -27,19 +28,19 @@ func newLottery(laws [][]float64) lottery {
 		}
 		widest = max(widest, support)
 	}
-	l := lottery{shift: uint(bits.Len(uint(widest - 1)))}
+	l := lottery{width: 1 << bits.Len(uint(widest-1))}
 	for _, law := range laws {
-		l.slots = append(l.slots, aliases(law, 1<<l.shift)...)
+		l.slots = append(l.slots, aliases(law, int(l.width), unit)...)
 	}
 	return l
 }
 
-func aliases(law []float64, n int) []slot {
+func aliases(law []float64, n int, unit uint32) []slot {
 	slots, share := make([]slot, n), make([]float64, n)
 	used := 0
 	for prize, p := range law {
 		if p > 0 {
-			slots[used], share[used] = slot{bar: math.MaxUint32, prizes: [2]uint32{uint32(prize), uint32(prize)}}, p*float64(n)
+			slots[used], share[used] = slot{bar: math.MaxUint32, prizes: [2]uint32{unit * uint32(prize), unit * uint32(prize)}}, p*float64(n)
 			used++
 		}
 	}
@@ -65,16 +66,15 @@ func aliases(law []float64, n int) []slot {
 	return slots
 }
 
-func (l *lottery) draw(law, word uint32) uint32 {
-	shift := l.shift & 31
-	s := &l.slots[law<<shift|word&(1<<shift-1)]
-	return s.prizes[(uint64(s.bar)-uint64(word))>>63]
-}
-
-// drawAll draws from each law by the low half of its word.
-func (l lottery) drawAll(dst, laws []uint32, words []uint64) {
+// draw draws from each law by the low half of its word.
+//
+//go:noinline
+func (l *lottery) draw(dst, laws []uint32, words []uint64) {
 	laws, words = laws[:len(dst)], words[:len(dst)]
+	slots, width := l.slots, l.width
 	for j := range dst {
-		dst[j] = l.draw(laws[j], uint32(words[j]))
+		word := uint32(words[j])
+		s := &slots[laws[j]*width+word&(width-1)]
+		dst[j] = s.prizes[(uint64(s.bar)-uint64(word))>>63]
 	}
 }

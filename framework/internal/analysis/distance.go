@@ -46,7 +46,7 @@ func (s *sampler) score() {
 
 // curvePoints picks the draws of the trace that curves show, closer together at first.
 func (s *sampler) curvePoints() (picks []int) {
-	for _, percent := range []int{0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100} {
+	for _, percent := range []int{0, 2, 4, 6, 8, 12, 16, 20, 24, 30, 40, 50, 60, 70, 80, 90, 100} {
 		picks = append(picks, percent*(len(s.trace)-1)/100)
 	}
 	return slices.Compact(picks)

@@ -169,7 +169,7 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 			offset = k * 2 * part.Dim * part.Agents
 		}
 		if stride := max(1, int(s.Stride)); b.Kind != "learner" {
-			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset)
+			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset, 0)
 		} else if err = s.Fill(&part, offset); err == nil {
 			err, out.Data = s.Finite(part), append(out.Data, part.Data...)
 		}

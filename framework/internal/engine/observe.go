@@ -19,7 +19,7 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// The host keeps of the stream: the range of θ, a sample as large as the pilot, the normal equations
+// The host keeps of the stream: a sample as large as the pilot, the normal equations
 // of an MDP's cost and, if asked, all of it as a log.
 
 const growingLog = "stream/.log.csv"
@@ -32,7 +32,6 @@ func (s *stream) watch() {
 		lo, hi := k*total/stretches, (k+1)*total/stretches
 		s.kept = append(s.kept, lo+rng.IntN(hi-lo))
 	}
-	s.Low, s.High = s.pilot.Theta(0).Point(0), s.pilot.Theta(0).Point(0)
 	if mdp := s.engine.Scenario.Problem.Spec.MDP; mdp != nil {
 		s.Equations = recovery.NewEquations(&mdp.Dynamics, s.role.Count)
 	}
@@ -43,9 +42,6 @@ func (s *stream) observe(b plugin.Batch, _ int) {
 	s.engine.timed(&s.summed, b.Steps, func() {
 		for k := range b.Steps {
 			one, theta := b.Slice(k, k+1), b.Theta(k)
-			for i := range b.Dim {
-				s.Low[i], s.High[i] = min(s.Low[i], theta.Row(i).Min()), max(s.High[i], theta.Row(i).Max())
-			}
 			if _, ok := slices.BinarySearch(s.kept, one.Step); ok {
 				s.keep(one)
 			}

@@ -17,9 +17,9 @@ import (
 	"github.com/qsim-project/qsim/scenarios"
 )
 
-// A trace has the start and up to 100 evenly spaced draws, of as many chains as fit.
+// A trace has the start and up to 50 evenly spaced draws, of as many chains as fit.
 const (
-	traceDraws   = 100
+	traceDraws   = 50
 	traceChains  = 2048
 	traceNumbers = 1 << 21
 )
@@ -116,8 +116,11 @@ func (s *sampler) feed(b plugin.Batch, offset int) {
 			return
 		default:
 			part := b.Slice(0, min(until, b.Steps))
-			steps := (s.At+part.Steps)/s.stride - s.At/s.stride
-			s.engine.timed(&s.pace, part.Steps, func() { frozen, err = s.process.Advance(steps, part, offset) })
+			steps, want := (s.At+part.Steps)/s.stride-s.At/s.stride, 0
+			if part.Steps == until {
+				want = s.wanted()
+			}
+			s.engine.timed(&s.pace, part.Steps, func() { frozen, err = s.process.Advance(steps, part, offset, want) })
 			if s.At, b = s.At+part.Steps, b.Slice(part.Steps, b.Steps); offset != host.NotShared {
 				offset += len(part.Data)
 			}
@@ -132,11 +135,21 @@ func (s *sampler) feed(b plugin.Batch, offset int) {
 	}
 }
 
+func (s *sampler) traced() int {
+	return min(s.role.Count, traceChains, max(4, traceNumbers/(traceDraws*s.engine.Record.Dim)))
+}
+
+// wanted returns how many chains the next mark needs.
+func (s *sampler) wanted() int {
+	if len(s.Steps) == len(s.marks)-1 {
+		return s.role.Count
+	}
+	return s.traced()
+}
+
 // mark records the next draw of the trace. At the last, it writes the sampler's files.
 func (s *sampler) mark() error {
-	dim, step := s.engine.Record.Dim, s.marks[len(s.Steps)]
-	kept := min(s.role.Count, traceChains, max(4, traceNumbers/(traceDraws*dim)))
-	want := map[bool]int{true: s.role.Count, false: kept}[step == s.role.Steps]
+	dim, step, kept, want := s.engine.Record.Dim, s.marks[len(s.Steps)], s.traced(), s.wanted()
 	state, err := s.process.State(dim, s.role.Count, want, step)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/recovery"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -138,11 +139,24 @@ func (s *stream) next(d *delivery, room int) error {
 
 func (s *stream) fill(b *plugin.Batch, offset int) (err error) {
 	s.engine.timed(&s.pace, b.Steps, func() {
-		if err = s.learner.Fill(b, offset); err == nil {
-			err = s.learner.Finite(*b)
+		err = s.learner.Fill(b, offset)
+		for k := 0; k < b.Steps && err == nil; k++ { // a step at a time, while it is in cache
+			if err = s.learner.Finite(b.Slice(k, k+1)); err == nil {
+				s.widen(b.Theta(k))
+			}
 		}
 	})
 	return err
+}
+
+// widen keeps the range of all θ, which the theorem's box must hold.
+func (s *stream) widen(theta vec.Block) {
+	if s.Low == nil {
+		s.Low, s.High = theta.Point(0), theta.Point(0)
+	}
+	for i := range theta.Dim {
+		s.Low[i], s.High[i] = min(s.Low[i], theta.Row(i).Min()), max(s.High[i], theta.Row(i).Max())
+	}
 }
 
 // open makes the ring and opens the saved stream, at the first round.

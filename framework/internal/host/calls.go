@@ -139,20 +139,30 @@ func (p *Process) Finite(b plugin.Batch) error {
 }
 
 // Advance has a sampler take steps, and reports whether it is frozen. An active one sees no batch.
-func (p *Process) Advance(steps int, seen plugin.Batch, offset int) (frozen bool, err error) {
+// If State is to be asked for some chains next, wanting them here saves a round trip.
+func (p *Process) Advance(steps int, seen plugin.Batch, offset, want int) (frozen bool, err error) {
 	request := &wire.Advance{Steps: int64(steps)}
+	if want > 0 {
+		request.Then = &wire.GetState{Limit: int64(want)}
+	}
 	if p.Kind == "passive" {
 		request.Seen = p.encode(seen, offset, true)
 	}
 	reply, err := call[*wire.Reply_Advanced](p, &wire.Request{Body: &wire.Request_Advance{Advance: request}})
-	return err == nil && reply.Advanced.Frozen, err
+	if err != nil {
+		return false, err
+	}
+	p.ready = reply.Advanced.State
+	return reply.Advanced.Frozen, nil
 }
 
 // State returns at least the first want of a sampler's chains, checked for shape and finite values.
 func (p *Process) State(dim, chains, want, step int) (state plugin.State, err error) {
-	reply, err := call[*wire.Reply_State](p, &wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}})
-	if err != nil {
-		return state, err
+	reply := &wire.Reply_State{State: p.ready}
+	if p.ready = nil; reply.State == nil {
+		if reply, err = call[*wire.Reply_State](p, &wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}}); err != nil {
+			return state, err
+		}
 	}
 	state = plugin.State{LogWeights: reply.State.LogWeights, Series: map[string][]float64{}}
 	for name, series := range reply.State.Series {

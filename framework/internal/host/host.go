@@ -132,6 +132,8 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 	if found, ok := h.described[file.Path]; ok {
 		return found, nil
 	}
+	hash := sync.OnceValues(func() (string, error) { return store.Hash(file.Path) })
+	go hash() // while the process starts
 	p, err := h.Launch(ctx, file, "plugin "+file.Path, nil, nil)
 	if err != nil {
 		return nil, err
@@ -142,7 +144,7 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 	if err != nil {
 		return nil, p.explain(err)
 	}
-	if file.SHA256, err = store.Hash(file.Path); err != nil {
+	if file.SHA256, err = hash(); err != nil {
 		return nil, err
 	}
 	var found []*Plugin

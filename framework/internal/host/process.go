@@ -35,6 +35,7 @@ type Process struct {
 	manager *goplugin.Client
 	client  wire.PluginClient
 	stream  wire.Plugin_ExchangeClient
+	ready   *wire.State // that came with the last reply
 
 	patience atomic.Int64           // ticks that the plugin may yet stay silent; 0 while nothing is awaited
 	verdict  atomic.Pointer[string] // why the host killed it

@@ -27,7 +27,7 @@ type Spectrum struct {
 // Killed solves the eigenproblem in one or two dimensions. The points say where to look: the grid
 // starts round them, and grows until its rim holds no mass.
 func Killed(d *problem.Diffusion, near vec.Block) (*Spectrum, error) {
-	cells := []int{4000, 128}[near.Dim-1]
+	cells := []int{4000, 104}[near.Dim-1]
 	box := make([][2]float64, near.Dim)
 	for i := range box {
 		mean, sd := stat.PopMeanStdDev(near.Row(i), nil)

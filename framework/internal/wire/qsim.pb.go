@@ -10,12 +10,11 @@
 package wire
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -1722,6 +1721,7 @@ type Advance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Steps         int64                  `protobuf:"varint,1,opt,name=steps,proto3" json:"steps,omitempty"` // the sampler's steps that this request completes
 	Seen          *Batch                 `protobuf:"bytes,2,opt,name=seen,proto3" json:"seen,omitempty"`    // unset for an active sampler
+	Then          *GetState              `protobuf:"bytes,3,opt,name=then,proto3" json:"then,omitempty"`    // what the host will ask next, which the reply may answer at once
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1770,9 +1770,17 @@ func (x *Advance) GetSeen() *Batch {
 	return nil
 }
 
+func (x *Advance) GetThen() *GetState {
+	if x != nil {
+		return x.Then
+	}
+	return nil
+}
+
 type Advanced struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Frozen        bool                   `protobuf:"varint,1,opt,name=frozen,proto3" json:"frozen,omitempty"` // no chain can ever move again
+	State         *State                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`    // optional: the answer to `then`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1812,6 +1820,13 @@ func (x *Advanced) GetFrozen() bool {
 		return x.Frozen
 	}
 	return false
+}
+
+func (x *Advanced) GetState() *State {
+	if x != nil {
+		return x.State
+	}
+	return nil
 }
 
 type GetState struct {
@@ -2149,12 +2164,14 @@ const file_qsim_proto_rawDesc = "" +
 	"\x05batch\x18\x01 \x01(\v2\x0e.qsim.v1.BatchR\x05batch\"0\n" +
 	"\x06Filled\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
-	"\x04ages\x18\x02 \x01(\fR\x04ages\"C\n" +
+	"\x04ages\x18\x02 \x01(\fR\x04ages\"j\n" +
 	"\aAdvance\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\x03R\x05steps\x12\"\n" +
-	"\x04seen\x18\x02 \x01(\v2\x0e.qsim.v1.BatchR\x04seen\"\"\n" +
+	"\x04seen\x18\x02 \x01(\v2\x0e.qsim.v1.BatchR\x04seen\x12%\n" +
+	"\x04then\x18\x03 \x01(\v2\x11.qsim.v1.GetStateR\x04then\"H\n" +
 	"\bAdvanced\x12\x16\n" +
-	"\x06frozen\x18\x01 \x01(\bR\x06frozen\" \n" +
+	"\x06frozen\x18\x01 \x01(\bR\x06frozen\x12$\n" +
+	"\x05state\x18\x02 \x01(\v2\x0e.qsim.v1.StateR\x05state\" \n" +
 	"\bGetState\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\x03R\x05limit\"\xd7\x01\n" +
 	"\x05State\x12-\n" +
@@ -2256,18 +2273,20 @@ var file_qsim_proto_depIdxs = []int32{
 	11, // 34: qsim.v1.Started.restart:type_name -> qsim.v1.Law
 	9,  // 35: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
 	9,  // 36: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	7,  // 37: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	27, // 38: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	25, // 39: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
-	0,  // 40: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
-	4,  // 41: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
-	1,  // 42: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
-	5,  // 43: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
-	42, // [42:44] is the sub-list for method output_type
-	40, // [40:42] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	23, // 37: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	24, // 38: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	7,  // 39: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	27, // 40: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	25, // 41: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	0,  // 42: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
+	4,  // 43: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
+	1,  // 44: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
+	5,  // 45: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
+	44, // [44:46] is the sub-list for method output_type
+	42, // [42:44] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_qsim_proto_init() }
