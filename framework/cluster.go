@@ -63,7 +63,7 @@ func (c *Slurm) submit(ctx context.Context, f store.Folder, m *sweepOrigin, o Op
 	if err != nil {
 		return nil, err
 	}
-	array, err := job.Submit(ctx, tasks)
+	array, err := job.Submit(ctx, tasks, "task-%a.log")
 	if err != nil {
 		return nil, fmt.Errorf("%w\nTo run the sweep here instead: qsim resume %s", err, f)
 	}
@@ -72,7 +72,7 @@ func (c *Slurm) submit(ctx context.Context, f store.Folder, m *sweepOrigin, o Op
 	if c.Wait {
 		flags = append(flags, "--wait")
 	}
-	switch _, err := job.Submit(ctx, report, flags...); {
+	switch _, err := job.Submit(ctx, report, "report.log", flags...); {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("%w; job %s goes on, unless you end it with scancel", interruption{}, array)
 	case err != nil:

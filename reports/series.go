@@ -83,7 +83,7 @@ func (s series) draw(c draw.Canvas, lines [][]vg.Point, ground vg.Length) {
 	style := draw.LineStyle{Color: s.colour(255), Width: 1.5}
 	switch points := slices.Concat(lines...); s.Style {
 	case "area":
-		half := (points[1].X - points[0].X) / 2
+		half := (points[min(1, len(points)-1)].X - points[0].X) / 2
 		outline := []vg.Point{{X: points[0].X - half, Y: ground}}
 		for _, p := range points {
 			outline = append(outline, vg.Point{X: p.X - half, Y: p.Y}, vg.Point{X: p.X + half, Y: p.Y})

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -79,15 +80,12 @@ func (s section) with(options ...plugin.Option) section {
 }
 
 func hint(name string, known []string, here string) string {
-	if suggestion := dsl.Suggest(name, known); suggestion != "" {
-		return suggestion
-	}
 	for _, table := range []string{"", "problem", "problem.mdp", "restart"} {
 		if table != here && slices.ContainsFunc(keys[table], func(o plugin.Option) bool { return o.Name == name }) {
 			return map[bool]string{true: "; it belongs above the first table", false: "; it belongs in [" + table + "]"}[table == ""]
 		}
 	}
-	return "; the keys here are " + strings.Join(known, ", ")
+	return cmp.Or(dsl.Suggest(name, known), "; the keys here are "+strings.Join(known, ", "))
 }
 
 // get returns a key's checked value, its default, or the zero value.

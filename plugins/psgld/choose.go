@@ -51,7 +51,7 @@ func choose(o *options, plan *plugin.Plan, kernel *problem.Kernel, pilot plugin.
 	if plan.Steps == 0 {
 		need := 2000.0
 		for i, sd := range plan.Restart.SD {
-			need = max(need, 50*sd*sd/(plan.StepSize[i]*square))
+			need = max(need, 150*sd*sd/(plan.StepSize[i]*square))
 		}
 		plan.Steps = int(chains.Round(min(need, 50_000)))
 	}

@@ -14,48 +14,74 @@ import (
 // by noise alone. Early and late observations differ by more if the gradients are misread.
 func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
 	e := s.Evidence
-	split := func(first func(j int) bool) result.Number {
-		var parts [2][]int
+	split := func(first func(j int) bool) (a, b []int) {
 		for j := range theta.Len {
-			k := map[bool]int{false: 1}[first(j)]
-			parts[k] = append(parts[k], j)
-		}
-		parts[0], parts[1] = match(theta, parts[0], parts[1], near)
-		a, b := localFits(theta.Pick(parts[0]), s.seen.Grad.Pick(parts[0]), draws), localFits(theta.Pick(parts[1]), s.seen.Grad.Pick(parts[1]), draws)
-		apart, size, both := 0.0, 0.0, 0
-		for j := range a {
-			if a[j] == nil || b[j] == nil {
-				continue
+			if first(j) {
+				a = append(a, j)
+			} else {
+				b = append(b, j)
 			}
-			for i, sd := range s.SD {
-				u, v := float64(sd)*a[j][i], float64(sd)*b[j][i]
-				apart, size = apart+(u-v)*(u-v), size+(u+v)*(u+v)/4
-			}
-			both++
 		}
-		if both < draws.Len/8 {
-			return unknown
-		}
-		return result.Number(math.Sqrt(apart / size))
+		return thinned(a, 1<<14), thinned(b, 1<<14)
 	}
-	if e.Halves = split(func(j int) bool { return j%s.seen.Agents%2 == 0 }); e.Halves > 0.5 {
+	even, odd := split(func(j int) bool { return j%s.seen.Agents%2 == 0 })
+	if e.Halves = s.difference(theta, draws, even, odd); e.Halves > 0.5 {
 		s.warn("noisy-halves", "Two halves of the runs give gradients that differ by %.0f%%, so the recovered cost is noisy. Log more runs.", 100*e.Halves)
 	}
 	if s.seen.Ages == nil {
 		return
 	}
-	if e.EarlyLate = split(func(j int) bool { return s.seen.Ages[j] < 0.5 }); e.EarlyLate > 0.25 && e.EarlyLate > 4*e.Halves {
-		s.warn("early-late", "At the same points, early and late gradients differ by %.0f%%, where two halves of the runs differ by %.0f%%. The learning rate may decay, or the cost may change. Give learner.step_size as a column.", 100*e.EarlyLate, 100*e.Halves)
+	early, late := split(func(j int) bool { return s.seen.Ages[j] < 0.5 })
+	early, late = match(theta, early, late, near)
+	e.EarlyLate = s.difference(theta, draws, early, late)
+	// The gradients' sizes, noise and all, show a decaying rate sooner. What the signal gains within a
+	// pair is added to both, lest runs that end at rest count.
+	size := func(part []int) float64 {
+		g, sum := s.seen.Grad.Pick(part), near*float64(len(part))/math.Pow(s.Problem.Spec.Beta, 2)
+		for i, sd := range s.SD {
+			sum += float64(sd*sd) * g.Row(i).Dot(g.Row(i))
+		}
+		return math.Sqrt(sum)
 	}
+	const cause = "The learning rate may decay, or the cost may change. Give learner.step_size as a column."
+	if ratio := size(late) / size(early); len(late) > 500 && (ratio < 0.75 || ratio > 1.33) {
+		s.warn("early-late", "At the same points, late gradients are %.2g times the size of early ones. %s", ratio, cause)
+		return
+	}
+	for k := 0; k < len(early); k += 2 { // with every other pair swapped, only noise is left
+		early[k], late[k] = late[k], early[k]
+	}
+	if noise := s.difference(theta, draws, early, late); e.EarlyLate > 0.25+1.5*noise {
+		s.warn("early-late", "At the same points, early and late gradients differ by %.0f%%, where noise accounts for %.0f%%. %s", 100*e.EarlyLate, 100*noise, cause)
+	}
+}
+
+// difference returns the relative root mean square difference between two sets of observations' fits.
+// Each draw counts by how well both determine the gradient there.
+func (s *sampler) difference(theta, draws vec.Block, left, right []int) result.Number {
+	a, b := localFits(theta.Pick(left), s.seen.Grad.Pick(left), draws), localFits(theta.Pick(right), s.seen.Grad.Pick(right), draws)
+	apart, size, both := 0.0, 0.0, 0
+	for j := range a {
+		if a[j].g == nil || b[j].g == nil {
+			continue
+		}
+		for i, sd := range s.SD {
+			u, v, weight := float64(sd)*a[j].g[i], float64(sd)*b[j].g[i], 1/max(a[j].variance, b[j].variance, 1.0/500)
+			apart, size = apart+weight*(u-v)*(u-v), size+weight*(u+v)*(u+v)/4
+		}
+		both++
+	}
+	if both < draws.Len/8 {
+		return unknown
+	}
+	return result.Number(math.Sqrt(apart / size))
 }
 
 // match pairs observations of one part with close ones of the other. Fits to the two sides of the
 // pairs then smooth ∇J alike, however differently the parts are spread.
 func match(theta vec.Block, a, b []int, near float64) (left, right []int) {
-	const most = 4096
-	a = thinned(a, 4*most)
 	free, squares := theta.Pick(a), make(vec.Row, len(a))
-	for _, j := range thinned(b, most) {
+	for _, j := range b[:min(len(b), 6000)] {
 		if least := squaredDistances(squares, free, theta.Point(j)).Min(); least < near/float64(1+8/theta.Dim) {
 			k := slices.Index(squares, least)
 			left, right, free.Row(0)[k] = append(left, a[k]), append(right, j), math.Inf(1)
@@ -70,10 +96,15 @@ func thinned(indices []int, n int) []int {
 	return indices[:min(n, len(indices))]
 }
 
-// localFits returns a kernel-weighted linear fit of g at each point, or nil where the observations
+type localFit struct {
+	g        vec.Row
+	variance float64 // in units of one observation's
+}
+
+// localFits returns a kernel-weighted linear fit of g at each point. It is zero where the observations
 // are too few, or lie to one side.
-func localFits(theta, g, at vec.Block) []vec.Row {
-	dim, fits := theta.Dim, make([]vec.Row, at.Len)
+func localFits(theta, g, at vec.Block) []localFit {
+	dim, fits := theta.Dim, make([]localFit, at.Len)
 	terms, w, weighted := vec.NewBlock(dim+1, theta.Len), make(vec.Row, theta.Len), make(vec.Row, theta.Len)
 	terms.Row(dim).Fill(1)
 	for j := range at.Len {
@@ -96,7 +127,7 @@ func localFits(theta, g, at vec.Block) []vec.Row {
 		var inverse, solution mat.Dense
 		if inverse.Inverse(gram) == nil && inverse.At(dim, dim) < 1.0/50 { // as good as 50 observations at the point
 			solution.Mul(&inverse, right)
-			fits[j] = mat.Row(nil, dim, &solution)
+			fits[j] = localFit{mat.Row(nil, dim, &solution), inverse.At(dim, dim)}
 		}
 	}
 	return fits

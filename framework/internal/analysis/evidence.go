@@ -28,7 +28,7 @@ func (s *sampler) weighEvidence() func(vec.Block) []bool {
 		spacings = append(spacings, squaredDistances(make(vec.Row, draws.Len-j-1), draws.Slice(j+1, draws.Len), draws.Point(j)).Min())
 	}
 	slices.Sort(spacings)
-	near, squares := max(0.3*0.3, 3*spacings[len(spacings)/2]), make(vec.Row, 2048)
+	near, squares := max(0.3*0.3*float64(draws.Dim), 3*spacings[len(spacings)/2]), make(vec.Row, 2048)
 	covered := func(x vec.Block) (flags []bool) {
 		for j := range x.Len {
 			found, point := false, x.Point(j)
@@ -42,7 +42,7 @@ func (s *sampler) weighEvidence() func(vec.Block) []bool {
 	}
 	e := s.Evidence
 	e.Uncovered = 1 - result.Number(len(slices.DeleteFunc(covered(draws), func(ok bool) bool { return !ok })))/result.Number(draws.Len)
-	if e.Uncovered > 0.1 && s.part.FrozenAt == 0 {
+	if e.Uncovered > 0.25 && s.part.FrozenAt == 0 {
 		s.warn("no-evidence", "%.0f%% of the draws lie where the learner was never seen, so the cost there is a guess. Raise problem.beta to keep the draws inside the data, or watch runs from more scattered starts.", 100*e.Uncovered)
 	}
 	e.Withheld = e.Uncovered > 0.5 || slices.ContainsFunc(s.record.Learner.Warnings, func(w result.Warning) bool { return w.Code == "narrow-log" })

@@ -79,8 +79,8 @@ func (s *sampler) forecast() {
 	if f.Sentence != "" {
 		return
 	}
-	agrees := s.compareForecast(model, gibbs, learner.Plugin.Name != "iid" || learner.Count < s.role.Count)
-	switch correlation := model.Correlation() * float64(runLength); {
+	agrees, correlation := s.compareForecast(model, gibbs, runLength)
+	switch {
 	case correlation > largestCorrelation:
 		f.Sentence = fmt.Sprintf("The forecast of %.3g gets no verdict, since it takes observations to be independent, and runs of %d may add %.0f%% to the chains' noise.", f.W2, runLength, 100*correlation)
 	case agrees:
@@ -116,8 +116,10 @@ func (s *sampler) forecastRun() forecast.Run {
 }
 
 // compareForecast applies the run's own estimator to samples from the forecast, for each marginal.
-// The run agrees if it ends within 4 sd + 2% of their mean. Dependent chains get twice the sd.
-func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, dependent bool) (agrees bool) {
+// The run agrees if it ends within 4 sd + 2% of their mean. Dependent chains get twice the sd, and
+// as much more room as the noise that the learner's runs may add could widen the law.
+func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLength int) (agrees bool, correlation float64) {
+	dependent := runLength > 0 || s.run.Learner.Count < s.role.Count
 	n, picks, f := s.trace[0].Len, s.curvePoints(), s.Forecast
 	measured, predicted := result.Series{Label: "measured", Style: "line", Colour: 1}, result.Series{Label: "forecast", Style: "dashed", Colour: 2}
 	var lines []wasserstein.Line
@@ -129,14 +131,14 @@ func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, dependen
 			model.Advance(s.part.Steps[k]-s.part.Steps[picks[at-1]], 24)
 		}
 		var w, mean, sd float64
-		agrees = true
+		agrees, correlation = true, model.Correlation()*float64(runLength)
 		for i, line := range lines {
 			mu, sg := s.sampleForecast(model.Quantiles(i, 1<<15), line, n, map[bool]int{true: 400, false: 40}[at == len(picks)-1])
 			if dependent {
 				sg *= 2
 			}
 			one := line.Distance(slices.Clone(s.trace[k].Row(i)))
-			agrees = agrees && math.Abs(one-mu) <= 4*sg+0.02*mu
+			agrees = agrees && math.Abs(one-mu) <= 4*sg+0.02*mu+correlation*gibbs.SD[i]
 			w, mean, sd = math.Hypot(w, one), math.Hypot(mean, mu), max(sd, sg)
 		}
 		measured.X, measured.Y, predicted.Y = append(measured.X, float64(s.part.Steps[k])), append(measured.Y, w), append(predicted.Y, mean)
@@ -147,7 +149,7 @@ func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, dependen
 		Name: "forecast", Title: "W2 against the Fokker-Planck forecast", X: result.Axis{Label: "steps"}, Series: []result.Series{predicted, measured},
 		Y: result.Axis{Label: []string{"W2", "W2 of the marginals, combined"}[s.x.Dim-1]}, Caption: "The band is two standard deviations of a correct run.",
 	})
-	return agrees
+	return agrees, correlation
 }
 
 func (s *sampler) sampleForecast(quantiles vec.Row, line wasserstein.Line, n, repeats int) (mean, sd float64) {

@@ -46,6 +46,9 @@ exit "$status"
 // Scripts returns the scripts of the array and of the report. If there are more cells than an array
 // may have tasks, each task takes every so-manyth cell.
 func (j Job) Scripts(ctx context.Context) (tasks, report string, err error) {
+	if strings.Contains(j.Dir, `\`) {
+		return "", "", fmt.Errorf("sbatch cannot write logs under %s, which has a backslash; choose another --out", j.Dir)
+	}
 	common := "#!/bin/sh\n#SBATCH --open-mode=append\n"
 	for _, setting := range [][2]string{{"partition", j.Partition}, {"account", j.Account}, {"time", j.Time}, {"mem", j.Memory}} {
 		if !plain.MatchString(setting[1]) {
@@ -63,8 +66,8 @@ func (j Job) Scripts(ctx context.Context) (tasks, report string, err error) {
 		flags += " " + quote(flag)
 	}
 	tasks = common + fmt.Sprintf("#SBATCH --job-name=qsim\n#SBATCH --array=%s\n#SBATCH --cpus-per-task=%d\n", array, max(1, j.CPUs)) +
-		"#SBATCH --output=slurm/task-%a.log\n#SBATCH --requeue\n#SBATCH --signal=B:USR1@30\n" + fmt.Sprintf(tasksBody, quote(j.Dir), Program, n, flags)
-	report = common + fmt.Sprintf("#SBATCH --job-name=qsim-report\n#SBATCH --output=slurm/report.log\n\ncd %s && exec ./%s report .\n", quote(j.Dir), Program)
+		"#SBATCH --requeue\n#SBATCH --signal=B:USR1@30\n" + fmt.Sprintf(tasksBody, quote(j.Dir), Program, n, flags)
+	report = common + fmt.Sprintf("#SBATCH --job-name=qsim-report\n\ncd %s && exec ./%s report .\n", quote(j.Dir), Program)
 	return tasks, report, nil
 }
 
@@ -82,8 +85,9 @@ func largestArray(ctx context.Context) int {
 	return limit
 }
 
-// Submit sends a script to sbatch, and returns the job's number.
-func (j Job) Submit(ctx context.Context, script string, flags ...string) (string, error) {
+// Submit sends a script to sbatch, and returns the job's number. Only the log's own name is a pattern.
+func (j Job) Submit(ctx context.Context, script, log string, flags ...string) (string, error) {
+	flags = append(flags, "--output="+strings.ReplaceAll(j.Dir, "%", "%%")+"/slurm/"+log)
 	cmd := exec.CommandContext(ctx, "sbatch", append(append([]string{"--parsable"}, flags...), script)...)
 	cmd.Dir = j.Dir
 	out, err := cmd.Output()

@@ -19,7 +19,7 @@ const pace = 0.08
 // It follows, for each coordinate, the length c over which βJ changes by about 1, and returns it.
 // For a quadratic, c² = sd(α) / (β sd(g)) wherever the chains are. Once they have settled,
 // Stein's identity gives c = 1 / (β rms(g)), which also allows for several wells and for noise in g.
-// The lengths start at their limit, and gradient is told their current values.
+// The lengths stay within their limits, and gradient is told their current values.
 func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x vec.Block, c []float64, rng *vec.Stream)) []float64 {
 	const trial, settled = 400, 300
 	dim := plan.Start.Dim
@@ -40,10 +40,10 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 			row := g.Row(i)
 			sd := stat.StdDev(x.Row(i), nil)
 			if want := math.Sqrt(sd / (plan.Beta * stat.StdDev(row, nil))); want > 0 {
-				c[i] = min(limit[i], 1.1*c[i], max(want, c[i]/2))
 				if k == 0 {
-					stiffness[i] = 1 / (want * want)
+					c[i], stiffness[i] = want, 1/(want*want)
 				}
+				c[i] = min(limit[i], 1.1*c[i], max(want, c[i]/2))
 			}
 			if k >= settled {
 				spread[i] += sd * sd / (trial - settled)

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+)
+
+const pythonKit = "python3 -c 'import grpc, numpy, google.protobuf'"
+
+func TestNewPluginsWork(t *testing.T) {
+	for _, lang := range []string{"go", "python"} {
+		for _, kind := range []string{"learner", "sampler"} {
+			t.Run(kind+" in "+lang, func(t *testing.T) {
+				s, build := newShell(t), `go build; go test; test -z "$(gofmt -l .)"; qsim plugin test ./qsim-`+kind+"-my-own"
+				if lang == "python" {
+					need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
+					build = "python3 -m unittest"
+				}
+				s.want(0, fmt.Sprintf("qsim plugin new my-own --kind %s --lang %s --dir new --sdk '%s'; cd new; %s", kind, lang, checkout(), build))
+				name := map[string]string{"learner": "multikernel", "sampler": "my-own"}[kind]
+				s.want(0, fmt.Sprintf("cd new; qsim run scenario.toml --plugin-dir . --set sampler.%s.chains=1024 --set sampler.%[1]s.steps=300 --set expect.%[1]s.max_w2=0.2", name))
+			})
+		}
+	}
+}
+
+func TestTheExamplesShowWhatAnObserverRecovers(t *testing.T) {
+	for _, name := range []string{"adam", "momentum"} {
+		t.Run(name, func(t *testing.T) {
+			s, dir := newShell(t), checkout()+"/plugins/examples/"+name
+			plugins := dir
+			if name == "adam" {
+				plugins = s.dir
+				s.want(0, fmt.Sprintf("go build -C '%s' -o '%s'", dir, s.dir))
+			} else {
+				need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
+			}
+			s.want(0, fmt.Sprintf("qsim plugin test %s --plugin-dir '%s'", name, plugins))
+			line := fmt.Sprintf("qsim run '%s/scenario.toml' --plugin-dir '%s' --set 'sampler.multikernel={chains=512, steps=500, pool=1}' --set expect.multikernel.max_w2=0.3", dir, plugins)
+			s.want(0, line)
+			s.want(3, line+" --set learner.observe=updates")
+		})
+	}
+}
+
+const ownCost = `import time
+from qsim_plugin import Gaussian, Learner
+
+print("a noisy import")
+time.sleep(3)
+
+class Plugin(Learner):
+    name, unbiased, coordinates, restart = "own", True, ["height"], Gaussian(1.0, 2.0)
+
+    def cost(self, theta):
+        return ((theta - 1) ** 2).sum(axis=1)
+
+    def gradient(self, theta):
+        return 2 * (theta - 1)
+
+    def step(self, gradient):
+        self.theta = self.draw(self.agents)
+        return gradient
+`
+
+func TestAnInstalledPythonLearnerWithItsOwnCost(t *testing.T) {
+	s := newShell(t)
+	need(t, "Python with NumPy, grpcio, protobuf, pip and setuptools", pythonKit+" && python3 -c 'import pip, setuptools.command.bdist_wheel'")
+	s.want(0, "qsim plugin new own --lang python")
+	s.write("own/own_learner.py", ownCost)
+	s.write("s.toml", "[learner]\nplugin = 'own'\n[sampler.multikernel]\nchains = 512\n[expect]\nmultikernel.max_w2 = 0.15")
+	s.want(0, "python3 -m pip install -q --no-index --no-deps --no-build-isolation --target env ./own/kit ./own")
+	s.want(0, `PYTHONPATH="$PWD/env" QSIM_PLUGIN_PATH=env/bin qsim run s.toml --start-timeout 2500ms --out run; cat run/report.md run/logs/learner.log`, "Draws of height", "a noisy import")
+	s.want(1, "sed -e '/^time/d' -e 's/return gradient/return gradient[0]/' own/own_learner.py > x; mv x own/own_learner.py; qsim run s.toml --plugin-dir own", "learner own", "wrong shape")
+}

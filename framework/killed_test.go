@@ -1,0 +1,101 @@
+package framework_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+)
+
+const pi2, bessel = math.Pi * math.Pi, 2.404825557695773
+
+// The exact values are per coordinate. The last two are the Q-process's.
+var killedCases = map[string]struct {
+	problem                                   string
+	h, time                                   float64
+	lambda0, mean, variance, qMean, qVariance float64
+}{
+	"interval": {"domain = '0 < x < 1'", 0.002, 4, pi2 / 2, 0.5, 0.25 - 2/pi2, 0.5, 1.0/12 - 1/(2*pi2)},
+	"disk":     {"dim = 2\ndomain = 'dot(x, x) < 1'", 0.002, 8, bessel * bessel / 2, 0, 0.5 - 2/(bessel*bessel), 0, (1 - 2/(bessel*bessel)) / 6},
+	"plane":    {"dim = 2\nkappa = 'dot(x, x)'", 0.02, 40, math.Sqrt2, 0, 1 / math.Sqrt2, 0, 0.5 / math.Sqrt2},
+	"ou":       {"J = '(x + 1)^2 / 4'\nA = '-(x - 2)^2 / 16'", 0.05, 100, 17.0 / 64, -1, 2, -2, 4.0 / 3},
+	"mixture":  {"J = '-log(0.4 * exp(-(x + 1)^2 / 0.72) + 0.6 * exp(-(x - 1)^2 / 0.72))'", 0.02, 50, 1.351134, 0.2, 1.32, 0.363739, 0.993415},
+}
+
+func killedScenario(name string) string {
+	c := killedCases[name]
+	return fmt.Sprintf("[problem]\n%s\n[sampler.killed]\nchains = 4000\nstep_size = %v\nsteps = %v\nstart = { mean = 0.3, sd = 0 }\n", c.problem, c.h, math.Round(c.time/c.h))
+}
+
+func TestKilledSamplerMatchesExactValues(t *testing.T) {
+	t.Parallel()
+	for name, c := range killedCases {
+		ways := map[string][]string{"weights": nil, "fleming-viot": {"sampler.killed.method=fleming-viot"}, "q-process": {"sampler.killed.q_process=true"}}
+		if name == "mixture" {
+			ways["thinning"] = []string{"sampler.killed.method=thinning", "sampler.killed.cap=35", "sampler.killed.box=[-4, 4]"}
+		}
+		for way, sets := range ways {
+			t.Run(name+" by "+way, func(t *testing.T) {
+				t.Parallel()
+				s := run(t, killedScenario(name), sets...).Samplers["killed"]
+				k, mean, variance := s.Killing, c.mean, c.variance
+				if way == "q-process" {
+					mean, variance = c.qMean, c.qVariance
+				} else {
+					within(t, "λ₀ over the exact one", float64(k.Lambda0)/c.lambda0, 1, 0.04)
+				}
+				for i := range k.Mean {
+					within(t, "the mean's error in sds", (float64(k.Mean[i])-mean)/math.Sqrt(variance), 0, 0.08)
+					within(t, "the variance over the exact one", float64(k.Variance[i])/variance, 1, 0.04)
+					within(t, "the reference's sd over the exact one", float64(s.Reference.SD[i])/math.Sqrt(variance), 1, 0.005)
+				}
+				if len(s.Warnings) > 0 {
+					t.Error(s.Warnings)
+				}
+			})
+		}
+	}
+}
+
+func TestWithoutTheBridgeTheIntervalFails(t *testing.T) {
+	t.Parallel()
+	s := run(t, killedScenario("interval"), "sampler.killed.bridge=false").Samplers["killed"]
+	between(t, "λ₀ over the exact one", float64(s.Killing.Lambda0)/(pi2/2), 0.8, 0.96)
+	wantWarning(t, s.Warnings, "lambda0", "bridge")
+}
+
+func TestKilledSamplerInTenDimensions(t *testing.T) {
+	t.Parallel()
+	// With exp(2A) = N(0, 1.25 I) and the target N(0, I), each coordinate adds 0.1 to λ₀.
+	k := run(t, "[problem]\ndim = 10\nJ = 'dot(x, x) / 2'\nA = '-dot(x, x) / 5'\n[sampler.killed]\nchains = 4000\nstep_size = 0.05\nsteps = 1000\nstart = { mean = 1, sd = 0 }").Samplers["killed"].Killing
+	within(t, "λ₀", k.Lambda0, 1, 0.04)
+	within(t, "K", k.ReferenceLambda0, 1, 1e-9)
+	for i := range 10 {
+		within(t, "a mean", k.Mean[i], 0, 0.08)
+		within(t, "a variance", k.Variance[i], 1, 0.04)
+	}
+}
+
+func TestKilledSamplerNamesWhatIsWrong(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		scenario string
+		sets     []string
+		status   int
+		cause    string
+	}{
+		{"island", []string{"sampler.killed.start.mean=[2, 0]"}, 2, "outside the domain"},
+		{"killed-bm", []string{"problem.kappa=-1"}, 2, "not negative"},
+		{"killed-bm", []string{"problem.kappa=x[0] - 1"}, 2, "not negative"},
+		{"killed-ou", []string{"params.tau2=1.5"}, 2, "assumption 1 fails: the derived killing rate is unbounded below"},
+		{"killed-ou", []string{"params.tau2=2", "params.nu=-1"}, 2, "assumption 1 fails"},
+		{"killed-bm", []string{"sampler.killed.method=thinning", "sampler.killed.cap=1"}, 2, "above the cap"},
+		{"island", []string{"sampler.killed.step_size=1e6"}, 1, "every particle died"},
+		{"killed-bm", []string{"problem.kappa=1e9", "sampler.killed.method=fleming-viot"}, 1, "every particle died"},
+	} {
+		_, err := try(t, c.scenario, options(t, c.sets...))
+		wantError(t, err, c.status, c.cause)
+	}
+	s := run(t, killedScenario("interval"), "problem.kappa=1e9").Samplers["killed"]
+	within(t, "λ₀ less 1e9", s.Killing.Lambda0-1e9, pi2/2, 0.04*pi2/2)
+	wantWarning(t, run(t, killedScenario("interval"), "problem.kappa=1e9 * x").Samplers["killed"].Warnings, "few-particles", "step_size")
+}

@@ -1,0 +1,196 @@
+package framework_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	goplugin "github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// withOdd installs the test binary as plugins, each named ROLE-HABIT.
+func withOdd(t *testing.T, o framework.Options, names ...string) framework.Options {
+	dir := t.TempDir()
+	for _, name := range names {
+		if err := os.Symlink(o.Executable, filepath.Join(dir, "qsim-"+name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	o.PluginDirs = []string{dir}
+	return o
+}
+
+func serveOdd(name string) {
+	role, habit, _ := strings.Cut(name, "-")
+	fmt.Fprintf(os.Stderr, "last words of %d\n", os.Getpid())
+	switch habit {
+	case "exit":
+		os.Exit(7)
+	case "mute":
+		time.Sleep(time.Hour)
+	case "chatty":
+		fmt.Println("loading the model")
+	case "future":
+		fmt.Println("1|2|unix|none|grpc")
+	case "tcp":
+		fmt.Println("1|1|tcp|127.0.0.1:0|grpc")
+	case "short", "spy", "nosy":
+		serveRaw(role, habit)
+		return
+	}
+	p := plugin.NewLearner(habit, func(_ *struct{}, env plugin.Env, p *problem.Problem) (plugin.Learner, error) {
+		if habit == "forgetful" {
+			return &forgetful{odd{habit: habit, env: env, problem: p}}, nil
+		}
+		return &odd{habit: habit, env: env, problem: p}, nil
+	})
+	if role == "sampler" {
+		p = plugin.NewPassive(habit, func(_ *struct{}, env plugin.Env, plan *plugin.Plan, _ plugin.Batch) (plugin.Sampler, error) {
+			return &odd{habit: habit, env: env, x: plan.Start}, nil
+		})
+	}
+	p.Repeatable, p.Unbiased = true, true
+	if plugin.Serve(p); habit == "stubborn" {
+		time.Sleep(time.Hour)
+	}
+}
+
+// An odd plugin is a learner or a sampler with one bad habit, which shows from its fifth step.
+type odd struct {
+	habit   string
+	env     plugin.Env
+	problem *problem.Problem
+	x       vec.Block
+	steps   int
+}
+
+func (o *odd) act(numbers vec.Row) {
+	if o.steps++; o.steps != 5 {
+		return
+	}
+	switch o.habit {
+	case "panic":
+		panic("out of cheese")
+	case "hang":
+		time.Sleep(time.Hour)
+	case "stop":
+		syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+	case "kill":
+		child := exec.Command("sleep", "3600") // which must not outlive it
+		child.Start()
+		fmt.Fprintf(os.Stderr, "last words of %d\n", child.Process.Pid)
+		syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	case "nan":
+		numbers[0] = math.NaN()
+	case "shrink":
+		o.x = o.x.Slice(0, 3)
+	case "random":
+		numbers[0] += rand.Float64()
+	case "slow":
+		for range 30 {
+			time.Sleep(100 * time.Millisecond)
+			o.env.Progress()
+		}
+	}
+}
+
+func (o *odd) Fill(_ context.Context, b plugin.Batch) error {
+	for k := range b.Steps {
+		o.problem.Restart.Draw(b.Theta(k), o.env.Seed.Stream(o.steps, 0))
+		o.problem.Cost.Gradient(b.Grad(k), b.Theta(k))
+		if g := b.Grad(k).Row(0); o.habit == "biased" {
+			g.Affine(1.01, g, 0)
+		}
+		o.act(b.Grad(k).Row(0))
+	}
+	return nil
+}
+
+func (o *odd) Advance(_ context.Context, steps int, _ plugin.Batch) error {
+	for range steps {
+		o.act(o.x.Row(0))
+	}
+	return nil
+}
+
+func (o *odd) State() plugin.State { return plugin.State{X: o.x} }
+
+// forgetful claims checkpoints, but leaves its step count out of them.
+type forgetful struct{ odd }
+
+func (*forgetful) MarshalBinary() ([]byte, error) { return []byte{0}, nil }
+func (*forgetful) UnmarshalBinary([]byte) error   { return nil }
+
+// A raw plugin speaks the protocol without the kit.
+type raw struct {
+	goplugin.NetRPCUnsupportedPlugin
+	wire.UnimplementedPluginServer
+	kind, habit string
+	log         *os.File
+}
+
+func serveRaw(role, habit string) {
+	goplugin.Serve(&goplugin.ServeConfig{
+		HandshakeConfig: goplugin.HandshakeConfig{ProtocolVersion: wire.Version, MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue},
+		Plugins:         goplugin.PluginSet{"qsim": &raw{kind: strings.Replace(role, "sampler", "passive", 1), habit: habit, log: os.Stderr}},
+		GRPCServer:      goplugin.DefaultGRPCServer,
+	})
+}
+
+func (r *raw) GRPCServer(_ *goplugin.GRPCBroker, s *grpc.Server) error {
+	wire.RegisterPluginServer(s, r)
+	return nil
+}
+
+func (*raw) GRPCClient(context.Context, *goplugin.GRPCBroker, *grpc.ClientConn) (any, error) {
+	return nil, nil
+}
+
+func (r *raw) Describe(context.Context, *wire.DescribeRequest) (*wire.DescribeReply, error) {
+	return &wire.DescribeReply{Plugins: []*wire.Description{{Name: r.habit, Kind: r.kind, Options: []*wire.Option{{Name: "kernel", Type: "kernel"}}}}}, nil
+}
+
+// Exchange copies every request to the log.
+func (r *raw) Exchange(stream wire.Plugin_ExchangeServer) error {
+	var plan *wire.Plan
+	for {
+		request, err := stream.Recv()
+		if err != nil {
+			return nil
+		}
+		reply := &wire.Reply{Body: &wire.Reply_Filled{Filled: &wire.Filled{Data: make([]byte, 8)}}}
+		switch body := request.Body.(type) {
+		case *wire.Request_StartLearner:
+			reply.Body = &wire.Reply_Started{Started: &wire.Started{}}
+		case *wire.Request_StartPassive:
+			plan = body.StartPassive.Plan
+			reply.Body = &wire.Reply_Started{Started: &wire.Started{Steps: plan.Steps, StepSize: plan.StepSize}}
+		case *wire.Request_Advance:
+			if reply.Body = (&wire.Reply_Advanced{Advanced: &wire.Advanced{}}); r.habit == "nosy" {
+				reply.Body = &wire.Reply_Evaluate{Evaluate: plan.Start}
+			}
+		case *wire.Request_GetState:
+			reply.Body = &wire.Reply_State{State: &wire.State{Positions: plan.Start}}
+		}
+		if r.habit == "spy" {
+			r.log.Write(must(proto.Marshal(request)))
+		}
+		stream.Send(reply)
+	}
+}
