@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -30,7 +31,13 @@ var (
 	trials = flag.Int("trials", 3, "runs of qsim, of which the best counts")
 )
 
-type bench struct{ dir string }
+type bench struct {
+	dir    string
+	prefix []string // of qsim's command line
+}
+
+// on confines all of qsim's processes to some cores.
+func (b bench) on(cores string) bench { return bench{b.dir, []string{"taskset", "-c", cores}} }
 
 func main() {
 	flag.Parse()
@@ -46,7 +53,7 @@ func main() {
 			log.Fatal(failure)
 		}
 	}()
-	b := bench{dir}
+	b := bench{dir: dir}
 	b.write("peers.py", peers)
 	measure("go", "build", "-o", b.path("qsim"), "github.com/qsim-project/qsim/cmd/qsim")
 	b.throughput()
@@ -87,7 +94,8 @@ func (b bench) best(args ...string) cost {
 	best := cost{cpu: math.Inf(1), wall: math.Inf(1)}
 	for range *trials {
 		os.RemoveAll(b.path("run"))
-		c := measure(b.path("qsim"), args...)
+		line := slices.Concat(b.prefix, []string{b.path("qsim")}, args)
+		c := measure(line[0], line[1:]...)
 		best = cost{cpu: min(best.cpu, c.cpu), wall: min(best.wall, c.wall), W2: c.W2}
 	}
 	return best
@@ -138,12 +146,18 @@ func (b bench) transport() {
 }
 
 func (b bench) scaling() {
-	if !strings.Contains("scaling", *only) {
+	if _, err := exec.LookPath("taskset"); err != nil || !strings.Contains("scaling", *only) {
 		return
 	}
-	fmt.Println("\n| wall seconds | --jobs 1 | --jobs 2 | ratio |\n|---|--:|--:|--:|")
-	for _, line := range []string{"bench-sgld --samples-only", "bench-psgld --samples-only", "bench-multikernel --samples-only", "bench-reinforce --samples-only", "mdp"} {
-		one, two := b.run(line+" --jobs 1").wall, b.run(line+" --jobs 2").wall
-		fmt.Printf("| %s | %.2f | %.2f | %.2f |\n", line, one, two, one/two)
+	fmt.Println("\n| wall seconds | one core | two cores | ratio |\n|---|--:|--:|--:|")
+	for _, line := range []string{
+		"bench-sgld", "bench-sgld --set sampler.sgld.steps=1e5", "bench-sgld --set problem.dim=10", "bench-psgld", "bench-psgld --set problem.dim=10", "bench-multikernel", "bench-reinforce", "mdp",
+	} {
+		name := line
+		if line != "mdp" {
+			line += " --samples-only"
+		}
+		one, two := b.on("0").run(line).wall, b.on("0,1").run(line).wall
+		fmt.Printf("| %s | %.2f | %.2f | %.2f |\n", name, one, two, one/two)
 	}
 }

@@ -29,6 +29,7 @@ type run struct {
 	*scenarios.Scenario
 	folder store.Folder
 	record *record.Record
+	jobs   int
 	seed   vec.Seed
 	seen   record.Seen
 	pi     *problem.Law // nil without a stream
@@ -53,7 +54,7 @@ type sampler struct {
 
 // Analyse completes a [Summary].
 func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *record.Record, folder store.Folder, jobs int) (err error) {
-	a := &run{Scenario: s, folder: folder, record: rec, seed: vec.Seed(s.Seed).For("analysis")}
+	a := &run{Scenario: s, folder: folder, record: rec, jobs: jobs, seed: vec.Seed(s.Seed).For("analysis")}
 	if a.seen, err = record.ReadSeen(folder, rec.Dim); err != nil {
 		return err
 	}

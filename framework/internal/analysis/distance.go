@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/qsim-project/qsim/framework/internal/wasserstein"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -66,23 +64,23 @@ func (s *sampler) margin(x vec.Block) (margin float64, note string) {
 	default:
 		note = "The interval resamples the chains, which are independent."
 	}
-	size, distances := x.Len, make([]float64, max(24, min(200, 1<<19/x.Len)))
+	size, repeats := x.Len, max(24, min(200, 1<<19/x.Len))
 	distance := s.target.estimator(size, false).distance
 	if x.Dim > 1 {
-		size, distances = min(size, resampledPoints), distances[:24]
+		size, repeats = min(size, resampledPoints), 24
 		distance = s.target.transport(size)
 		note += fmt.Sprintf(" Its width is scaled from resamples of %d points.", size)
 	}
-	for k := range distances {
+	_, sd := s.repeat(repeats, func(k int) float64 {
 		var picks []int
 		for rng := s.seed.For(s.role.Name).Rand(k, 0); len(picks) < size; {
 			for c := rng.IntN(groups); c < x.Len; c += groups {
 				picks = append(picks, c)
 			}
 		}
-		distances[k] = distance(x.Pick(picks[:size]), k+1)
-	}
-	return 1.96 * stat.StdDev(distances, nil) * math.Sqrt(float64(size)/float64(x.Len)), note
+		return distance(x.Pick(picks[:size]), k+1)
+	})
+	return 1.96 * sd * math.Sqrt(float64(size)/float64(x.Len)), note
 }
 
 // explainDistance warns of a large distance that no other warning accounts for.

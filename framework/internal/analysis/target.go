@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/record"
@@ -17,8 +18,8 @@ import (
 // A target is a reference law, with what the samplers that aim at it share.
 type target struct {
 	*reference.Law
+	*run
 	name string
-	seed vec.Seed
 	memo sync.Map
 }
 
@@ -26,7 +27,7 @@ func (a *run) newTarget(name string, law *reference.Law, err error) (*target, er
 	if err != nil {
 		return nil, err
 	}
-	return &target{Law: law, name: name, seed: a.seed}, nil
+	return &target{Law: law, run: a, name: name}, nil
 }
 
 func (a *run) gibbsTarget() (*target, error) {
@@ -65,6 +66,21 @@ func shared[T any](t *target, key any, compute func() T) T {
 	return once.(func() T)()
 }
 
+// repeat returns the mean and the standard deviation of a measurement, which it makes on all cores.
+func (a *run) repeat(n int, measure func(k int) float64) (mean, sd float64) {
+	values := make([]float64, n)
+	var work errgroup.Group
+	work.SetLimit(a.jobs)
+	for k := range values {
+		work.Go(func() error {
+			values[k] = measure(k)
+			return nil
+		})
+	}
+	work.Wait()
+	return stat.MeanStdDev(values, nil)
+}
+
 // An estimator measures W2 from samples of one size to the target.
 type estimator struct {
 	distance func(x vec.Block, repeat int) float64
@@ -83,11 +99,7 @@ func (t *target) estimator(n int, sliced bool) estimator {
 			e.distance = func(x vec.Block, _ int) float64 { return slices.Distance(x) }
 			repeats = max(6, min(200, 1<<19/n)/(t.Dense.Dim*t.Dense.Dim))
 		}
-		floors := make([]float64, repeats)
-		for k := range floors {
-			floors[k] = t.exactDraws(e, n, k, sliced)
-		}
-		e.floor, e.spread = stat.MeanStdDev(floors, nil)
+		e.floor, e.spread = t.repeat(repeats, func(k int) float64 { return t.exactDraws(e, n, k, sliced) })
 		return e
 	})
 }
