@@ -2,6 +2,8 @@ package dsl
 
 import (
 	"github.com/expr-lang/expr/ast"
+
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // Other notations' names for our functions.
@@ -92,7 +94,7 @@ func (c *compiler) unknownFunction(at ast.Node, name string) {
 	for n := range arity {
 		known = append(known, n)
 	}
-	c.fail(at, "unknown function %q%s", name, Suggest(name, known))
+	c.fail(at, "unknown function %q%s", name, spell.Suggest(name, known))
 }
 
 func combine(f func(a, b *node) *node, nodes []*node) *node {

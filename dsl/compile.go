@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
+
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // A value is what a piece of a formula stands for: an array of nodes, or a table, or its row.
@@ -212,7 +214,7 @@ func (c *compiler) builtinName(n *ast.IdentifierNode) value {
 		return c.fail(n, "unknown name %q; write %s[%s], counting from 0", name, name[:1], name[1:])
 	}
 	known := slices.Concat(slices.Collect(maps.Keys(c.names)), slices.Collect(maps.Keys(c.scope.Params)), slices.Collect(maps.Keys(c.scope.Tables)))
-	advice := Suggest(n.Value, append(known, "pi"))
+	advice := spell.Suggest(n.Value, append(known, "pi"))
 	if advice == "" {
 		advice = "; define it in [params]"
 	}

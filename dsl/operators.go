@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
+
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // broadcast applies f to matching elements. One element stands for any shape, and a vector for
@@ -178,7 +180,7 @@ func (c *compiler) member(n *ast.MemberNode) value {
 			i = slices.IndexFunc(v.table.names, func(s string) bool { return strings.EqualFold(s, name.Value) })
 		}
 		if i < 0 {
-			c.fail(n, "the table %s has no numeric column %q (it has %q)%s", v.table.name, name.Value, v.table.names, Suggest(name.Value, v.table.names))
+			c.fail(n, "the table %s has no numeric column %q (it has %q)%s", v.table.name, name.Value, v.table.names, spell.Suggest(name.Value, v.table.names))
 		}
 		return scalar(c.node(term{op: opColumn, k: float64(i), table: v.table}))
 	}

@@ -51,7 +51,7 @@ func Eval(ctx context.Context, scenario string, at []float64, o Options) (j floa
 	p.Cost.Gradient(values.Rows(1, values.Dim), x)
 	all := values.Point(0)
 	if values.NonFinite() >= 0 {
-		err = badInput(fmt.Errorf("J or its gradient is undefined at %v: J = %v and ∇J = %v", at, all[0], all[1:]))
+		err = badInput(fmt.Errorf("the cost or its gradient is undefined at %v: J = %v and ∇J = %v", at, all[0], all[1:]))
 	}
 	return all[0], all[1:], err
 }

@@ -9,11 +9,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/internal/engine"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/internal/theorem"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -27,7 +27,7 @@ func find(scenario string) (source, error) {
 	file := strings.TrimSuffix(scenario, ".toml") + ".toml"
 	if _, err := fs.Stat(scenarios.Builtin(), file); err != nil {
 		names, _ := fs.Glob(scenarios.Builtin(), "*.toml")
-		hint := strings.Replace(dsl.Suggest(filepath.Base(file), names), ".toml", "", 1)
+		hint := strings.Replace(spell.Suggest(filepath.Base(file), names), ".toml", "", 1)
 		return source{}, badInput(fmt.Errorf("%s is neither a scenario's file nor the name of a built-in scenario%s", scenario, hint))
 	}
 	temp, err := os.MkdirTemp("", "qsim")

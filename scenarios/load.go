@@ -8,6 +8,7 @@ import (
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // Options says how to load a scenario.
@@ -130,7 +131,7 @@ func (s section) expect(samplers []*Role) {
 	for _, name := range s.names() {
 		i := slices.Index(names, name)
 		if i < 0 {
-			s.failf(name, "there is no such sampler%s", dsl.Suggest(name, names))
+			s.failf(name, "there is no such sampler%s", spell.Suggest(name, names))
 		}
 		e, r := s.sub(name).with(keys["expect"]...), samplers[i]
 		if e.has("max_w2") {
@@ -162,7 +163,7 @@ func (s section) sweep() Sweep {
 				list := literal(values)
 				out.Vary = append(out.Vary, prefix+name+"="+list[1:len(list)-1])
 			default:
-				t.failf(name, "must be a list of values to try%s", dsl.Suggest(name, []string{"seeds", "vary"}))
+				t.failf(name, "must be a list of values to try%s", spell.Suggest(name, []string{"seeds", "vary"}))
 			}
 		}
 	}

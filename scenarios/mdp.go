@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/framework/table"
 )
 
@@ -96,7 +96,7 @@ func (s section) firstState(states []string) []float64 {
 	case string, int64:
 		name, law := fmt.Sprint(v), make([]float64, len(states))
 		if !slices.Contains(states, name) {
-			s.failf("start", "there is no state %q%s", name, dsl.Suggest(name, states))
+			s.failf("start", "there is no state %q%s", name, spell.Suggest(name, states))
 		}
 		law[slices.Index(states, name)] = 1
 		return law
@@ -150,7 +150,7 @@ func readMDP(m *problem.MDP, path string) error {
 			c := columns[at[i]]
 			label := plain(c.Labels[int(c.Values[row])])
 			if index[i] = slices.Index(known, label); index[i] < 0 {
-				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), names[i], label, dsl.Suggest(label, known))
+				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), names[i], label, spell.Suggest(label, known))
 			}
 		}
 		if p < 0 || p > 1+1e-6 {

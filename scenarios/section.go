@@ -10,6 +10,7 @@ import (
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // A section is one table of a scenario that is being loaded. Its methods stop the loading at the
@@ -85,7 +86,7 @@ func hint(name string, known []string, here string) string {
 			return map[bool]string{true: "; it belongs above the first table", false: "; it belongs in [" + table + "]"}[table == ""]
 		}
 	}
-	return cmp.Or(dsl.Suggest(name, known), "; the keys here are "+strings.Join(known, ", "))
+	return cmp.Or(spell.Suggest(name, known), "; the keys here are "+strings.Join(known, ", "))
 }
 
 // get returns a key's checked value, its default, or the zero value.

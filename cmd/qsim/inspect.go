@@ -13,8 +13,8 @@ import (
 	"github.com/BurntSushi/toml"
 	"github.com/spf13/cobra"
 
-	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/reports"
 	"github.com/qsim-project/qsim/scenarios"
 )
@@ -103,7 +103,7 @@ func (a *app) scenario() *cobra.Command {
 	show := a.command("show NAME", "Print a built-in scenario, to read or to copy", "qsim scenario show double-well > well.toml", func(_ context.Context, args []string) error {
 		text, err := fs.ReadFile(scenarios.Builtin(), strings.TrimSuffix(args[0], ".toml")+".toml")
 		if err != nil {
-			return a.usage(fmt.Errorf("there is no built-in scenario %q%s", args[0], dsl.Suggest(args[0], builtinNames())))
+			return a.usage(fmt.Errorf("there is no built-in scenario %q%s", args[0], spell.Suggest(args[0], builtinNames())))
 		}
 		_, err = os.Stdout.Write(text)
 		return err

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 var optionTypes = map[reflect.Type]string{
@@ -70,7 +70,7 @@ func (p Plugin) decodeOptions(text string) (reflect.Value, error) {
 	}
 	delete(given, "qsim") // reserved for the host
 	for name := range given {
-		return options, Invalid(name, "unknown option%s", dsl.Suggest(name, names))
+		return options, Invalid(name, "unknown option%s", spell.Suggest(name, names))
 	}
 	return options, nil
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // An Option describes one setting. It comes from a field of an options struct, such as
@@ -89,7 +89,7 @@ func (o Option) text(value any) (string, error) {
 		return "", fmt.Errorf("must be text in quotes, not %s", shown(value))
 	}
 	if o.Choices != nil && !slices.Contains(o.Choices, s) {
-		return "", fmt.Errorf("must be one of %q, not %q%s", o.Choices, s, dsl.Suggest(s, o.Choices))
+		return "", fmt.Errorf("must be one of %q, not %q%s", o.Choices, s, spell.Suggest(s, o.Choices))
 	}
 	return s, nil
 }

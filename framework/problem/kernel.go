@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
@@ -35,7 +36,7 @@ func NewKernel(f Formula, dim int) (*Kernel, error) {
 	}
 	fn, err := f.Compile("u", dim)
 	if err != nil {
-		if hint := dsl.Suggest(f.Source, []string{"gaussian", "epanechnikov"}); hint != "" {
+		if hint := spell.Suggest(f.Source, []string{"gaussian", "epanechnikov"}); hint != "" {
 			return nil, fmt.Errorf("unknown kernel %q%s", f.Source, hint)
 		}
 		return nil, err

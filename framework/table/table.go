@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // Limits on what is read, far above real use.
@@ -94,7 +94,7 @@ func (t *Table) Find(name string) (int, error) {
 		}
 	}
 	if found < 0 {
-		return -1, fmt.Errorf("%s has no column %q (it has %.40q)%s", t.Path, name, t.Names[:min(len(t.Names), 20)], dsl.Suggest(name, t.Names))
+		return -1, fmt.Errorf("%s has no column %q (it has %.40q)%s", t.Path, name, t.Names[:min(len(t.Names), 20)], spell.Suggest(name, t.Names))
 	}
 	return found, nil
 }

@@ -20,7 +20,7 @@ import (
 func (a *run) theoremSetting() (*theorem.Setting, error) {
 	gibbs, err := a.gibbs()
 	if gibbs == nil {
-		return nil, cmp.Or(err, errors.New("J is not known"))
+		return nil, cmp.Or(err, errors.New("the true cost is not known"))
 	}
 	return theorem.New(a.Scenario, gibbs.Law, theorem.Stream{Seen: a.seen, Restart: a.pi, Low: a.record.Learner.Low, High: a.record.Learner.High})
 }
@@ -28,7 +28,7 @@ func (a *run) theoremSetting() (*theorem.Setting, error) {
 func (s *sampler) judge() {
 	setting, err := s.setting()
 	if err != nil || s.W2 == nil {
-		s.Theorem = theorem.NotEvaluable(cmp.Or(err, errors.New("W2 was not measured")))
+		s.Theorem = theorem.NotEvaluable(cmp.Or(err, errors.New("no W2 was measured")))
 		return
 	}
 	var bound func(int) float64

@@ -16,10 +16,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // ServeCommand is the argument with which qsim starts itself to serve the built-in plugins.
@@ -107,7 +107,7 @@ func (h *Host) Find(ctx context.Context, role, name string) (*Plugin, error) {
 		}
 	}
 	return nil, missing(fmt.Sprintf("there is no %s %q: it is not built in, and no %s%s is in --plugin-dir, QSIM_PLUGIN_PATH or PATH%s",
-		role, name, prefix, name, dsl.Suggest(name, known)))
+		role, name, prefix, name, spell.Suggest(name, known)))
 }
 
 // Executables lists the files that are named like plugins. Of two with one name, the first wins.
