@@ -96,9 +96,12 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 func W2(pathA, pathB string) (float64, error) {
 	const most = 200_000 // above one dimension
 	var samples [2]vec.Block
+	first, err := table.Open(pathA)
+	if err != nil {
+		return 0, badInput(err)
+	}
 	for i, path := range []string{pathA, pathB} {
-		var err error
-		if samples[i], err = table.Points(path); err != nil {
+		if samples[i], err = table.Points(path, first.Names...); err != nil {
 			return 0, badInput(err)
 		} else if samples[i].Dim > 1 && samples[i].Len > most {
 			return 0, badInput(fmt.Errorf("%s has %d rows, above the limit of %d for exact transport; take a subsample", path, samples[i].Len, most))

@@ -56,7 +56,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	for name, text := range map[string]string{
-		"byte-order mark": "\ufeff" + clean, "UTF-16": utf16, "CRLF": swap("\n", "\r\n"), "whole beta": swap("2.0", "2"), "exponent": swap("1_000_000", "1e6"),
+		"byte-order mark": "\ufeff" + clean, "UTF-16": utf16, "CRLF": swap("\n", "\r\n"), "CR": swap("\n", "\r"), "no-break spaces": swap(" = ", "\u00a0=\u00a0"), "whole beta": swap("2.0", "2"), "exponent": swap("1_000_000", "1e6"),
 		"case":    swap("[problem]", "[Problem]", "beta", "BETA", "J =", "j =", "[sampler.", "[SAMPLER.", "bandwidth", "Bandwidth", "title", "Title"),
 		"formula": swap("1_000_000", "'T / 1e-5'"), "list of one": swap("0.5", "[0.5]"), "comments": swap("\n", " # [[ { \" it's\n"),
 		"auto": clean + "step_size = 'auto'\n",

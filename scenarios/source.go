@@ -30,7 +30,7 @@ func readSource(path, name string) (*source, error) {
 	if err != nil {
 		return nil, &Error{Message: err.Error()}
 	}
-	s := &source{name: name, text: strings.ReplaceAll(string(raw), "\r\n", "\n")}
+	s := &source{name: name, text: strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(raw))}
 	if len(raw) > maxBytes {
 		return nil, &Error{Where: name, Message: fmt.Sprintf("the file is larger than the limit of %d MiB; put tables in files of their own", maxBytes>>20)}
 	}

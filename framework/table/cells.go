@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // cells collects one column.
@@ -79,6 +81,7 @@ func (c *cells) addNumber(v float64) {
 }
 
 func (c *cells) addLabel(cell string) {
+	cell = norm.NFC.String(cell)
 	code, ok := c.codes[cell]
 	if !ok {
 		code, cell = len(c.Labels), strings.Clone(cell)

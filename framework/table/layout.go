@@ -28,7 +28,7 @@ type record struct {
 
 // records yields the rows of a text that hold anything, with their cells trimmed.
 func records(r io.Reader, delimiter rune, yield func(record) bool) error {
-	reader := csv.NewReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	reader := csv.NewReader(&newlines{Reader: transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))})
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = delimiter, -1, true, true
 	reader.TrimLeadingSpace = delimiter != '\t'
 	for {
@@ -49,6 +49,26 @@ func records(r io.Reader, delimiter rune, yield func(record) bool) error {
 			return nil
 		}
 	}
+}
+
+// newlines ends every line with LF. Excel for the Mac can end them with CR alone.
+type newlines struct {
+	io.Reader
+	last byte
+}
+
+func (r *newlines) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	out := p[:0]
+	for _, c := range p[:n] {
+		if c == '\r' {
+			out = append(out, '\n')
+		} else if c != '\n' || r.last != '\r' {
+			out = append(out, c)
+		}
+		r.last = c
+	}
+	return len(out), err
 }
 
 func filled(cell string) bool { return cell != "" }

@@ -1,9 +1,14 @@
 package table
 
-import "github.com/qsim-project/qsim/framework/vec"
+import (
+	"slices"
 
-// Points reads a file in which each row is a point and each column a coordinate.
-func Points(path string) (vec.Block, error) {
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// Points reads a file in which each row is a point and each column a coordinate. Columns that have
+// just the given names, or else x0, x1, …, are taken in that order.
+func Points(path string, names ...string) (vec.Block, error) {
 	t, err := Open(path)
 	if err != nil {
 		return vec.Block{}, err
@@ -16,8 +21,24 @@ func Points(path string) (vec.Block, error) {
 		return vec.Block{}, err
 	}
 	points := vec.NewBlock(len(columns), len(columns[0].Values))
-	for i, c := range columns {
-		copy(points.Row(i), c.Values)
+	for i, column := range t.order(names, numbered(len(columns))) {
+		copy(points.Row(i), columns[column].Values)
 	}
 	return points, nil
+}
+
+// order returns the columns in the first of some orders that names them all, or as they stand.
+func (t *Table) order(candidates ...[]string) []int {
+	for _, names := range candidates {
+		var found []int
+		for _, name := range names {
+			if i, err := t.Find(name); err == nil && !slices.Contains(found, i) {
+				found = append(found, i)
+			}
+		}
+		if len(found) == len(t.Names) {
+			return found
+		}
+	}
+	return t.All()
 }

@@ -11,16 +11,14 @@ import (
 	"context"
 
 	"github.com/qsim-project/qsim/framework/plugin"
-	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/plugins/internal/chains"
 )
 
 type options struct {
-	Kernel    problem.Formula `qsim:"kernel" type:"kernel" default:"gaussian" help:"K(u): gaussian, epanechnikov, or a formula in u."`
-	Bandwidth []float64       `qsim:"bandwidth" range:"(0, inf)" help:"Δ, the kernel's width: one number, or one for each coordinate."`
-	Pool      int             `qsim:"pool" range:"[1, 1e6]" help:"Stream steps that one step of the sampler weighs."`
-	Fit       string          `qsim:"fit" choices:"linear mean" help:"A local linear fit to the gradients, or their weighted mean. By default linear, up to 12 dimensions."`
+	chains.KernelOptions
+	Pool int    `qsim:"pool" range:"[1, 1e6]" help:"Stream steps that one step of the sampler weighs."`
+	Fit  string `qsim:"fit" choices:"linear mean" help:"A local linear fit to the gradients, or their weighted mean. By default linear, up to 12 dimensions."`
 }
 
 // Plugin returns the plugin.
@@ -39,14 +37,9 @@ type sampler struct {
 }
 
 func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batch) (plugin.Sampler, error) {
-	kernel, err := problem.NewKernel(o.Kernel, pilot.Dim)
+	kernel, err := o.Compile(pilot.Dim)
 	if err != nil {
-		return nil, plugin.Invalid("kernel", "%w", err)
-	}
-	if o.Bandwidth != nil {
-		if o.Bandwidth, err = problem.PerCoordinate(o.Bandwidth, pilot.Dim); err != nil {
-			return nil, plugin.Invalid("bandwidth", "%w", err)
-		}
+		return nil, err
 	}
 	if o.Pool*pilot.Agents*pilot.Dim > 1<<26 {
 		return nil, plugin.Invalid("pool", "would hold more than the limit of 2²⁶ coordinates")

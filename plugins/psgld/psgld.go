@@ -17,9 +17,8 @@ import (
 )
 
 type options struct {
-	Kernel    problem.Formula `qsim:"kernel" type:"kernel" default:"gaussian" help:"K(u): gaussian, epanechnikov, or a formula in u."`
-	Bandwidth []float64       `qsim:"bandwidth" range:"(0, inf)" help:"Δ, the kernel's width: one number, or one for each coordinate."`
-	AsPrinted bool            `qsim:"as_printed" help:"Keep the paper's sign of ∇π, which samples the wrong law."`
+	chains.KernelOptions
+	AsPrinted bool `qsim:"as_printed" help:"Keep the paper's sign of ∇π, which samples the wrong law."`
 }
 
 // Plugin returns the plugin.
@@ -51,13 +50,8 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 		s.sign = -1
 	}
 	var err error
-	if s.kernel, err = problem.NewKernel(o.Kernel, pilot.Dim); err != nil {
-		return nil, plugin.Invalid("kernel", "%w", err)
-	}
-	if o.Bandwidth != nil {
-		if o.Bandwidth, err = problem.PerCoordinate(o.Bandwidth, pilot.Dim); err != nil {
-			return nil, plugin.Invalid("bandwidth", "%w", err)
-		}
+	if s.kernel, err = o.Compile(pilot.Dim); err != nil {
+		return nil, err
 	}
 	if o.Bandwidth == nil || plan.StepSize == nil || plan.Steps == 0 {
 		choose(o, plan, s.kernel, pilot)

@@ -51,7 +51,7 @@ func (a *run) givenTarget() (*target, error) {
 	if !ok {
 		return nil, nil
 	}
-	draws, err := table.Points(path)
+	draws, err := table.Points(path, a.record.Coordinates...)
 	if err == nil && (draws.Dim != a.record.Dim || draws.Len < 2) {
 		err = errShape
 	}
