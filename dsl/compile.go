@@ -88,7 +88,11 @@ func (c *compiler) spend(at ast.Node, steps float64) {
 
 func (c *compiler) numeric(v value) value {
 	if v.table != nil || v.truth {
-		c.fail(v.at, "this is %v, where a number is needed%s", v, map[bool]string{true: "; write (condition ? 1 : 0)"}[v.truth])
+		advice := ""
+		if v.truth {
+			advice = "; write (condition ? 1 : 0)"
+		}
+		c.fail(v.at, "this is %v, where a number is needed%s", v, advice)
 	}
 	return v
 }
@@ -226,7 +230,8 @@ func (c *compiler) let(n *ast.VariableDeclaratorNode) value {
 	outer, shadows := c.names[n.Name]
 	c.names[n.Name] = bound
 	v := c.eval(n.Expr)
-	if delete(c.names, n.Name); shadows {
+	delete(c.names, n.Name)
+	if shadows {
 		c.names[n.Name] = outer
 	}
 	return v

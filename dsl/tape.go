@@ -159,7 +159,8 @@ func (t *tape) allocate(count int) {
 		}
 		for at := start; at < len(flat); at++ {
 			for _, r := range flat[at].args[:flat[at].operands] {
-				if last[r] = at; in.op == opSum && born[r] <= start {
+				last[r] = at
+				if in.op == opSum && born[r] <= start {
 					last[r] = len(flat) - 1 // every pass of the loop needs it
 				}
 			}
@@ -167,7 +168,8 @@ func (t *tape) allocate(count int) {
 				born[flat[at].dst] = at
 			}
 		}
-		if t.work++; in.op == opSum {
+		t.work++
+		if in.op == opSum {
 			t.work += len(in.body) * in.table.size()
 		}
 	}

@@ -19,7 +19,8 @@ import (
 func Analyse(ctx context.Context, dir string, o Options) (*Outcome, error) {
 	o.fill()
 	f := store.Folder(dir)
-	if o.SamplesOnly = false; f.Has(sweepFile) {
+	o.SamplesOnly = false
+	if f.Has(sweepFile) {
 		return o.analyseSweep(ctx, f)
 	}
 	m, unlock, err := openRun(f)
@@ -43,8 +44,15 @@ func (o Options) analyse(ctx context.Context, f store.Folder, m *origin) (*Outco
 	if err != nil {
 		return nil, err
 	}
-	if s.Problem.Spec.Dim != rec.Dim || slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) {
-		return nil, store.Refuse("%s is no longer the scenario that was run", f.Path(scenarioFile))
+	if s.Written() != m.Scenario {
+		return nil, store.Refuse("%s has changed since the run, whose text is in %s; put it back, or run the new one afresh", f.Path(scenarioFile), manifestFile)
+	} else if slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) {
+		return nil, store.Refuse("%s is damaged", f.Path(record.File))
+	}
+	for _, in := range m.Inputs {
+		if hash, err := store.Hash(f.Path(in.Path)); err == nil && hash != in.SHA256 {
+			o.Notice(f.Path(in.Path) + " has changed since the run, so the scores may be wrong")
+		}
 	}
 	if _, err := schedule(s); err != nil {
 		return nil, err

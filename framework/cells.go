@@ -100,6 +100,7 @@ func (o Options) summarise(f store.Folder, m *sweepOrigin) (*Outcome, error) {
 		}
 	}
 	out := &Outcome{Dir: string(f), Sweep: summary.Finish()}
+	out.Sweep.Format, out.Sweep.Version = record.Format, Version()
 	if err := publish(f, o.ReportSweep, out.Sweep); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,11 @@ func SweepTask(ctx context.Context, dir string, task, tasks int, o Options) erro
 	if task < 0 || tasks < 1 {
 		return badInput(fmt.Errorf("there is no task %d of %d", task, tasks))
 	}
+	unlock, err := store.Folder(dir).Share()
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	m, err := o.reopenSweep(ctx, store.Folder(dir))
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -68,7 +69,8 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of either.
 	s.Samplers = slices.DeleteFunc(s.Samplers, func(r *scenarios.Role) bool { return r.Plugin.Name != "psgld" })
 	scheduled := s.Theorem.Schedule
-	if s.Theorem.Schedule = false; scheduled {
+	s.Theorem.Schedule = false
+	if scheduled {
 		s.Samplers = nil
 	}
 	e, err := o.start(ctx, s, "")
@@ -84,7 +86,7 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 	if err != nil {
 		return nil, s.Blame(nil, err)
 	}
-	b, err := setting.Bound(append(s.Samplers, nil)[0])
+	b, err := setting.Bound(cmp.Or(s.Samplers...))
 	if err != nil {
 		o.Notice(fmt.Sprintf("the bound for the sampler's own settings is left out (%v)", err))
 		b, _ = setting.Bound(nil)

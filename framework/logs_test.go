@@ -94,7 +94,8 @@ func (c training) log(t *testing.T) string {
 				vec.Row(g[:]).AddScaled(g[:], miss/16, x[k][:])
 			}
 			for i := range w {
-				if m[i] = c.momentum*m[i] + g[i]; c.adam {
+				m[i] = c.momentum*m[i] + g[i]
+				if c.adam {
 					v[i] = 0.999*v[i] + 0.001*g[i]*g[i]
 					w[i] -= rate * 0.1 * m[i] / (1 - math.Pow(0.9, float64(step+1))) / math.Sqrt(v[i]/(1-math.Pow(0.999, float64(step+1))))
 				} else {
@@ -211,7 +212,8 @@ func TestASavedStreamReplays(t *testing.T) {
 	o.SaveStream, o.SamplesOnly = true, true
 	log := filepath.Join(runWith(t, "sgd-converging", o).Dir, "stream", "log.csv")
 	r := run(t, fmt.Sprintf("[problem]\nbeta = 2\nJ = '(x - 0.5)^2 / 2'\n[learner]\nfile = %q\n[sampler.multikernel]\nchains = 1024", log))
-	if between(t, "W2", r.Samplers["multikernel"].W2.Value, 0, 0.1); len(r.Learner.Warnings) > 0 {
+	between(t, "W2", r.Samplers["multikernel"].W2.Value, 0, 0.1)
+	if len(r.Learner.Warnings) > 0 {
 		t.Error(r.Learner.Warnings)
 	}
 }

@@ -87,7 +87,8 @@ func wantError(t *testing.T, err error, status int, parts ...string) {
 
 func between[T ~float64](t *testing.T, what string, got T, lo, hi float64) {
 	t.Helper()
-	if t.Logf("%s = %.4g", what, got); !(float64(got) >= lo && float64(got) <= hi) {
+	t.Logf("%s = %.4g", what, got)
+	if !(float64(got) >= lo && float64(got) <= hi) {
 		t.Errorf("%s should lie in [%g, %g]", what, lo, hi)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/record"
@@ -68,14 +69,17 @@ func (m *origin) add(ctx context.Context, h *host.Host, s *scenarios.Scenario) e
 		if role == nil {
 			continue
 		}
-		p, err := h.Find(ctx, map[bool]string{true: "learner", false: "sampler"}[role == s.Learner], role.Plugin.Name)
+		kind, _, _ := strings.Cut(role.Key(), ".")
+		p, err := h.Find(ctx, kind, role.Plugin.Name)
 		if err != nil {
 			return err
 		}
-		if _, err := m.describe(p.Role(), p.Name); err != nil {
-			if m.Plugins = append(m.Plugins, *p); p.Builtin {
-				m.Plugins[len(m.Plugins)-1].Path, m.Plugins[len(m.Plugins)-1].Version = "", Version()
-			}
+		noted := *p
+		if p.Builtin {
+			noted.Path, noted.Version = "", Version()
+		}
+		if _, err := m.describe(kind, p.Name); err != nil {
+			m.Plugins = append(m.Plugins, noted)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Files)) {
@@ -126,7 +130,7 @@ func (m *origin) describe(role, name string) (plugin.Description, error) {
 func readOrigin(f store.Folder, name string, into any, m *origin) error {
 	err := f.ReadJSON(name, into)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return store.Refuse("%s holds no run or sweep", f)
 	case m.Format > record.Format:
 		return store.Refuse("%s has format %d, but this qsim reads up to %d; upgrade qsim", f, m.Format, record.Format)
@@ -166,7 +170,8 @@ func copyFile(w io.Writer, path string) error {
 // reopen takes up the first command's options, and refuses if anything that decides the samples has changed.
 func (m *origin) reopen(ctx context.Context, f store.Folder, o *Options) error {
 	o.PluginDirs, o.SamplesOnly, o.SaveStream = slices.Concat(o.PluginDirs, m.PluginDirs), m.SamplesOnly, m.SaveStream
-	if o.fill(); m.Scenario == "" {
+	o.fill()
+	if m.Scenario == "" {
 		return store.Refuse("%s holds no run or sweep", f)
 	}
 	if err := m.settle(f); err != nil {

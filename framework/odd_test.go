@@ -62,11 +62,15 @@ func serveOdd(name string) {
 	})
 	if role == "sampler" {
 		p = plugin.NewPassive(habit, func(_ *struct{}, env plugin.Env, plan *plugin.Plan, _ plugin.Batch) (plugin.Sampler, error) {
+			if habit == "late" && os.Mkdir(os.Args[0]+".ran", 0o700) == nil {
+				os.Exit(1) // the first time only
+			}
 			return &odd{habit: habit, env: env, x: plan.Start}, nil
 		})
 	}
 	p.Repeatable, p.Unbiased = true, true
-	if plugin.Serve(p); habit == "stubborn" {
+	plugin.Serve(p)
+	if habit == "stubborn" {
 		time.Sleep(time.Hour)
 	}
 }
@@ -81,7 +85,8 @@ type odd struct {
 }
 
 func (o *odd) act(numbers vec.Row) {
-	if o.steps++; o.steps != 5 {
+	o.steps++
+	if o.steps != 5 {
 		return
 	}
 	switch o.habit {
@@ -182,7 +187,8 @@ func (r *raw) Exchange(stream wire.Plugin_ExchangeServer) error {
 			plan = body.StartPassive.Plan
 			reply.Body = &wire.Reply_Started{Started: &wire.Started{Steps: plan.Steps, StepSize: plan.StepSize}}
 		case *wire.Request_Advance:
-			if reply.Body = (&wire.Reply_Advanced{Advanced: &wire.Advanced{}}); r.habit == "nosy" {
+			reply.Body = (&wire.Reply_Advanced{Advanced: &wire.Advanced{}})
+			if r.habit == "nosy" {
 				reply.Body = &wire.Reply_Evaluate{Evaluate: plan.Start}
 			}
 		case *wire.Request_GetState:

@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/engine"
+	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/internal/theorem"
 	"github.com/qsim-project/qsim/framework/plugin"
@@ -24,10 +26,10 @@ func find(scenario string) (source, error) {
 	if info, err := os.Stat(scenario); err == nil && !info.IsDir() {
 		return source{path: scenario, shown: scenario}, nil
 	}
-	file := strings.TrimSuffix(scenario, ".toml") + ".toml"
+	file := scenario + ".toml" // a missing NAME.toml is not taken for the built-in NAME
 	if _, err := fs.Stat(scenarios.Builtin(), file); err != nil {
 		names, _ := fs.Glob(scenarios.Builtin(), "*.toml")
-		hint := strings.Replace(spell.Suggest(filepath.Base(file), names), ".toml", "", 1)
+		hint := strings.Replace(spell.Suggest(strings.TrimSuffix(filepath.Base(scenario), ".toml")+".toml", names), ".toml", "", 1)
 		return source{}, badInput(fmt.Errorf("%s is neither a scenario's file nor the name of a built-in scenario%s", scenario, hint))
 	}
 	temp, err := os.MkdirTemp("", "qsim")
@@ -62,6 +64,15 @@ func (o *Options) open(ctx context.Context, scenario string) (*scenarios.Scenari
 		return nil, src, err
 	}
 	s, err := o.load(ctx, src.path, scenarios.Options{Name: src.shown, Sets: o.Sets})
+	if err != nil {
+		return nil, src, err
+	}
+	builtin, err := o.host.Builtin(ctx)
+	for _, path := range o.host.Executables() {
+		if slices.ContainsFunc(builtin, func(p *host.Plugin) bool { return filepath.Base(path) == "qsim-"+p.Role()+"-"+p.Name }) {
+			o.Notice(path + " is ignored, since a built-in plugin has its name; rename it")
+		}
+	}
 	return s, src, err
 }
 

@@ -28,7 +28,11 @@ type Installed struct {
 func Plugins(ctx context.Context, name string, o Options) (all []Installed, err error) {
 	found, err := o.plugins(ctx, name)
 	for _, p := range found {
-		all = append(all, Installed{p.Description, map[bool]string{false: p.Path}[p.Builtin]})
+		path := ""
+		if !p.Builtin {
+			path = p.Path
+		}
+		all = append(all, Installed{p.Description, path})
 	}
 	return all, err
 }
@@ -94,7 +98,8 @@ func Certify(ctx context.Context, w io.Writer, path string, o Options) (err erro
 			if f.Detail != "" {
 				f.Check += ": " + strings.ReplaceAll(f.Detail, "\n", "\n           ")
 			}
-			if fmt.Fprintf(w, "  %-8s %s\n", f.Status, f.Check); f.Status == "failed" {
+			fmt.Fprintf(w, "  %-8s %s\n", f.Status, f.Check)
+			if f.Status == "failed" {
 				failed++
 			}
 		}

@@ -72,7 +72,8 @@ func TestEachFaultIsNamed(t *testing.T) {
 			}
 			out, err := try(t, watched, o)
 			wantError(t, err, 1, role, habit, cause, "last words")
-			if wantGone(t, err.Error()); role == "sampler" && (out.Result.Samplers["multikernel"].W2 == nil || out.Result.Samplers[habit].Status != "failed") {
+			wantGone(t, err.Error())
+			if role == "sampler" && (out.Result.Samplers["multikernel"].W2 == nil || out.Result.Samplers[habit].Status != "failed") {
 				t.Error("the other sampler was not reported")
 			}
 		})

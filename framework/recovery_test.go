@@ -29,7 +29,8 @@ func TestIntervalsOnTheCostCover(t *testing.T) {
 			float64((m.Advantages[0][1] - m.TrueAdvantages[0][1]) / m.AdvantagesSE[0][1]),
 			float64((m.Advantages[1][1] - m.TrueAdvantages[1][1]) / m.AdvantagesSE[1][1]), float64((m.WeightDecay - 0.6) / m.WeightDecaySE),
 		} {
-			if squares += z * z / (3 * seeds); math.Abs(z) < 1.96 {
+			squares += z * z / (3 * seeds)
+			if math.Abs(z) < 1.96 {
 				covered += 1.0 / (3 * seeds)
 			}
 		}
@@ -48,7 +49,8 @@ func TestCostFromATable(t *testing.T) {
 	table := write(t, "mdp.csv", "state,action,next_state,probability,cost\n"+
 		"a,x,a,0.5,1\na,x,a,0.5,3\na,y,a,1,0\nlost,x,a,1,5\nlost,y,lost,1,0\n")
 	m = run(t, fmt.Sprintf("[problem.mdp]\ntable = %q\nstart = 'a'\ndiscount = 0.5\n[learner]\nsteps = 100", table)).MDP
-	if within(t, "an advantage", m.Advantages[0][0], 1, 4*float64(m.AdvantagesSE[0][0])+1e-3); m.Advantages[1][0].Known() || m.Policy[0] != "y" {
+	within(t, "an advantage", m.Advantages[0][0], 1, 4*float64(m.AdvantagesSE[0][0])+1e-3)
+	if m.Advantages[1][0].Known() || m.Policy[0] != "y" {
 		t.Error(m.Advantages, m.Policy)
 	}
 }

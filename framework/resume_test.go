@@ -118,3 +118,13 @@ func TestWithoutCheckpointsARunStartsAgain(t *testing.T) {
 		t.Error(notices, from, err)
 	}
 }
+
+func TestResumingRetriesAPluginThatCrashed(t *testing.T) {
+	t.Parallel()
+	o := withOdd(t, options(t, "sampler.late={steps=900, step_size=1}"), "sampler-late")
+	_, err := try(t, brief, o)
+	wantError(t, err, 1, "sampler late exited")
+	if out, err := framework.Resume(t.Context(), o.Out, options(t)); err != nil || out.Result.Samplers["late"].Status != "ok" {
+		t.Error(err)
+	}
+}

@@ -131,7 +131,8 @@ func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scena
 		os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
 		err = e.Run(ctx)
 	}
-	if e.Close(); err != nil {
+	e.Close()
+	if err != nil {
 		return stopped(err)
 	}
 	out, err := o.analyse(ctx, f, m)

@@ -168,7 +168,8 @@ func TestChainsThatDoNotMoveAreNeverClean(t *testing.T) {
 	t.Parallel()
 	for _, tuning := range []string{"steps = 2000\nstep_size = 0.01\nbandwidth = 0.3", "steps = 2000"} {
 		s := run(t, "[problem]\ndim = 10\nJ = 'dot(x, x)'\n[restart]\nsd = 1\n[sampler.psgld]\nchains = 256\n"+tuning).Samplers["psgld"]
-		if wantWarning(t, s.Warnings, "frozen", "did not move"); s.Diagnostics.ESS.Known() {
+		wantWarning(t, s.Warnings, "frozen", "did not move")
+		if s.Diagnostics.ESS.Known() {
 			t.Error("frozen chains have an effective size")
 		}
 	}
@@ -179,7 +180,8 @@ func TestDivergenceNamesItsCauseAndSparesTheRest(t *testing.T) {
 	const text = "[problem]\nJ = 'x^4'\n[learner]\nplugin = 'sgd'\n[sampler.multikernel]\nsteps = 50\n[sampler.sgld]\nsteps = 50\nstep_size = 0.01\n"
 	for _, c := range [][4]string{{"sampler.sgld.step_size=50", "sgld: chain", "lower step_size", "multikernel"}, {"learner.step_size=50", "sgd: agent", "learner.step_size", "sgld"}} {
 		out, err := try(t, text, options(t, c[0], "sampler.sgld.start={sd=1}"))
-		if wantError(t, err, 1, c[1], "stopped being finite at step", c[2]); out.Result.Samplers[c[3]].W2 == nil {
+		wantError(t, err, 1, c[1], "stopped being finite at step", c[2])
+		if out.Result.Samplers[c[3]].W2 == nil {
 			t.Errorf("%s has no result", c[3])
 		}
 	}
@@ -193,7 +195,8 @@ func TestBadCostsAreRefusedBeforeAnyWork(t *testing.T) {
 	} {
 		o := options(t)
 		_, err := try(t, "[problem]\ndim = 2\nJ = '"+j+"'\n[sampler.sgld]", o)
-		if wantError(t, err, 2, ":3:", "problem.J", cause); len(must(filepath.Glob(o.Out))) > 0 {
+		wantError(t, err, 2, ":3:", "problem.J", cause)
+		if len(must(filepath.Glob(o.Out))) > 0 {
 			t.Errorf("%s left a folder", j)
 		}
 	}
@@ -210,4 +213,15 @@ func TestAGivenReferenceAndExpectations(t *testing.T) {
 	wantError(t, err, 3, "above the expected 1")
 	within(t, "W2", out.Result.Samplers["sgld"].W2.Value, 2, 4*math.Sqrt(1.0/2000+1.0/3000))
 	run(t, bowl, append(sets, "expect.sgld.max_w2=3")...)
+}
+
+func TestChainsThatRunAwayAreToldToSlowDown(t *testing.T) {
+	t.Parallel()
+	for _, steps := range []string{"20", "60", "120"} {
+		s := run(t, bowl, "sampler.sgld.chains=64", "sampler.sgld.step_size=50", "sampler.sgld.steps="+steps).Samplers["sgld"]
+		if len(s.Warnings) != 1 {
+			t.Error(s.Warnings)
+		}
+		wantWarning(t, s.Warnings, "diverged", "Lower step_size")
+	}
 }

@@ -42,6 +42,12 @@ type sweepOrigin struct {
 // recorded, and the rest go on.
 func Sweep(ctx context.Context, scenario string, plan Plan, o Options) (*Outcome, error) {
 	s, src, err := o.open(ctx, scenario)
+	if first, errGrid := sweep.NewGrid(plan.Vary, 0, 1); err != nil && errGrid == nil { // only --vary may give a key that is required
+		src.close()
+		trial := o
+		trial.Sets = slices.Concat(o.Sets, first.Sets(0)[:len(first.Keys)])
+		s, src, err = trial.open(ctx, scenario)
+	}
 	defer src.close()
 	if err != nil {
 		return nil, err
@@ -67,7 +73,8 @@ func Sweep(ctx context.Context, scenario string, plan Plan, o Options) (*Outcome
 	if err == nil {
 		err = m.settle(f)
 	}
-	if unlock(); err != nil {
+	unlock()
+	if err != nil {
 		return nil, err
 	}
 	o.PluginDirs = nil // the origin has them
@@ -91,7 +98,7 @@ func (o *Options) planSweep(ctx context.Context, s *scenarios.Scenario, src sour
 	var mistake error
 	settings, sound := grid.Cells()/len(grid.Seeds), false
 	for k := range min(settings, 64) {
-		cell := (k * 7919) % settings * len(grid.Seeds)
+		cell := k * 7919 % settings * len(grid.Seeds) // a prime stride mixes the values of every key
 		s, err := o.load(ctx, src.path, scenarios.Options{Name: src.shown, Sets: slices.Concat(o.Sets, grid.Sets(cell))})
 		if err == nil && s.Learner == nil && s.Samplers == nil {
 			err = badInput(errNothing)
@@ -105,7 +112,8 @@ func (o *Options) planSweep(ctx context.Context, s *scenarios.Scenario, src sour
 	}
 	dir, errDir := filepath.Abs(filepath.Dir(src.path))
 	m.WorkDir, err = os.Getwd()
-	if m.Scenario, m.Dir = s.Written(), dir; src.temp != "" {
+	m.Scenario, m.Dir = s.Written(), dir
+	if src.temp != "" {
 		m.Dir = ""
 		for i, in := range m.Inputs {
 			if inside, err := filepath.Rel(dir, in.Path); err == nil && filepath.IsLocal(inside) {

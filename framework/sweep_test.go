@@ -36,6 +36,9 @@ func TestASweepRecordsFailuresAndGoesOn(t *testing.T) {
 	if cell := string(must(os.ReadFile(filepath.Join(o.Out, s.Rows[4].Cell, "scenario.toml")))); !strings.Contains(cell, "steps = 20\n") || s.Best[0].Values[0] != "0.4" || len(s.Figures) != 3 {
 		t.Error(cell, s.Best, len(s.Figures))
 	}
+	if _, err := framework.Sweep(t.Context(), write(t, "s.toml", "[sampler.sgld]\nchains = 8"), framework.Plan{Vary: []string{"problem.J=x^2,x^4"}}, options(t)); err != nil {
+		t.Error("with J from --vary alone:", err)
+	}
 	_, err = framework.Sweep(t.Context(), path, framework.Plan{Vary: []string{"sampler.sgld.chain=1,2"}}, options(t))
 	wantError(t, err, 2, `did you mean "chains"`)
 }

@@ -30,7 +30,8 @@ func TestTheForecastNeverDisagreesWithACorrectRun(t *testing.T) {
 			verdicts["sgd "+f.Verdict]++
 		}
 	}
-	if t.Log(verdicts); verdicts["mdp agrees"] < 20 || verdicts["sgd disagrees"] > 0 || verdicts["sgd agrees"] == 0 {
+	t.Log(verdicts)
+	if verdicts["mdp agrees"] < 20 || verdicts["sgd disagrees"] > 0 || verdicts["sgd agrees"] == 0 {
 		t.Fail()
 	}
 }

@@ -12,7 +12,10 @@ import (
 
 // Kind returns "learner", "passive sampler" or "active sampler".
 func Kind(d plugin.Description) string {
-	return d.Kind + map[bool]string{true: " sampler"}[d.Kind != "learner"]
+	if d.Kind == "learner" {
+		return d.Kind
+	}
+	return d.Kind + " sampler"
 }
 
 // PrintPlugin writes what a plugin says of itself.
@@ -25,7 +28,11 @@ func PrintPlugin(w io.Writer, d plugin.Description) {
 func PrintOptions(w io.Writer, options []plugin.Option) {
 	fmt.Fprint(w, "| key | type | default | meaning |\n|---|---|---|---|\n")
 	for _, o := range options {
-		kind, usual := strings.TrimSpace(o.Type+" "+o.Range), map[bool]string{true: "required", false: "auto"}[o.Required]
+		unset := "auto"
+		if o.Required {
+			unset = "required"
+		}
+		kind, usual := strings.TrimSpace(o.Type+" "+o.Range), unset
 		if text, err := json.Marshal(o.Default); o.Default != nil && err == nil {
 			usual = string(text)
 		}

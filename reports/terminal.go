@@ -28,7 +28,11 @@ func PrintRun(w io.Writer, r *result.Result) {
 		} else if s.Mean != nil {
 			notes = append(notes, fmt.Sprintf("%s: mean %s; sd %s", name, numbers(s.Mean), numbers(s.SD)))
 		}
-		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", name, map[bool]string{true: "passive", false: "active"}[s.Passive], scores, verdict(r, s))
+		kind := "active"
+		if s.Passive {
+			kind = "passive"
+		}
+		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", name, kind, scores, verdict(r, s))
 		if k := s.Killing; k != nil && k.Lambda0.Known() {
 			notes = append(notes, fmt.Sprintf("%s: λ₀ = %.4g ± %s; by the reference, λ₀ = %s and the gap is %s", name, k.Lambda0, number(k.Lambda0SE), number(k.ReferenceLambda0), number(k.Gap)))
 		}
@@ -39,7 +43,8 @@ func PrintRun(w io.Writer, r *result.Result) {
 			notes = append(notes, fmt.Sprintf("%s: forecast: %s", name, s.Forecast.Verdict))
 		}
 	}
-	if t.Flush(); len(r.Order) > 0 {
+	t.Flush()
+	if len(r.Order) > 0 {
 		fmt.Fprintln(w)
 	}
 	if m := r.MDP; m != nil {

@@ -76,7 +76,10 @@ func numbers(all []result.Number) string {
 	for _, n := range all[:min(len(all), 8)] {
 		parts = append(parts, strconv.FormatFloat(float64(n), 'g', 4, 64))
 	}
-	return strings.ReplaceAll(strings.Join(parts, ", "), "NaN", "–") + map[bool]string{true: ", …"}[len(all) > 8]
+	if len(all) > len(parts) {
+		parts = append(parts, "…")
+	}
+	return strings.ReplaceAll(strings.Join(parts, ", "), "NaN", "–")
 }
 
 func percent(n result.Number) string {

@@ -79,7 +79,8 @@ func (top section) scenario() *Scenario {
 func (s section) readParams() {
 	for _, name := range s.names() {
 		s.checkName(name)
-		if s.params[name] = s.array(name); len(s.params[name].Shape) > 2 {
+		s.params[name] = s.array(name)
+		if len(s.params[name].Shape) > 2 {
 			s.failf(name, "must be a number, a vector or a matrix")
 		}
 	}
@@ -137,7 +138,8 @@ func (s section) expect(samplers []*Role) {
 		if e.has("max_w2") {
 			r.MaxW2 = new(get[float64](e, "max_w2"))
 		}
-		if r.Verdict = get[string](e, "verdict"); r.Verdict != "" && r.Plugin.Name != "psgld" {
+		r.Verdict = get[string](e, "verdict")
+		if r.Verdict != "" && r.Plugin.Name != "psgld" {
 			e.failf("verdict", "the theorem is about psgld, not %s", r.Plugin.Name)
 		}
 	}

@@ -17,7 +17,8 @@ func (s section) mdp() *problem.MDP {
 	m.Discount, m.States, m.Actions = get[float64](s, "discount"), s.labels("states"), s.labels("actions")
 	from := "transitions"
 	if s.has("table") {
-		if from = "table"; s.has("transitions") || s.has("cost") || s.has("reward") {
+		from = "table"
+		if s.has("transitions") || s.has("cost") || s.has("reward") {
 			s.failf("table", "stands in place of transitions and cost; keep one or the other")
 		}
 		s.check("table", readMDP(m, get[string](s, "table")))
@@ -27,8 +28,12 @@ func (s section) mdp() *problem.MDP {
 	for i, state := range m.States {
 		for a, action := range m.Actions {
 			if err := sumsToOne(m.Transitions[i][a]); err != nil {
+				advice := ""
+				if slices.Max(m.Transitions[i][a]) == 0 {
+					advice = "; a final state needs rows that lead back to it"
+				}
 				s.failf(from, "the law of the next state after the action %q in the state %q %v%s", action, state, err,
-					map[bool]string{true: "; a final state needs rows that lead back to it"}[slices.Max(m.Transitions[i][a]) == 0])
+					advice)
 			}
 		}
 	}
@@ -57,7 +62,7 @@ func checkSize(states, actions int) error {
 }
 
 func (s section) inlineMDP(m *problem.MDP) {
-	key := map[bool]string{true: "reward", false: "cost"}[s.has("reward")]
+	key := s.firstOf("cost", "reward")
 	if !s.has("transitions") || s.has("cost") == s.has("reward") {
 		s.failf("", "needs a table, or transitions with one of cost and reward")
 	}
@@ -66,7 +71,8 @@ func (s section) inlineMDP(m *problem.MDP) {
 		s.failf("transitions", "has the shape %v, but must be [state][action][next state]", moves.Shape)
 	}
 	states, actions := moves.Shape[0], moves.Shape[1]
-	if s.check("transitions", checkSize(states, actions)); !slices.Equal(cost.Shape, moves.Shape[:2]) {
+	s.check("transitions", checkSize(states, actions))
+	if !slices.Equal(cost.Shape, moves.Shape[:2]) {
 		s.failf(key, "has the shape %v, but must be [state][action], which is %v", cost.Shape, moves.Shape[:2])
 	}
 	name := func(key string, given []string, n int) []string {
@@ -149,7 +155,8 @@ func readMDP(m *problem.MDP, path string) error {
 		for i, known := range [][]string{m.States, m.Actions, m.States} {
 			c := columns[at[i]]
 			label := plain(c.Labels[int(c.Values[row])])
-			if index[i] = slices.Index(known, label); index[i] < 0 {
+			index[i] = slices.Index(known, label)
+			if index[i] < 0 {
 				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), names[i], label, spell.Suggest(label, known))
 			}
 		}

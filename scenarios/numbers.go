@@ -78,7 +78,8 @@ func flatten(v any) (dsl.Value, error) {
 func sumsToOne(law []float64) error {
 	total := 0.0
 	for _, p := range law {
-		if total += p; p < 0 {
+		total += p
+		if p < 0 {
 			return fmt.Errorf("holds the negative probability %v", p)
 		}
 	}

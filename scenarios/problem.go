@@ -22,7 +22,8 @@ func (top section) problem() *problem.Problem {
 	}
 	formulas := spec.J+spec.A+spec.Kappa+spec.Domain != ""
 	if s.has("mdp") {
-		if spec.MDP = s.sub("mdp").mdp(); formulas {
+		spec.MDP = s.sub("mdp").mdp()
+		if formulas {
 			s.failf("mdp", "stands in place of J, A, kappa and domain; keep one or the other")
 		} else if spec.Dim != 0 && spec.Dim != spec.MDP.Dim() {
 			s.failf("dim", "is %d, but the MDP's policy has %d parameters; leave dim out", spec.Dim, spec.MDP.Dim())
@@ -47,7 +48,8 @@ func (top section) problem() *problem.Problem {
 	}
 	if path := get[string](s, "reference"); path != "" {
 		draws, err := table.Points(path)
-		if s.check("reference", err); p.Spec.Dim > 0 && draws.Dim != p.Spec.Dim {
+		s.check("reference", err)
+		if p.Spec.Dim > 0 && draws.Dim != p.Spec.Dim {
 			s.failf("reference", "has %d columns, but the problem has %d coordinates", draws.Dim, p.Spec.Dim)
 		}
 	}
@@ -72,7 +74,8 @@ func leastDim(spec problem.Spec) (*problem.Problem, error) {
 func (s section) tables() (map[string]dsl.Table, map[string]error) {
 	tables, unreadable, cells := map[string]dsl.Table{}, map[string]error{}, 0
 	for _, name := range s.names() {
-		if s.checkName(name); s.params[name].Data != nil {
+		s.checkName(name)
+		if s.params[name].Data != nil {
 			s.failf(name, "is also a name in [params]")
 		}
 		t, err := table.Open(s.value(plugin.Option{Name: name, Type: "file", Required: true}).(string))

@@ -36,7 +36,12 @@ func (top section) roles(s *Scenario) {
 		watched, killed = watched || r.Plugin.Kind == "passive" || r.From == "observations", killed || r.Plugin.Needs == "diffusion"
 	}
 	if watched || top.has("learner") || spec.MDP != nil {
-		usual := cmp.Or(map[bool]string{true: "replay"}[learner.has("file")], map[bool]string{true: "reinforce"}[spec.MDP != nil], "iid")
+		usual := "iid"
+		if learner.has("file") {
+			usual = "replay"
+		} else if spec.MDP != nil {
+			usual = "reinforce"
+		}
 		s.Learner, learner = learner.role("learner", usual, s.Problem)
 		s.Learner.Count = get[int](learner, "agents")
 		learner.checkSize("agents", 2*s.Learner.Count*spec.Dim)
@@ -45,7 +50,7 @@ func (top section) roles(s *Scenario) {
 	case len(names) > 0 && spec.MDP != nil && spec.MDP.WeightDecay == 0:
 		p.sub("mdp").failf("weight_decay", "must be above 0 for a sampler: without it J is bounded, and exp(−βJ) has no finite integral")
 	case len(names) > 0 && !killed && spec.A+spec.Kappa+spec.Domain != "":
-		p.failf(cmp.Or(map[bool]string{true: "domain"}[p.has("domain")], map[bool]string{true: "kappa"}[p.has("kappa")], "A"), "would be ignored, since no sampler is a killed diffusion; add [sampler.killed]")
+		p.failf(p.firstOf("domain", "kappa", "A"), "would be ignored, since no sampler is a killed diffusion; add [sampler.killed]")
 	case s.Theorem.Schedule && s.HasRestart:
 		top.failf("restart", "is set by theorem.schedule; leave one of them out")
 	}
@@ -81,7 +86,7 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 	}
 	d, err := s.Describe(role, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		s.check(map[bool]string{true: "plugin"}[s.has("plugin")], err)
+		s.check(s.firstOf("plugin"), err)
 	} else if err != nil {
 		panic(stop{err})
 	}
@@ -96,7 +101,11 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 	s = s.with(slices.Concat(keys[role], d.Options)...)
 	switch {
 	case d.Needs == "cost" && p.Cost == nil:
-		s.failf("", "%s needs a cost: give problem.J or [problem.mdp]%s", name, map[bool]string{true: ", or replay a log with learner.file"}[role == "learner"])
+		otherwise := ""
+		if role == "learner" {
+			otherwise = ", or replay a log with learner.file"
+		}
+		s.failf("", "%s needs a cost: give problem.J or [problem.mdp]%s", name, otherwise)
 	case d.Needs == "mdp" && p.Spec.MDP == nil:
 		s.failf("", "%s needs [problem.mdp]", name)
 	case d.Needs == "diffusion" && p.J == nil && p.Kappa == nil && p.Walls == nil:
@@ -137,7 +146,7 @@ func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
 		s.check("step_size", err)
 	}
 	if in.Theorem.Schedule && r.Plugin.Name == "psgld" && (r.Steps > 0 || r.StepSize != nil) {
-		s.failf(map[bool]string{true: "steps", false: "step_size"}[r.Steps > 0], "is set by theorem.schedule; leave one of them out")
+		s.failf(s.firstOf("steps", "step_size"), "is set by theorem.schedule; leave one of them out")
 	}
 	switch start := s.raw("start"); {
 	case start == "restart" || start == nil && (in.HasRestart || in.Theorem.Schedule):
@@ -148,7 +157,8 @@ func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
 		if _, ok := start.(map[string]any); !ok && start != nil {
 			s.failf("start", `must be a law such as { mean = 0, sd = 1 }, or "restart" or "observations"`)
 		}
-		if r.Start = s.sub("start").law(); dim > 0 {
+		r.Start = s.sub("start").law()
+		if dim > 0 {
 			if _, err := problem.NewLaw(r.Start, dim); err != nil {
 				e := err.(*problem.KeyError)
 				s.sub("start").check(e.Key, e.Err)

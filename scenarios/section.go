@@ -44,6 +44,14 @@ func (s section) raw(key string) any { return s.table[spelling(s.table, s.path, 
 
 func (s section) has(key string) bool { return s.raw(key) != nil }
 
+// firstOf returns the first of the keys that is given, or "".
+func (s section) firstOf(keys ...string) string {
+	if i := slices.IndexFunc(keys, s.has); i >= 0 {
+		return keys[i]
+	}
+	return ""
+}
+
 func (s section) names() []string {
 	spelt, _ := resolve(s.source.tree, s.path)
 	return s.source.names(spelt, s.table)
@@ -83,7 +91,10 @@ func (s section) with(options ...plugin.Option) section {
 func hint(name string, known []string, here string) string {
 	for _, table := range []string{"", "problem", "problem.mdp", "restart"} {
 		if table != here && slices.ContainsFunc(keys[table], func(o plugin.Option) bool { return o.Name == name }) {
-			return map[bool]string{true: "; it belongs above the first table", false: "; it belongs in [" + table + "]"}[table == ""]
+			if table == "" {
+				return "; it belongs above the first table"
+			}
+			return "; it belongs in [" + table + "]"
 		}
 	}
 	return cmp.Or(spell.Suggest(name, known), "; the keys here are "+strings.Join(known, ", "))
@@ -99,7 +110,8 @@ func (s section) value(o plugin.Option) any {
 	v := s.raw(o.Name)
 	text, isText := v.(string)
 	if v == nil || text == "auto" && o.Default == nil && !o.Required {
-		if v, isText = o.Default, false; o.Required {
+		v, isText = o.Default, false
+		if o.Required {
 			s.failf(o.Name, "is required. %s", o.Help)
 		} else if v == nil {
 			return nil

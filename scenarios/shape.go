@@ -22,7 +22,8 @@ func checkShape(text string) (int, error) {
 			outer = append(outer, depth)
 			depth, dots = depth+dots+1, 0
 		case ']', '}':
-			if dots = 0; len(outer) > 0 {
+			dots = 0
+			if len(outer) > 0 {
 				depth, outer = outer[len(outer)-1], outer[:len(outer)-1]
 			}
 		case '.':

@@ -122,7 +122,8 @@ func (w *writer) mdp(m *problem.MDP, table string) {
 	w.put("start", nested(dsl.Value{Shape: []int{len(m.Start)}, Data: m.Start}))
 	w.put("discount", m.Discount)
 	w.put("weight_decay", m.WeightDecay)
-	if w.putGiven("table", table); table == "" {
+	w.putGiven("table", table)
+	if table == "" {
 		w.put("transitions", m.Transitions)
 		w.put("cost", m.Cost)
 	}
@@ -130,7 +131,11 @@ func (w *writer) mdp(m *problem.MDP, table string) {
 
 func (w *writer) role(s *Scenario, r *Role) {
 	w.put("plugin", r.Plugin.Name)
-	w.put(map[bool]string{true: "agents", false: "chains"}[r == s.Learner], r.Count)
+	counted := "chains"
+	if r == s.Learner {
+		counted = "agents"
+	}
+	w.put(counted, r.Count)
 	scheduled := s.Theorem.Schedule && r.Plugin.Name == "psgld"
 	if !scheduled {
 		w.putAuto("steps", r.Steps)
@@ -139,7 +144,8 @@ func (w *writer) role(s *Scenario, r *Role) {
 		if !scheduled {
 			w.putAuto("step_size", r.StepSize)
 		}
-		if w.putGiven("start", r.From); r.From == "" {
+		w.putGiven("start", r.From)
+		if r.From == "" {
 			w.law("start.", r.Start)
 		}
 	}

@@ -62,7 +62,8 @@ func TestKilledRunsResumeBitForBit(t *testing.T) {
 				for running := s.await("run/run.json"); running && kills < 20; kills++ {
 					cmd.Process.Kill()
 					cmd.Wait()
-					if cmd = s.start("resume run" + settings); kills%3 > 0 {
+					cmd = s.start("resume run" + settings)
+					if kills%3 > 0 {
 						running = s.await("run/checkpoints/latest")
 					}
 					time.Sleep(time.Duration(rng.IntN([]int{100_000, 10_000, 10_000}[kills%3])) * time.Microsecond)
@@ -85,7 +86,8 @@ func TestASignalLeavesACheckpoint(t *testing.T) {
 			cmd := s.start("run s.toml --out run --save-stream --set learner.agents=1")
 			s.await("run/stream/.log.csv")
 			cmd.Process.Signal(signal)
-			if cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+			cmd.Wait()
+			if cmd.ProcessState.ExitCode() != 130 {
 				t.Error(cmd.ProcessState)
 			}
 			s.want(2, "ls run/checkpoints/latest; qsim report run", "has not finished")
@@ -100,12 +102,14 @@ func TestPluginsEndWithAKilledHost(t *testing.T) {
 	cmd := s.start("run s.toml --out run --checkpoint-every 10ms")
 	s.await("run/checkpoints/latest")
 	pids := strings.Fields(s.want(0, fmt.Sprint("pgrep -P ", cmd.Process.Pid)))
-	if cmd.Process.Kill(); len(pids) != 3 {
+	cmd.Process.Kill()
+	if len(pids) != 3 {
 		t.Errorf("the plugins are %v", pids)
 	}
 	cmd.Wait()
 	for tries := 0; s.want(0, "ps -o state= -p "+strings.Join(pids, ",")+" | grep -v Z || true") != ""; tries++ {
-		if time.Sleep(50 * time.Millisecond); tries == 40 {
+		time.Sleep(50 * time.Millisecond)
+		if tries == 40 {
 			t.Fatal("a plugin outlived its host")
 		}
 	}

@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -29,11 +28,14 @@ func main() {
 		plugin.Serve(plugins.Builtin()...)
 		return
 	}
+	// A second Ctrl-C ends qsim at once. A second SIGTERM does not, since a scheduler's may come twice.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends qsim at once
+	defer stop()
+	context.AfterFunc(ctx, func() { signal.Reset(syscall.SIGINT) })
 	a := &app{}
 	cmd, err := a.root().ExecuteContextC(ctx)
-	if a.bars.close(); err == nil {
+	a.bars.close()
+	if err == nil {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "qsim:", err)
@@ -70,7 +72,8 @@ func (a *app) root() *cobra.Command {
 
 func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
 	c := &cobra.Command{Use: name, Short: short, Example: "  " + example}
-	if c.AddCommand(commands...); name != "qsim" {
+	c.AddCommand(commands...)
+	if name != "qsim" {
 		c.Args, c.RunE = cobra.NoArgs, func(c *cobra.Command, _ []string) error { return c.Help() }
 	}
 	return c
@@ -90,10 +93,13 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 		c.ValidArgsFunction = cobra.FixedCompletions(builtinNames(), cobra.ShellCompDirectiveDefault)
 	}
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
-		if c.Flags().Changed("jobs") && a.Jobs < 1 {
-			return errors.New("--jobs must be at least 1")
+		for _, name := range []string{"jobs", "seeds", "cpus", "max-running", "batch-steps"} {
+			if n, _ := c.Flags().GetInt(name); c.Flags().Changed(name) && n < 1 {
+				return fmt.Errorf("--%s must be at least 1", name)
+			}
 		}
-		if a.began = true; a.seed != "" {
+		a.began = true
+		if a.seed != "" {
 			a.Sets = append(a.Sets, "seed="+a.seed)
 		}
 		a.Report, a.ReportSweep, a.Progress, a.Notice = reports.Run, reports.Sweep, a.bars.progress, a.bars.notice

@@ -163,7 +163,8 @@ func TestPromisesAreKept(t *testing.T) {
 			t.Errorf("this was promised, and has changed or gone: %s", line)
 		}
 	}
-	if slices.Sort(now); os.Getenv("QSIM_UPDATE") != "" && !t.Failed() {
+	slices.Sort(now)
+	if os.Getenv("QSIM_UPDATE") != "" && !t.Failed() {
 		os.WriteFile(path, []byte(strings.Join(slices.Compact(now), "\n")+"\n"), 0o644)
 	}
 }

@@ -54,9 +54,6 @@ func (a *app) sweep() *cobra.Command {
 			case slurm != framework.Slurm{}:
 				return a.usage(errors.New("the flags for a cluster need --slurm"))
 			}
-			if plan.Seeds < 0 || slurm.CPUs < 0 || slurm.MaxRunning < 0 {
-				return a.usage(errors.New("--seeds, --cpus and --max-running must be at least 1"))
-			}
 			return a.show(framework.Sweep(ctx, args[0], plan, a.Options))
 		})
 	f := c.Flags()

@@ -63,6 +63,34 @@ class Plugin(Learner):
         return gradient
 `
 
+const decaying = `import numpy as np
+from qsim_plugin import Learner, option
+
+class Plugin(Learner):
+    name, dim, rate = "own", 2, option(0.5, "It decays.")
+
+    def start(self):
+        self.scale = np.float32(1)
+
+    def gradient(self, theta):
+        return theta
+
+    def step(self, gradient):
+        self.rate, self.scale = 0.99 * self.rate, self.scale * np.float32(0.999)
+        self.theta = self.draw(self.agents) * (1 + self.rate * 1e-3) * self.scale**1e-3
+        return gradient
+`
+
+func TestAPythonLearnerKeepsItsStateAndTheScenariosRestart(t *testing.T) {
+	s := newShell(t)
+	need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
+	s.want(0, "qsim plugin new own --lang python")
+	s.write("own/own_learner.py", decaying)
+	s.write("s.toml", "[restart]\nmean = 5\nsd = 0.1\n[learner]\nplugin = 'own'\nsteps = 10")
+	s.want(0, "qsim plugin test own --plugin-dir own", "ok       checkpoints")
+	s.want(0, `qsim run s.toml --plugin-dir own --out run; tr -d ' \n' < run/stream/record.json`, `"mean":[5,5]`, `"low":[4.`)
+}
+
 func TestAnInstalledPythonLearnerWithItsOwnCost(t *testing.T) {
 	s := newShell(t)
 	need(t, "Python with NumPy, grpcio, protobuf, pip and setuptools", pythonKit+" && python3 -c 'import pip, setuptools.command.bdist_wheel'")

@@ -18,15 +18,15 @@ import (
 // [problem.Formula] in u that is a "kernel". A field without a default is left zero, for the
 // constructor to fill; the value that it chooses is recorded with the run.
 type Option struct {
-	Name string
+	Name string `json:"name"`
 	// Type is "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel"
 	// or "number or string". One value may stand for a vector or a list of strings.
-	Type     string
-	Help     string
-	Default  any // nil if there is none
-	Required bool
-	Range    string // an interval such as "(0, 1]"
-	Choices  []string
+	Type     string   `json:"type"`
+	Help     string   `json:"help"`
+	Default  any      `json:"default,omitzero"` // nil if there is none
+	Required bool     `json:"required,omitempty"`
+	Range    string   `json:"range,omitempty"` // an interval such as "(0, 1]"
+	Choices  []string `json:"choices,omitempty"`
 }
 
 // Check validates a value as TOML or JSON gives it. It returns an int, a float64, a []float64,

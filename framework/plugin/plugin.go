@@ -102,14 +102,15 @@ type State struct {
 
 // A Description tells the host what a plugin is. Set its last five fields as they apply.
 type Description struct {
-	Name    string
-	Kind    string // "learner", "passive" or "active"
-	Options []Option
+	Name    string   `json:"name"`
+	Kind    string   `json:"kind"` // "learner", "passive" or "active"
+	Options []Option `json:"options"`
 
-	Help, Version string
-	Needs         string // what [problem] must hold: "", "cost", "mdp" or "diffusion"
-	Repeatable    bool   // output depends on the seed alone, not on batch sizes or Env.Jobs
-	Unbiased      bool   // the mean of a learner's g at θ is ∇J(θ)
+	Help       string `json:"help"`
+	Version    string `json:"version"`
+	Needs      string `json:"needs"`      // what [problem] must hold: "", "cost", "mdp" or "diffusion"
+	Repeatable bool   `json:"repeatable"` // output depends on the seed alone, not on batch sizes or Env.Jobs
+	Unbiased   bool   `json:"unbiased"`   // the mean of a learner's g at θ is ∇J(θ)
 }
 
 // A Plugin is a learner or a sampler that is ready to be served.

@@ -29,7 +29,7 @@ func Serve(plugins ...Plugin) {
 		os.Exit(2)
 	}
 	// A scheduler signals every process of a job. The host needs its plugins for a last checkpoint.
-	signal.Ignore(syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM) // children would inherit Ignore
 	go exitWithHost()
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: goplugin.HandshakeConfig{ProtocolVersion: wire.Version, MagicCookieKey: wire.CookieKey, MagicCookieValue: wire.CookieValue},

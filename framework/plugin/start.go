@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -16,9 +17,11 @@ import (
 func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	learner, passive, active := request.GetStartLearner(), request.GetStartPassive(), request.GetStartActive()
 	setup := cmp.Or(learner.GetSetup(), passive.GetSetup(), active.GetSetup())
-	kind := map[bool]string{true: "passive", false: "active"}[passive != nil]
+	kind := "active"
 	if learner != nil {
 		kind = "learner"
+	} else if passive != nil {
+		kind = "passive"
 	}
 	i := slices.IndexFunc(s.plugins, func(p Plugin) bool { return p.Name == setup.GetName() && p.Kind == kind })
 	if i < 0 {
@@ -62,10 +65,17 @@ func decodeProblem(p *wire.Problem) (*problem.Problem, error) {
 		return nil, nil
 	}
 	var spec problem.Spec
-	if err := json.Unmarshal([]byte(p.SpecJson), &spec); err != nil {
-		return nil, err
+	var built *problem.Problem
+	decoder := json.NewDecoder(strings.NewReader(p.SpecJson))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&spec)
+	if err == nil {
+		built, err = problem.New(spec)
 	}
-	return problem.New(spec)
+	if err != nil { // the host has checked the problem
+		return nil, fmt.Errorf("the problem uses something that this plugin's kit lacks (%v); rebuild the plugin with a newer qsim", err)
+	}
+	return built, nil
 }
 
 func decodePlan(p *wire.Plan) (*Plan, error) {

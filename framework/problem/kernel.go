@@ -112,7 +112,10 @@ func directions(dim int, radial bool) [][]float64 {
 // integrate finds K's mass and second moment along rays, in the logarithm of the radius.
 func (k *Kernel) integrate(dim int, radial bool) error {
 	const lo, hi = -14.0, 14.0
-	cells := map[bool]int{true: 1 << 17, false: 1 << 13}[radial] / max(1, dim/8)
+	cells := 1 << 13
+	if radial {
+		cells = 1 << 17 / max(1, dim/8)
+	}
 	h, n := (hi-lo)/float64(cells), float64(dim)
 	logR, r, shells := make(vec.Row, cells), make(vec.Row, cells), make(vec.Row, cells)
 	for i := range logR {

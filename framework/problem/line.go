@@ -46,7 +46,8 @@ func integrateLine(f func(dst, x vec.Row)) (edges []float64, mass vec.Row, err e
 		below := func(share float64) int {
 			sum := 0.0
 			for i, m := range mass {
-				if sum += m; sum > share*total {
+				sum += m
+				if sum > share*total {
 					return i
 				}
 			}

@@ -2,13 +2,15 @@ package result
 
 // A Sweep is the outcome of a grid of runs.
 type Sweep struct {
-	Title  string   `json:"title"`
-	Keys   []string `json:"keys"` // that were varied
-	Cells  int      `json:"cells"`
-	Failed int      `json:"failed"` // of them, counting those not yet run
-	Rows   []Row    `json:"rows"`
-	Best   []Best   `json:"best"`
-	Slopes []Slope  `json:"slopes"`
+	Format  int      `json:"format"`
+	Version string   `json:"version"` // of qsim
+	Title   string   `json:"title"`
+	Keys    []string `json:"keys"` // that were varied
+	Cells   int      `json:"cells"`
+	Failed  int      `json:"failed"` // of them, counting those not yet run
+	Rows    []Row    `json:"rows"`
+	Best    []Best   `json:"best"`
+	Slopes  []Slope  `json:"slopes"`
 
 	Figures []Figure `json:"-"`
 }

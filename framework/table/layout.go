@@ -102,7 +102,8 @@ func sample(f io.ReadSeeker, delimiter rune) (rows []record, width int, err erro
 	err = records(io.LimitReader(f, 16<<20), delimiter, func(r record) bool {
 		rows = append(rows, record{r.line, slices.Clone(r.cells)})
 		if !r.comment() && r.count(numeric) > 0 {
-			if widths[len(r.cells)]++; widths[len(r.cells)] > widths[width] {
+			widths[len(r.cells)]++
+			if widths[len(r.cells)] > widths[width] {
 				width = len(r.cells)
 			}
 		}
@@ -178,7 +179,8 @@ func (l *layout) findHeader(rows []record) ([]string, error) {
 	switch {
 	case above.comment(): // NumPy writes its header as a comment
 		names := slices.Clone(above.cells)
-		if names[0] = strings.TrimSpace(names[0][1:]); names[0] == "" {
+		names[0] = strings.TrimSpace(names[0][1:])
+		if names[0] == "" {
 			names = names[1:]
 		}
 		if len(names) == l.width && !strings.Contains(strings.Join(names, ""), " ") {

@@ -34,7 +34,8 @@ func (t *Table) readText(readers []*cells) error {
 				}
 			}
 		}
-		if rows, nextLine = rows+1, r.line+1; rows%(1<<16) == 0 && t.Progress != nil {
+		rows, nextLine = rows+1, r.line+1
+		if rows%(1<<16) == 0 && t.Progress != nil {
 			t.Progress()
 		}
 		return fault == nil

@@ -65,7 +65,11 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		d = &problem.Diffusion{A: d.LogPhi} // dZ = (∇U − ∇A) dt + dW, which never dies
 	}
 	if plan.StepSize == nil {
-		plan.StepSize = []float64{map[bool]float64{true: 0.01, false: 0.002}[d.Walls == nil]}
+		h := 0.002
+		if d.Walls == nil {
+			h = 0.01
+		}
+		plan.StepSize = []float64{h}
 	}
 	if slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
 		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
@@ -120,7 +124,8 @@ func (s *sampler) reweigh(step int) error {
 	if s.Method == "fleming-viot" {
 		s.w.Exp(s.logW)
 		for j, w := range s.w {
-			if s.logW[j] = -math.Log(n); rng.Float64() >= w*n {
+			s.logW[j] = -math.Log(n)
+			if rng.Float64() >= w*n {
 				s.logW[j] = math.Inf(-1)
 			}
 		}
@@ -128,8 +133,12 @@ func (s *sampler) reweigh(step int) error {
 	s.w.Affine(-1, s.logW, 0)
 	top := -s.w.Min()
 	if math.IsInf(top, -1) {
+		advice := ""
+		if s.Method == "fleming-viot" {
+			advice = `, or use method = "weights", which bears any rate`
+		}
 		return fmt.Errorf("every particle died; lower step_size (now %g) or add chains%s", s.plan.StepSize[0],
-			map[bool]string{true: `, or use method = "weights", which bears any rate`}[s.Method == "fleming-viot"])
+			advice)
 	}
 	s.logW.Affine(1, s.logW, -top)
 	s.w.Exp(s.logW)

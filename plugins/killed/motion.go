@@ -183,7 +183,8 @@ func (m *motion) passWalls(r *room, x vec.Block, logW, dt vec.Row) {
 		before, after, miss := r.before.Row(wall), r.after.Row(wall), r.spare
 		miss.Fill(0)
 		if m.Bridge {
-			if miss.Mul(before, after); dt == nil {
+			miss.Mul(before, after)
+			if dt == nil {
 				miss.Affine(-2/m.h, miss, 0)
 			} else {
 				miss.Div(miss, dt)

@@ -28,7 +28,8 @@ func systematic(w vec.Row, u float64) []int {
 func survivors(w vec.Row, rng *rand.Rand) []int {
 	parents, living := make([]int, len(w)), make([]int, 0, len(w))
 	for j, v := range w {
-		if parents[j] = j; v > 0 {
+		parents[j] = j
+		if v > 0 {
 			living = append(living, j)
 		}
 	}

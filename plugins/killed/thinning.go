@@ -25,7 +25,8 @@ func (m *motion) thin(r *room, x vec.Block, logW vec.Row, rng *vec.Stream) error
 			row, drift := x.Row(i), r.drift.Row(i)
 			for j := range row {
 				along, across := m.spans(i, dt[j])
-				if row[j] += along*drift[j] + across*r.z[j]; row[j] < m.Box[0] || row[j] > m.Box[1] {
+				row[j] += along*drift[j] + across*r.z[j]
+				if row[j] < m.Box[0] || row[j] > m.Box[1] {
 					logW[j], left[j] = math.Inf(-1), 0
 				}
 			}
@@ -38,7 +39,8 @@ func (m *motion) thin(r *room, x vec.Block, logW vec.Row, rng *vec.Stream) error
 			if rate > m.Cap {
 				return plugin.Invalid("cap", "the killing rate is %.4g at x = %.4g, above the cap of %g; raise the cap, or narrow the box", rate, x.Point(j), m.Cap)
 			}
-			if r.spare[j] = 1; left[j] > 0 {
+			r.spare[j] = 1
+			if left[j] > 0 {
 				r.spare[j] = 1 - rate/m.Cap
 			}
 		}

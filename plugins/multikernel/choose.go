@@ -1,6 +1,7 @@
 package multikernel
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
@@ -18,11 +19,16 @@ import (
 // For a linear fit it grows until a typical chain weighs enough observations to determine one.
 func choose(o *options, env plugin.Env, plan *plugin.Plan, kernel *problem.Kernel, pilot plugin.Batch) {
 	dim := pilot.Dim
-	if o.Fit == "" {
-		o.Fit = map[bool]string{true: "linear", false: "mean"}[dim <= 12]
+	if dim <= 12 {
+		o.Fit = cmp.Or(o.Fit, "linear")
+	} else {
+		o.Fit = cmp.Or(o.Fit, "mean")
 	}
 	if o.Pool == 0 {
-		want := map[bool]int{true: 1024, false: 64}[o.Bandwidth == nil]
+		want := 64
+		if o.Bandwidth == nil {
+			want = 1024
+		}
 		o.Pool = (want + pilot.Agents - 1) / pilot.Agents
 	}
 	if o.Bandwidth != nil && plan.StepSize != nil && plan.Steps > 0 {

@@ -140,7 +140,8 @@ func (s *sampler) Frozen() bool {
 	for lo := 0; lo < s.X.Len; lo += vec.Width {
 		n := min(vec.Width, s.X.Len-lo)
 		s.plan.Restart.LogDensity(pi[:n], score.Slice(0, n), s.X.Slice(lo, lo+n))
-		if pi[:n].Exp(pi); pi[:n].Sum() != 0 {
+		pi[:n].Exp(pi)
+		if pi[:n].Sum() != 0 {
 			return false
 		}
 	}

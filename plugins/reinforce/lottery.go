@@ -59,7 +59,8 @@ func aliases(law []float64, n int, unit uint32) []slot {
 		if share[p] == 0 {
 			slots[p].prizes[0] = slots[r].prizes[0]
 		}
-		if share[r] -= 1 - share[p]; share[r] < 1 {
+		share[r] -= 1 - share[p]
+		if share[r] < 1 {
 			poor, rich = append(poor, r), rich[1:]
 		}
 	}

@@ -30,7 +30,8 @@ func (l *log) each(after int, visit func(r run, k, i int)) {
 	stride, n := len(l.theta[0])*len(l.theta)/200_000|1, 0
 	for _, r := range l.runs {
 		for k := range len(r) - after {
-			if n++; n%stride == 0 {
+			n++
+			if n%stride == 0 {
 				for i := range l.theta {
 					visit(r, k, i)
 				}
@@ -130,7 +131,8 @@ func (l *log) checkJumps(env plugin.Env) {
 	for _, r := range l.runs {
 		for k := range len(r) - 1 {
 			s := size(r, k)
-			if all += s; k > 0 && k+2 < len(r) && s > 30*(size(r, k-1)+size(r, k+1)) {
+			all += s
+			if k > 0 && k+2 < len(r) && s > 30*(size(r, k-1)+size(r, k+1)) {
 				jumps += s
 			}
 		}

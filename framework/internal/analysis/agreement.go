@@ -25,7 +25,8 @@ func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
 		return thinned(a, 1<<14), thinned(b, 1<<14)
 	}
 	even, odd := split(func(j int) bool { return j%s.seen.Agents%2 == 0 })
-	if e.Halves = s.difference(theta, draws, even, odd); e.Halves > 0.5 {
+	e.Halves = s.difference(theta, draws, even, odd)
+	if e.Halves > 0.5 {
 		s.warn("noisy-halves", "Two halves of the runs give gradients that differ by %.0f%%, so the recovered cost is noisy. Log more runs.", 100*e.Halves)
 	}
 	if s.seen.Ages == nil {

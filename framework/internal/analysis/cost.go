@@ -15,7 +15,8 @@ import (
 func (s *sampler) recoverCost() {
 	var covered func(vec.Block) []bool
 	if s.Passive {
-		if covered = s.weighEvidence(); s.Evidence.Withheld {
+		covered = s.weighEvidence()
+		if s.Evidence.Withheld {
 			return
 		}
 	}

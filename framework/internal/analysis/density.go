@@ -30,7 +30,8 @@ func newDensity(x vec.Block) *density {
 	if x.Dim > 32 || x.Len < 8*x.Dim {
 		return nil
 	}
-	if stat.CovarianceMatrix(&covariance, mat.NewDense(x.Dim, x.Len, x.Flat()).T(), nil); !(covariance.Trace() < 1e200) || !factor.Factorize(&covariance) {
+	stat.CovarianceMatrix(&covariance, mat.NewDense(x.Dim, x.Len, x.Flat()).T(), nil)
+	if !(covariance.Trace() < 1e200) || !factor.Factorize(&covariance) {
 		return nil
 	}
 	d := &density{squares: make(vec.Row, x.Len)}
@@ -150,7 +151,8 @@ func (d *density) dips(from, to peak) bool {
 	z := make(vec.Row, len(from.z))
 	for t := 0.125; t < 1; t += 0.125 {
 		z.Sub(to.z, from.z)
-		if z.AddScaled(from.z, t, z); d.weigh(z, false) < from.log-0.3 {
+		z.AddScaled(from.z, t, z)
+		if d.weigh(z, false) < from.log-0.3 {
 			return true
 		}
 	}

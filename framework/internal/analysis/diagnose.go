@@ -23,7 +23,8 @@ func (s *sampler) diagnose() {
 	if s.role.Options["as_printed"] == true {
 		s.warn("as-printed", "With the paper's sign of ∇π, the chains aim at exp(−βJ)/π⁴ and not at the Gibbs law. Remove as_printed.")
 	}
-	if s.part.Series["effective"] == nil { // resampled particles have no paths
+	diverged := s.diverged()
+	if s.part.Series["effective"] == nil && !diverged { // resampled particles have no paths
 		d.BarelyMoved = result.Number(s.barelyMoved())
 		if d.BarelyMoved <= 0.5 && s.part.FrozenAt == 0 {
 			rhat, ess := mixing.Worst(s.trace[len(s.trace)/2:])
@@ -35,6 +36,9 @@ func (s *sampler) diagnose() {
 		remedy = "psgld moves at the speed π², which is tiny in π's tails and in many dimensions. Set start to a narrower law, raise step_size, or use multikernel."
 	}
 	switch {
+	case diverged:
+		s.warn("diverged", "The chains are running away: their size grew by orders of magnitude in the run's second half. Lower step_size.")
+		return
 	case s.part.FrozenAt > 0:
 		s.warn("frozen", "By step %d every chain was where π is 0, and did not move again. Lower step_size, or widen [restart].", s.part.FrozenAt)
 	case d.BarelyMoved > 0.5:
@@ -45,7 +49,7 @@ func (s *sampler) diagnose() {
 		s.checkSettled()
 	}
 	// psgld is built to wait for observations, so for it only their number matters.
-	if met := float64(1-d.OutOfReach) * float64(s.role.Steps); psgld && met < 30 || !psgld && d.OutOfReach > 0.5 {
+	if met := float64(1-d.OutOfReach) * float64(s.role.Steps); d.OutOfReach > 0.5 && (!psgld || met < 30) {
 		s.warn("out-of-reach", "In %.1f%% of steps a chain had no observation in reach. Raise bandwidth, or raise problem.beta so that the draws stay where the learner has been.", 100*d.OutOfReach)
 	}
 	if s.Passive && !s.record.Fitted {
@@ -57,6 +61,14 @@ func (s *sampler) diagnose() {
 	case psgld && d.Occupation > 0.15:
 		s.warn("occupation-bias", "The learner's points do not follow the restart law π (they are %.2f of its sd away), which biases psgld at any step size. Use multikernel, or lower learner.step_size or learner.run_length.", d.Occupation)
 	}
+}
+
+func (s *sampler) diverged() bool {
+	size := func(x vec.Block) float64 {
+		all := vec.Row(x.Flat())
+		return max(all.Max(), -all.Min())
+	}
+	return len(s.trace) > 4 && size(s.trace[len(s.trace)-1]) > 1000*size(s.trace[len(s.trace)/2])
 }
 
 // barelyMoved returns the share of chains whose squared moves add up to under 1% of the draws' variance.

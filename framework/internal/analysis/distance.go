@@ -19,7 +19,11 @@ const (
 
 func (s *sampler) score() {
 	t := s.target
-	x := s.x.Slice(0, min(s.x.Len, map[bool]int{true: 1 << 17, false: exactPoints}[s.x.Dim == 1]))
+	most := exactPoints
+	if s.x.Dim == 1 {
+		most = 1 << 17
+	}
+	x := s.x.Slice(0, min(s.x.Len, most))
 	e := t.estimator(x.Len, false)
 	value := e.distance(x, 0)
 	margin, note := s.margin(x)
@@ -90,12 +94,21 @@ func (s *sampler) explainDistance() {
 	}
 	excess := math.Sqrt(float64(s.W2.Value*s.W2.Value-s.W2.Floor*s.W2.Floor) / vec.Row(s.target.SD).Dot(s.target.SD))
 	if excess > 0.2 && s.W2.Low > 1.3*s.W2.Floor {
+		bandwidth := ""
+		if s.role.Options["bandwidth"] != nil {
+			bandwidth = " or bandwidth"
+		}
 		s.warn("off-target", "Beyond sampling noise, the draws are off by %.0f%% of the target's spread. Raise steps if W2 is still falling, and otherwise lower step_size%s.",
-			100*excess, map[bool]string{true: " or bandwidth"}[s.role.Options["bandwidth"] != nil])
+			100*excess, bandwidth)
 	}
 }
 
-func distanceName(dim int) string { return map[bool]string{true: "W2", false: "sliced W2"}[dim == 1] }
+func distanceName(dim int) string {
+	if dim == 1 {
+		return "W2"
+	}
+	return "sliced W2"
+}
 
 // floorLine returns the floor of the sampler's curve.
 func (s *sampler) floorLine(from, to float64) result.Series {
@@ -116,7 +129,7 @@ func convergence(all []*sampler) result.Figure {
 	}
 	if first != nil {
 		f.Series, f.Y = append(f.Series, first.floorLine(from, to)), result.Axis{Label: distanceName(first.x.Dim), Log: true}
-		f.Caption = fmt.Sprintf("%s of each sampler's traced chains. The floor is that of %d exact draws.", map[bool]string{true: "W2", false: "The sliced W2, which is below W2 itself,"}[first.x.Dim == 1], first.trace[0].Len)
+		f.Caption = fmt.Sprintf("The %s of each sampler's traced chains. The floor is that of %d exact draws.", f.Y.Label, first.trace[0].Len)
 	}
 	return f
 }

@@ -36,7 +36,11 @@ func (s *sampler) drawMarginal(i int) {
 	f.Series[0].X, f.Series[0].Y = histogram(rows[0], lo, hi, max(8, min(80, int(math.Sqrt(float64(s.x.Len))))))
 	if s.target != nil {
 		if low, high := span(rows[1]); high-low > (hi-lo)/100 {
-			x, y := histogram(rows[1], lo, hi, map[bool]int{true: 160, false: 48}[s.x.Dim == 1 && !s.target.Approximate])
+			bins := 48
+			if s.x.Dim == 1 && !s.target.Approximate {
+				bins = 160
+			}
+			x, y := histogram(rows[1], lo, hi, bins)
 			f.Series = append(f.Series, result.Series{Label: "target", Style: "line", X: x, Y: y})
 		} else {
 			f.Caption += fmt.Sprintf(" The target, which lies between %.3g and %.3g, is too narrow to show.", low, high)

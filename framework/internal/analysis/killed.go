@@ -94,7 +94,11 @@ func (s *sampler) killing() {
 	case float64(k.Gap)*times[half] < 3:
 		s.warn("unsettled", "The run's first half lasts only %.2g times 1/gap, so the start still shows in λ₀. Raise steps.", float64(k.Gap)*times[half])
 	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*float64(k.ReferenceLambda0):
-		s.warn("lambda0", "λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains%s.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0, map[bool]string{true: ", and turn bridge on"}[s.role.Options["bridge"] == false])
+		bridge := ""
+		if s.role.Options["bridge"] == false {
+			bridge = ", and turn bridge on"
+		}
+		s.warn("lambda0", "λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains%s.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0, bridge)
 	}
 	time := result.Axis{Label: "time"}
 	s.add(result.Figure{

@@ -48,7 +48,8 @@ func advantages(m *result.MDP) result.Figure {
 			f.X.Ticks = append(f.X.Ticks, state+", "+action)
 		}
 	}
-	if f.X.Label = "state, action"; len(truth.X) > 4 { // too many to name
+	f.X.Label = "state, action"
+	if len(truth.X) > 4 { // too many to name
 		ends := []float64{slices.Min(truth.Y), slices.Max(truth.Y)}
 		f.X, f.Y.Label, recovered.X = result.Axis{Label: "true advantage"}, "recovered advantage", truth.Y
 		truth = result.Series{Label: "exact", Style: "dashed", X: ends, Y: ends}

@@ -39,7 +39,8 @@ func newGrid(over vec.Block) (g result.Grid, points vec.Block) {
 		lo, hi := span(over.Row(i))
 		return floats.Span(make([]float64, []int{200, 56}[over.Dim-1]), lo, hi)
 	}
-	if g.X = axis(0); over.Dim == 1 {
+	g.X = axis(0)
+	if over.Dim == 1 {
 		return g, vec.BlockOf(1, len(g.X), g.X)
 	}
 	g.Y, points = axis(1), vec.NewBlock(2, len(g.X)*len(g.X))

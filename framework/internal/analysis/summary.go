@@ -24,7 +24,8 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	}
 	if role := s.Learner; role != nil {
 		r.Learner = &result.Learner{Outcome: outcome(role, rec.Learner.Part), Observations: rec.Learner.Steps * role.Count}
-		if r.Learner.Options["agents"] = role.Count; rec.Learner.Distinct > 0 {
+		r.Learner.Options["agents"] = role.Count
+		if rec.Learner.Distinct > 0 {
 			r.Learner.Passes = result.Number(r.Learner.Observations) / result.Number(rec.Learner.Distinct)
 		}
 	}
@@ -39,8 +40,11 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 
 func outcome(role *scenarios.Role, part record.Part) result.Outcome {
 	o := result.Outcome{
-		Plugin: role.Plugin.Name, Status: map[bool]string{true: "ok", false: "failed"}[part.Error == ""], Error: part.Error,
+		Plugin: role.Plugin.Name, Status: "ok", Error: part.Error,
 		Options: map[string]any{"steps": role.Steps}, Warnings: append([]result.Warning{}, part.Warnings...),
+	}
+	if part.Error != "" {
+		o.Status = "failed"
 	}
 	for _, option := range role.Plugin.Options {
 		if v, ok := role.Options[option.Name]; ok && option.Type == "file" {

@@ -118,7 +118,11 @@ func (t *target) exactDraws(e estimator, n, repeat int, sliced bool) float64 {
 		return e.distance(t.Draw(n, seed), repeat+1)
 	}
 	all, n := t.Draw(t.Distinct(), seed), min(n, t.Distinct()/2)
-	return wasserstein.Exact(all.Slice(0, n), all.Slice(n, map[bool]int{true: all.Len, false: 2 * n}[sliced]))
+	end := 2 * n
+	if sliced {
+		end = all.Len
+	}
+	return wasserstein.Exact(all.Slice(0, n), all.Slice(n, end))
 }
 
 func (t *target) describe() *result.Reference {

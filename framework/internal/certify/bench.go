@@ -98,7 +98,8 @@ type session struct {
 }
 
 func (s *session) close() (clean bool) {
-	if clean = s.Close(); s.shared != nil {
+	clean = s.Close()
+	if s.shared != nil {
 		s.shared.Close()
 	}
 	return clean
@@ -119,7 +120,8 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	}
 	options := map[string]any{}
 	for _, o := range b.Plugin.Options {
-		if options[o.Name] = o.Default; o.Default == nil {
+		options[o.Name] = o.Default
+		if o.Default == nil {
 			delete(options, o.Name)
 		}
 	}

@@ -62,7 +62,10 @@ func Run(ctx context.Context, h *host.Host, p *host.Plugin, options map[string]a
 
 func (b *Bench) description() error {
 	types := []string{"int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel", "number or string"}
-	taken := map[bool][]string{true: {"plugin", "qsim", "steps", "agents"}, false: {"plugin", "qsim", "steps", "chains", "step_size", "start"}}[b.Kind == "learner"]
+	taken := []string{"plugin", "qsim", "steps", "agents"}
+	if b.Kind != "learner" {
+		taken = []string{"plugin", "qsim", "steps", "chains", "step_size", "start"}
+	}
 	if !slices.Contains([]string{"", "cost", "mdp", "diffusion"}, b.Needs) || b.Kind == "passive" && b.Needs != "" {
 		return fmt.Errorf(`it needs %q, which must be "", "cost", "mdp" or "diffusion", and "" for a passive sampler`, b.Needs)
 	}
@@ -108,8 +111,10 @@ func (b *Bench) refusals() error {
 		if s != nil {
 			s.close()
 		}
-		if _, refused := errors.AsType[*problem.KeyError](err); !refused {
-			return fmt.Errorf("given the options %v, it %s", bad, map[bool]string{true: "started", false: fmt.Sprint("did not blame them: ", err)}[err == nil])
+		if _, refused := errors.AsType[*problem.KeyError](err); err == nil {
+			return fmt.Errorf("it accepted the options %v", bad)
+		} else if !refused {
+			return fmt.Errorf("given the options %v, it did not blame them: %w", bad, err)
 		}
 	}
 	return nil

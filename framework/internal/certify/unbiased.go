@@ -27,7 +27,8 @@ func (b *Bench) unbiased() error {
 	}
 	theta, g := b.usual.Pooled()
 	exact, term, n := vec.NewBlock(theta.Dim, theta.Len), make(vec.Row, theta.Len), float64(theta.Len)
-	if cost.Gradient(exact, theta); offered.Err != nil {
+	cost.Gradient(exact, theta)
+	if offered.Err != nil {
 		return offered.Err
 	}
 	for i := range theta.Dim {

@@ -1,8 +1,13 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/record"
 )
 
 type checkpoint struct {
@@ -10,35 +15,56 @@ type checkpoint struct {
 	Samplers []samplerState
 }
 
-// save writes a checkpoint. After a plugin has broken down it writes none, so that resuming goes
-// back to before that.
+// A plugin that breaks down may be the first casualty of something that ends the whole run. For this
+// long no checkpoint is written, so that resuming goes back to before it. After that, its failure stands.
+const mourning = 10 * time.Second
+
+func (e *Engine) broken() bool { return !e.brokeAt.IsZero() }
+
+// save writes a checkpoint, if every plugin can give one.
 func (e *Engine) save() error {
-	if e.broken || e.unsaving != nil {
+	if e.unsaving != nil || e.broken() && time.Since(e.brokeAt) < mourning {
 		return nil
 	}
 	var c checkpoint
 	var err error
 	if s := e.stream; s != nil {
-		if c.Stream = s.streamState; s.log != nil {
-			if err := s.log.Sync(); err != nil {
-				return err
-			}
-		}
+		c.Stream = s.streamState
 		if !s.Done {
 			if c.Stream.Saved, err = s.learner.Save(); err != nil {
+				return e.cannotSave(s.role.Plugin.Name, err)
+			}
+		}
+		if s.log != nil {
+			if err := s.log.Sync(); err != nil {
 				return err
 			}
 		}
 	}
 	for i, s := range e.samplers {
-		if c.Samplers = append(c.Samplers, s.samplerState); !s.Done {
-			if c.Samplers[i].Saved, err = s.process.Save(); err != nil {
-				s.stop(err)
-				return nil
+		c.Samplers = append(c.Samplers, s.samplerState)
+		if s.Done {
+			continue
+		}
+		if c.Samplers[i].Saved, err = s.process.Save(); err != nil {
+			if fault := e.cannotSave(s.role.Plugin.Name, err); fault != nil {
+				s.stop(fault)
 			}
+			return nil
 		}
 	}
+	e.brokeAt = time.Time{}
 	return e.Folder.SaveCheckpoint(c)
+}
+
+// cannotSave gives up checkpoints for a plugin that refuses one. If it broke down, it returns the error.
+func (e *Engine) cannotSave(name string, err error) error {
+	if _, fault := errors.AsType[*host.Fault](err); fault || e.life.Err() != nil {
+		return err
+	}
+	e.unsaving = append(e.unsaving, name)
+	e.Notice(fmt.Sprintf("the run goes on without further checkpoints: %v", err))
+	return nil
 }
 
 // Unsaving says why an interrupted run has to start again, or "".
@@ -52,29 +78,44 @@ func (e *Engine) Unsaving() string {
 func (e *Engine) restore() error {
 	var c checkpoint
 	found, damaged, err := e.Folder.LoadCheckpoint(&c)
+	back := "its start"
+	if found {
+		back = "the one before"
+	}
 	for _, path := range damaged {
-		e.Notice(fmt.Sprintf("the checkpoint %s is damaged, so the run goes back to %s", path, map[bool]string{true: "the one before", false: "its start"}[found]))
+		e.Notice(fmt.Sprintf("the checkpoint %s is damaged, so the run goes back to %s", path, back))
 	}
 	if !found || err != nil {
 		return err
-	} else if e.broken {
-		return e.Failure()
 	}
 	if s := e.stream; s != nil {
-		if s.streamState = c.Stream; !s.Done {
-			if err := s.learner.Restore(s.Saved); err != nil {
-				return err
-			}
+		if err := resume(s.learner, s.Part, c.Stream.Done, c.Stream.Saved); err != nil {
+			return err
 		}
+		s.streamState = c.Stream
 		s.Saved = nil
 	}
 	for i, s := range e.samplers {
-		if s.samplerState = c.Samplers[i]; s.Done {
-			s.stop(nil)
-		} else if err := s.process.Restore(s.Saved); err != nil {
+		if err := resume(s.process, s.Part, c.Samplers[i].Done, c.Samplers[i].Saved); err != nil {
 			return err
 		}
+		s.samplerState = c.Samplers[i]
 		s.Saved = nil
+		if s.Done {
+			s.stop(nil)
+		}
 	}
+	e.brokeAt = time.Time{}
 	return nil
+}
+
+// resume restores a plugin that had work left. If it failed to start this time, the checkpoint stays for the next.
+func resume(p *host.Process, now record.Part, done bool, saved []byte) error {
+	switch {
+	case done:
+		return nil
+	case now.Error != "":
+		return errors.New(now.Error)
+	}
+	return p.Restore(saved)
 }

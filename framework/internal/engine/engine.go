@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,8 +50,8 @@ type Engine struct {
 	cores    chan struct{} // a call into a plugin holds one
 
 	mu       sync.Mutex
-	broken   bool
-	unsaving []string // the plugins that have no checkpoints
+	brokeAt  time.Time // when a plugin last broke down
+	unsaving []string  // the plugins that have no checkpoints
 	diskErr  error
 }
 
@@ -64,7 +65,8 @@ func (e *Engine) Close() {
 		e.stream.learner.Close()
 	}
 	all.Wait()
-	if e.end(); e.stream != nil {
+	e.end()
+	if e.stream != nil {
 		e.stream.release()
 	}
 }
@@ -77,16 +79,23 @@ func (e *Engine) Run(ctx context.Context) error {
 	if err := e.restore(); err != nil {
 		return err
 	}
-	for e.round(ctx); !e.finished() || e.life.Err() != nil || e.diskErr != nil; e.round(ctx) {
-		if err := errors.Join(e.life.Err(), e.diskErr); err != nil {
+	for {
+		e.round(ctx)
+		if err := cmp.Or(e.life.Err(), e.diskErr); err != nil {
 			return err
 		}
-		if err := e.save(); err != nil || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
+		if e.finished() {
+			return e.finish()
+		}
+		if err := cmp.Or(e.save(), ctx.Err()); err != nil {
+			return err
 		}
 	}
+}
+
+func (e *Engine) finish() error {
 	if e.stream != nil {
-		if err := e.stream.finish(); err != nil {
+		if err := cmp.Or(e.stream.finish(), e.life.Err()); err != nil {
 			return err
 		}
 		e.Record.Learner = e.stream.Stream
@@ -94,8 +103,8 @@ func (e *Engine) Run(ctx context.Context) error {
 	for _, s := range e.samplers {
 		e.Record.Samplers[s.role.Name] = &s.Sampler
 	}
-	e.Record.Broken = e.broken
-	if err := e.Folder.WriteJSON(record.File, e.Record); err != nil || e.broken {
+	e.Record.Broken = e.broken()
+	if err := e.Folder.WriteJSON(record.File, e.Record); err != nil || e.broken() {
 		return err
 	}
 	return e.Folder.DropCheckpoints()
@@ -109,7 +118,7 @@ func (e *Engine) round(ctx context.Context) {
 	for _, s := range e.samplers {
 		if s.role.Plugin.Kind == "active" {
 			all.Go(func() {
-				for s.work(); !s.Done && ctx.Err() == nil; {
+				for more := true; more; more = !s.Done && ctx.Err() == nil {
 					s.work()
 				}
 			})
@@ -133,7 +142,9 @@ func (e *Engine) fail(part *record.Part, role *scenarios.Role, err error) {
 	part.Error = err.Error()
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.broken = e.broken || fault
+	if fault {
+		e.brokeAt = time.Now()
+	}
 }
 
 // failDisk ends the run after this round. The checkpoint before it stays.

@@ -2,12 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/recovery"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
 )
 
 const (
@@ -20,7 +22,8 @@ const (
 // start starts the learner and takes the pilot, which the stream later plays again.
 func (s *stream) start() (err error) {
 	e := s.engine
-	if s.pace.fixed = e.Batch; !e.Messages {
+	s.pace.fixed = e.Batch
+	if !e.Messages {
 		if s.shared, err = host.NewShared(); err != nil {
 			return err
 		}
@@ -83,6 +86,9 @@ func (s *stream) settle(started *wire.Started) (err error) {
 		if s.restart, err = started.Restart.Law(p.Spec.Dim); err != nil {
 			return s.learner.Faultf("returned a restart law that is not one: %v", err)
 		}
+		if e.Scenario.HasRestart && !(slices.Equal(s.restart.Mean, p.Restart.Mean) && slices.Equal(s.restart.SD, p.Restart.SD)) {
+			s.Warnings = append(s.Warnings, result.Warning{Code: "own-restart", Text: "The learner restarts from a law of its own, and not from [restart]. Remove [restart]."})
+		}
 	case e.Scenario.HasRestart || e.Scenario.Theorem.Schedule || s.role.Plugin.Needs != "":
 		s.restart = p.Restart
 	default:
@@ -117,13 +123,17 @@ func (s *stream) plan() error {
 	mdp := e.Scenario.Problem.Spec.MDP
 	switch {
 	case s.role.Steps > 0:
+		s.total = s.role.Steps
 	case s.needed > 0:
-		s.role.Steps = s.needed
+		s.total = s.needed
 	case mdp != nil:
-		s.role.Steps = 1 + min(recoveryObservations, 1e11/recovery.Work(&mdp.Dynamics))/agents
-		e.choose("learner.steps", s.role.Steps)
+		s.total = 1 + min(recoveryObservations, 1e11/recovery.Work(&mdp.Dynamics))/agents
+		e.choose("learner.steps", s.total)
 	default:
-		s.role.Steps = max(s.pilot.Steps, s.Distinct/agents)
+		s.total = max(s.pilot.Steps, s.Distinct/agents)
+	}
+	if e.Failure() == nil { // a sampler that starts next time may need more
+		s.role.Steps = s.total
 	}
 	s.watch()
 	return nil

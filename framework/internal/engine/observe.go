@@ -26,7 +26,7 @@ const growingLog = "stream/.log.csv"
 
 // watch picks the sample: one step at random from each of many equal stretches.
 func (s *stream) watch() {
-	total, stretches := s.role.Steps, min(s.role.Steps, s.pilot.Steps)
+	total, stretches := s.total, min(s.total, s.pilot.Steps)
 	rng := vec.Seed(s.engine.Scenario.Seed).For("sample").Rand(0, 0)
 	for k := range stretches {
 		lo, hi := k*total/stretches, (k+1)*total/stretches

@@ -86,13 +86,14 @@ func (s *sampler) start() (err error) {
 		e.choose(role.Key()+".steps", role.Steps)
 	}
 	if role.StepSize == nil {
-		if role.StepSize = started.StepSize; !(slices.Min(role.StepSize) > 0 && slices.Max(role.StepSize) < math.Inf(1)) {
-			role.StepSize = nil
+		if !(slices.Min(started.StepSize) > 0 && slices.Max(started.StepSize) < math.Inf(1)) {
 			return plugin.Invalid("step_size", "is needed, since %s could choose none from what it saw", role.Plugin.Name)
 		}
+		role.StepSize = started.StepSize
 		e.choose(role.Key()+".step_size", role.StepSize)
 	}
-	if s.pace.fixed = e.Batch; passive {
+	s.pace.fixed = e.Batch
+	if passive {
 		s.stride = max(1, int(started.Stride))
 	}
 	for k := range traceDraws + 1 {
@@ -121,7 +122,8 @@ func (s *sampler) feed(b plugin.Batch, offset int) {
 				want = s.wanted()
 			}
 			s.engine.timed(&s.pace, part.Steps, func() { frozen, err = s.process.Advance(steps, part, offset, want) })
-			if s.At, b = s.At+part.Steps, b.Slice(part.Steps, b.Steps); offset != host.NotShared {
+			s.At, b = s.At+part.Steps, b.Slice(part.Steps, b.Steps)
+			if offset != host.NotShared {
 				offset += len(part.Data)
 			}
 			if frozen {
@@ -165,7 +167,8 @@ func (s *sampler) mark() error {
 		gap := make([][]result.Number, len(s.Steps)-len(s.Series[name]))
 		s.Series[name] = append(append(s.Series[name], gap...), result.Numbers(values[:min(len(values), max(dim, 64))]))
 	}
-	if s.Steps, s.Trace = append(s.Steps, step), append(s.Trace, x.Slice(0, kept).Flat()); step < s.role.Steps {
+	s.Steps, s.Trace = append(s.Steps, step), append(s.Trace, x.Slice(0, kept).Flat())
+	if step < s.role.Steps {
 		return nil
 	}
 	if s.engine.Unscheduled != nil && s.role.Plugin.Name == "psgld" && s.FrozenAt == 0 {
@@ -207,22 +210,4 @@ func (s *sampler) close() {
 		s.process.Close()
 		s.process = nil
 	}
-}
-
-// resample returns n equally weighted points, picked systematically and then shuffled, so that any
-// first few of them are a fair sample too.
-func resample(x vec.Block, logWeights vec.Row, n int, seed vec.Seed, step int) vec.Block {
-	w, rng := make(vec.Row, x.Len), seed.Rand(step, 0)
-	w.Affine(1, logWeights, -logWeights.Max())
-	w.Exp(w)
-	picks, total, u := make([]int, n), w.Sum(), rng.Float64()
-	for k, j, sum := 0, 0, w[0]; k < n; k++ {
-		for sum <= (float64(k)+u)/float64(n)*total*(1-1e-12) && j+1 < len(w) {
-			j++
-			sum += w[j]
-		}
-		picks[k] = j
-	}
-	rng.Shuffle(n, func(a, b int) { picks[a], picks[b] = picks[b], picks[a] })
-	return x.Pick(picks)
 }

@@ -29,7 +29,8 @@ func Start(ctx context.Context, s *scenarios.Scenario, c Config) (*Engine, error
 	e.life, e.end = context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, e.end)
 	err := e.start()
-	if detach(); err != nil || ctx.Err() != nil {
+	detach()
+	if err != nil || ctx.Err() != nil {
 		e.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}

@@ -33,6 +33,7 @@ type stream struct {
 	pilot      plugin.Batch
 	passive    []*sampler
 	needed     int // by them
+	total      int // the stream's length
 
 	shared       *host.Shared
 	ring         []float64
@@ -64,7 +65,7 @@ func (s *stream) flow(round context.Context) {
 		return
 	}
 	size := 2 * s.pilot.Dim * s.pilot.Agents
-	room := max(1, min(slotNumbers/size, s.role.Steps))
+	room := max(1, min(slotNumbers/size, s.total))
 	if err := s.open(slots * room * size); err != nil {
 		s.engine.failDisk(err)
 		return
@@ -98,9 +99,9 @@ func (s *stream) flow(round context.Context) {
 			queue <- d
 		}
 		s.Steps += d.batch.Steps
-		s.engine.Progress("learner", s.Steps, s.role.Steps)
+		s.engine.Progress("learner", s.Steps, s.total)
 		// Once the samplers are frozen or have failed, nobody needs the rest.
-		s.Done = s.Steps == s.role.Steps || s.needed == s.role.Steps && !slices.ContainsFunc(s.passive, func(one *sampler) bool { return !one.gone.Load() })
+		s.Done = s.Steps == s.total || s.needed == s.total && !slices.ContainsFunc(s.passive, func(one *sampler) bool { return !one.gone.Load() })
 	}
 	for _, queue := range queues {
 		close(queue)
@@ -117,7 +118,7 @@ var errNoStream = errors.New("the learner failed before this sampler could finis
 
 // next fills a slot, from the pilot at first.
 func (s *stream) next(d *delivery, room int) error {
-	steps := min(room, s.role.Steps-s.Steps, s.pace.steps(), s.summed.steps())
+	steps := min(room, s.total-s.Steps, s.pace.steps(), s.summed.steps())
 	for _, one := range s.passive {
 		if left := one.length() - s.Steps; left > 0 && !one.gone.Load() {
 			steps = min(steps, one.pace.steps(), left) // so that it finishes even if the learner fails next

@@ -96,7 +96,8 @@ func New(r Run) *Model {
 // setRates uses exponential fitting (Scharfetter and Gummel), which keeps masses positive at any drift.
 func (m *Model) setRates(axis int, slope, diffusion vec.Row) {
 	fit := func(v float64) float64 {
-		if v = max(-500, min(500, v)); v == 0 {
+		v = max(-500, min(500, v))
+		if v == 0 {
 			return 1
 		}
 		return v / math.Expm1(v)

@@ -33,7 +33,8 @@ func TestForecastOfTheLaw(t *testing.T) {
 		for k, steps := range []int{250, 750, 3000, 12000} {
 			m.Advance(steps, 200)
 			got := wasserstein.Exact(vec.BlockOf(1, 1<<16, m.Quantiles(0, 1<<16)), gibbs.Dense)
-			if t.Logf("%.4f", got-c.want[k]); !(math.Abs(got-c.want[k]) < 0.01) {
+			t.Logf("%.4f", got-c.want[k])
+			if !(math.Abs(got-c.want[k]) < 0.01) {
 				t.Errorf("%s with Δ = %v, at checkpoint %d: %.4f, want %v", c.j, c.delta, k, got, c.want[k])
 			}
 		}

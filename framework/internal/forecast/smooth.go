@@ -36,7 +36,8 @@ func (m *Model) moments(r Run, j int, exact vec.Row) (first, second, signal vec.
 	}
 	for c, slope := range exact {
 		if density[c] > 0 && slope-slope == 0 {
-			if first[c], signal[c] = density[c]*slope, density[c]*slope*slope; r.Seen.Theta.Len == 0 {
+			first[c], signal[c] = density[c]*slope, density[c]*slope*slope
+			if r.Seen.Theta.Len == 0 {
 				second[c] = signal[c] + density[c]*r.Noise[j]
 			}
 		}

@@ -31,7 +31,8 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 			return b, nil
 		case *wire.Reply_Progress:
 		case *wire.Reply_Evaluate:
-			if p.await(0); p.Problem == nil || p.Problem.Cost == nil {
+			p.await(0)
+			if p.Problem == nil || p.Problem.Cost == nil {
 				return body, p.Faultf("asked for J, which it may not see or the scenario does not give")
 			}
 			values, err := wire.Evaluated(p.Problem.Cost, b.Evaluate, p.Problem.Spec.Dim)
@@ -71,8 +72,14 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 		if err != nil {
 			return nil, err
 		}
+		restart := given.Restart
+		if law := given.Spec.Restart; restart == nil { // only the learner knows the dimension
+			if restart, err = problem.NewLaw(law, max(1, len(law.Mean), len(law.SD))); err != nil {
+				return nil, plugin.Invalid("restart.sd", "%w", err)
+			}
+		}
 		p.Problem = given
-		told = &wire.Problem{Dim: int64(given.Spec.Dim), HasCost: given.Cost != nil, Restart: wire.NewLaw(given.Restart), SpecJson: string(spec)}
+		told = &wire.Problem{Dim: int64(given.Spec.Dim), HasCost: given.Cost != nil, Restart: wire.NewLaw(restart), SpecJson: string(spec)}
 	}
 	request := &wire.Request{Body: &wire.Request_StartLearner{StartLearner: &wire.StartLearner{Setup: setup, Problem: told}}}
 	if p.Kind != "learner" {
@@ -86,8 +93,10 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 	if err != nil {
 		return nil, err
 	}
-	if started := reply.Started; p.Kind != "learner" && (started.Steps < 1 || started.Stride < 0 || len(started.StepSize) == 0) {
-		return nil, plugin.Invalid(map[bool]string{true: "steps", false: "step_size"}[started.Steps < 1], "is needed, since %s does not choose it", p.Name)
+	for key, missing := range map[string]bool{"steps": reply.Started.Steps < 1, "step_size": len(reply.Started.StepSize) == 0} {
+		if missing && p.Kind != "learner" {
+			return nil, plugin.Invalid(key, "is needed, since %s does not choose it", p.Name)
+		}
 	}
 	return reply.Started, nil
 }
@@ -119,7 +128,8 @@ func (p *Process) Fill(b *plugin.Batch, offset int) error {
 		}
 		copy(wire.Bytes(b.Data), data)
 	}
-	if b.Ages = nil; len(reply.Filled.Ages) > 0 {
+	b.Ages = nil
+	if len(reply.Filled.Ages) > 0 {
 		if b.Ages, err = wire.Decode(reply.Filled.Ages, request.Steps, request.Agents); err != nil {
 			return p.Faultf("returned ages of the %v", err)
 		}
@@ -159,7 +169,8 @@ func (p *Process) Advance(steps int, seen plugin.Batch, offset, want int) (froze
 // State returns at least the first want of a sampler's chains, checked for shape and finite values.
 func (p *Process) State(dim, chains, want, step int) (state plugin.State, err error) {
 	reply := &wire.Reply_State{State: p.ready}
-	if p.ready = nil; reply.State == nil {
+	p.ready = nil
+	if reply.State == nil {
 		if reply, err = call[*wire.Reply_State](p, &wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}}); err != nil {
 			return state, err
 		}

@@ -42,12 +42,13 @@ type Host struct {
 	described map[string][]*Plugin // by path
 }
 
-// A Plugin is one learner or sampler that an executable serves.
+// A Plugin is one learner or sampler that an executable serves. Run folders hold it as JSON.
 type Plugin struct {
 	plugin.Description
-	Path, SHA256 string
-	Builtin      bool
-	SharedMemory bool
+	Path         string `json:"path,omitempty"`
+	SHA256       string `json:"sha256"`
+	Builtin      bool   `json:"builtin"`
+	SharedMemory bool   `json:"-"`
 }
 
 // Role returns "learner" or "sampler".

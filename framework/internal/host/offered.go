@@ -24,7 +24,8 @@ func (o *Offered) Gradient(dst, x vec.Block) { o.evaluate(dst, x, (*wire.Values)
 func (o *Offered) evaluate(dst, x vec.Block, part func(*wire.Values) *wire.Points) {
 	if o.Err == nil {
 		var reply *wire.Reply_Values
-		if reply, o.Err = call[*wire.Reply_Values](o.Learner, &wire.Request{Body: &wire.Request_Evaluate{Evaluate: wire.NewPoints(x)}}); o.Err == nil {
+		reply, o.Err = call[*wire.Reply_Values](o.Learner, &wire.Request{Body: &wire.Request_Evaluate{Evaluate: wire.NewPoints(x)}})
+		if o.Err == nil {
 			if got, err := part(reply.Values).Block(); err == nil && got.Dim == dst.Dim && got.Len == dst.Len {
 				dst.Copy(got)
 				return

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -99,7 +98,8 @@ func (p *Process) connect(limit time.Duration) error {
 		p.client = wire.NewPluginClient(protocol.(*goplugin.GRPCClient).Conn)
 		p.stream, err = p.client.Exchange(p.ctx)
 	}
-	if p.await(0); err != nil {
+	p.await(0)
+	if err != nil {
 		return p.explain(err)
 	}
 	os.RemoveAll(sockets)
@@ -130,57 +130,6 @@ func (p *Process) explainStart(err error, late bool, limit time.Duration) error 
 		return p.Faultf("speaks protocol version %s, and this qsim speaks version %d; rebuild it with a matching kit", version[1], wire.Version)
 	}
 	return p.Faultf("gave a handshake that qsim cannot use: %v", err)
-}
-
-// watched starts the watchdog with the process.
-type watched struct {
-	*child
-	process *Process
-}
-
-func (w watched) Start(ctx context.Context) error {
-	err := w.child.Start(ctx)
-	if err == nil {
-		go w.process.watch()
-	}
-	return err
-}
-
-const tick = 100 * time.Millisecond
-
-// await allows the plugin a spell of silence, or any if it is 0.
-func (p *Process) await(limit time.Duration) { p.patience.Store(int64((limit + tick - 1) / tick)) }
-
-// watch kills a plugin that keeps the host waiting. It counts ticks and not time, so that a spell
-// in which the host itself was suspended does not count.
-func (p *Process) watch() {
-	const stoppedLimit = 5 * time.Second
-	ticker, stopped := time.NewTicker(tick), time.Duration(0)
-	defer ticker.Stop()
-	for verdict := ""; ; {
-		select {
-		case <-p.child.exited:
-			return
-		case <-p.ctx.Done():
-			p.child.Kill(p.ctx)
-			return
-		case <-ticker.C:
-		}
-		if stopped += tick; !p.child.stopped.Load() {
-			stopped = 0
-		}
-		left := p.patience.Load()
-		switch expired := left > 0 && p.patience.CompareAndSwap(left, left-1) && left == 1; {
-		case stopped > stoppedLimit || expired && stopped > 0:
-			verdict = "was stopped by a signal, and was not continued"
-		case expired:
-			verdict = fmt.Sprintf("hangs: it gave no sign of progress for %v; if it is just slow, have it report progress, or raise --plugin-timeout", p.timeout)
-		default:
-			continue
-		}
-		p.verdict.CompareAndSwap(nil, &verdict)
-		p.child.Kill(p.ctx)
-	}
 }
 
 // Close asks the plugin to end, and kills it after two seconds. It reports whether the plugin

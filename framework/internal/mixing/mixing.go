@@ -79,7 +79,8 @@ func summarise(x vec.Block) (rhat, ess float64) {
 		if lag == 0 {
 			pair = 2 - (within-covariance(1))/total
 		}
-		if last = min(last, pair); last < 0 {
+		last = min(last, pair)
+		if last < 0 {
 			break
 		}
 		time += 2 * last

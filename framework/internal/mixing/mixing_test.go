@@ -11,7 +11,8 @@ import (
 func autoregression(rho float64) (draws []vec.Block) {
 	for t := range 1000 {
 		x := vec.NewBlock(1, 100)
-		if vec.Seed(1).Stream(t, 0).Normal(x.Row(0)); t > 0 {
+		vec.Seed(1).Stream(t, 0).Normal(x.Row(0))
+		if t > 0 {
 			x.Row(0).Affine(math.Sqrt(1-rho*rho), x.Row(0), 0)
 			x.Row(0).AddScaled(x.Row(0), rho, draws[t-1].Row(0))
 		}

@@ -47,7 +47,8 @@ type fit struct {
 func (e *Equations) fit(p int) fit {
 	scale, scaled := make(vec.Row, p), mat.NewSymDense(p, nil)
 	for k := range p {
-		if scale[k] = 1 / math.Sqrt(e.at(k, k).Sum()); !(scale[k] < 1e100) {
+		scale[k] = 1 / math.Sqrt(e.at(k, k).Sum())
+		if !(scale[k] < 1e100) {
 			scale[k] = 1
 		}
 		for l := range k + 1 {
@@ -64,7 +65,8 @@ func (e *Equations) fit(p int) fit {
 	var seen []vec.Row // the pseudo-inverse is the sum of their outer products
 	for j, value := range eigen.Values(nil) {
 		v := vec.Row(mat.Col(nil, j, &vectors))
-		if v.Mul(v, scale); value > 1e-10 {
+		v.Mul(v, scale)
+		if value > 1e-10 {
 			v.Affine(1/math.Sqrt(value), v, 0)
 			seen = append(seen, v)
 		} else {

@@ -170,14 +170,16 @@ func (t Target) integrate(wells []search.Minimum, cells int) (*Lattice, error) {
 				g.Mass[cell] += sizes[g.Place(cell, axis)]
 			}
 		}
-		if grown = false; !g.normalise() {
+		grown = false
+		if !g.normalise() {
 			return nil, errImproper
 		}
 		for axis := range rulers {
 			mass, rim := g.marginal(axis), cells/30+1
 			for side, outer := range []vec.Row{mass[:rim], mass[cells-rim:]} {
 				if margin := &rulers[axis].margins[side]; outer.Sum() > 1e-9 {
-					if *margin, grown = *margin*3, true; *margin > search.Far*1e3 {
+					*margin, grown = *margin*3, true
+					if *margin > search.Far*1e3 {
 						return nil, errImproper
 					}
 				}

@@ -51,7 +51,8 @@ func Killed(d *problem.Diffusion, near vec.Block) (*Spectrum, error) {
 		if !qsd.normalise() || !q.normalise() {
 			break
 		}
-		if box = r.grown(&qsd, &q); box != nil {
+		box = r.grown(&qsd, &q)
+		if box != nil {
 			continue
 		}
 		method := fmt.Sprintf("an eigenproblem on %d cells", len(psi))

@@ -111,7 +111,8 @@ func (g *Lattice) moments() (means, sds []float64) {
 func (g *Lattice) normalise() bool {
 	top := g.Mass.Max()
 	for j, v := range g.Mass {
-		if g.Mass[j] = v - top; v != v {
+		g.Mass[j] = v - top
+		if v != v {
 			g.Mass[j] = math.Inf(-1)
 		}
 	}

@@ -34,7 +34,8 @@ func FromDraws(draws vec.Block, method string) *Law {
 
 func fromLattice(g *Lattice, method string) *Law {
 	l := &Law{Method: method, lattice: g}
-	if l.Mean, l.SD = g.moments(); len(g.Edges) == 1 {
+	l.Mean, l.SD = g.moments()
+	if len(g.Edges) == 1 {
 		l.Dense = vec.BlockOf(1, 1<<16, g.Quantiles(0, 1<<16))
 	} else {
 		l.Dense = l.Draw(1<<15, 0)

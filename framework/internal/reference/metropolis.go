@@ -52,7 +52,8 @@ func (t Target) metropolis(wells []search.Minimum) *Law {
 		accepted := c.step(vec.Seed(0).For("reference").Stream(k, 0))
 		switch {
 		case k < steps/2:
-			if c.h *= math.Exp(accepted - 0.57); k%32 == 31 && k < steps*3/8 {
+			c.h *= math.Exp(accepted - 0.57)
+			if k%32 == 31 && k < steps*3/8 {
 				c.adapt()
 			}
 		case k%(steps/128) == 0:
@@ -144,7 +145,8 @@ func (c *chains) adapt() {
 	if x.Dim <= fullCovariance {
 		var covariance mat.SymDense
 		var factor mat.Cholesky
-		if stat.CovarianceMatrix(&covariance, mat.NewDense(x.Dim, x.Len, x.Flat()).T(), nil); factor.Factorize(&covariance) {
+		stat.CovarianceMatrix(&covariance, mat.NewDense(x.Dim, x.Len, x.Flat()).T(), nil)
+		if factor.Factorize(&covariance) {
 			c.root = &mat.TriDense{}
 			factor.LTo(c.root)
 		}

@@ -120,7 +120,8 @@ func (r *region) factorise(diagonal vec.Row) (solve func(vec.Row) vec.Row, shift
 	}
 	m := blas64.SymmetricBand{Uplo: blas.Upper, N: n, K: band, Stride: band + 1, Data: make([]float64, n*(band+1))}
 	for cell, in := range r.inside {
-		if m.Data[cell*m.Stride] = 1; in {
+		m.Data[cell*m.Stride] = 1
+		if in {
 			m.Data[cell*m.Stride] = min(diagonal[cell]-shift, 1e200)
 			r.neighbours(cell, func(axis, other int) {
 				if other > cell && r.inside[other] {

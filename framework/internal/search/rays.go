@@ -21,7 +21,8 @@ func Hessian(f Func, x []float64) *mat.SymDense {
 		points.Row(i)[2*i] += h
 		points.Row(i)[2*i+1] -= h
 	}
-	if f.Gradient(grads, points); grads.NonFinite() >= 0 {
+	f.Gradient(grads, points)
+	if grads.NonFinite() >= 0 {
 		return nil
 	}
 	slope := func(i, j int) float64 {

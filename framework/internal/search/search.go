@@ -99,7 +99,8 @@ func descend(f Func, starts vec.Block) []Minimum {
 
 // visit takes in a trial point, and reports whether the walker should go on.
 func (w *walker) visit(x vec.Row, value float64, g vec.Row, round int) bool {
-	if w.idle++; value < w.best.Value {
+	w.idle++
+	if value < w.best.Value {
 		if w.best.Value-value > 1e-13*math.Abs(value) {
 			w.idle = 0
 		}

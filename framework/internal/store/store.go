@@ -80,17 +80,27 @@ func (f Folder) Empty() bool {
 // Lock claims the folder until unlock is called or the process ends, and clears away the files
 // that a killed process was writing.
 func (f Folder) Lock() (unlock func(), err error) {
-	lock := flock.New(f.Path(lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
-	if ok, err := lock.TryLock(); err != nil {
+	if unlock, err = f.claim((*flock.Flock).TryLock); err != nil {
 		return nil, err
-	} else if !ok {
-		return nil, Refuse("another qsim is at work in %s", f)
 	}
 	for _, pattern := range []string{Partial + "*", "*/" + Partial + "*"} {
 		stale, _ := fs.Glob(os.DirFS(string(f)), pattern)
 		for _, name := range stale {
 			os.Remove(f.Path(name))
 		}
+	}
+	return unlock, nil
+}
+
+// Share claims the folder together with the other tasks of a job array.
+func (f Folder) Share() (unlock func(), err error) { return f.claim((*flock.Flock).TryRLock) }
+
+func (f Folder) claim(try func(*flock.Flock) (bool, error)) (unlock func(), err error) {
+	lock := flock.New(f.Path(lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	if ok, err := try(lock); err != nil {
+		return nil, err
+	} else if !ok {
+		return nil, Refuse("another qsim is at work in %s", f)
 	}
 	return func() { lock.Unlock() }, nil
 }

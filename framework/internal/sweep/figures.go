@@ -72,7 +72,8 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 			}
 		}
 		f.Series = append(f.Series, line, result.Series{Style: "marks", Colour: k + 1, X: line.X, Y: line.Y})
-		if f.X.Log = f.X.Log && line.X[0] > 0; f.X.Log && len(line.X) > 1 {
+		f.X.Log = f.X.Log && line.X[0] > 0
+		if f.X.Log && len(line.X) > 1 {
 			_, slope := stat.LinearRegression(lnX, lnY, nil, false)
 			variance := max(0, stat.Variance(lnY, nil)/stat.Variance(lnX, nil)-slope*slope) / float64(len(lnX)-2)
 			s.out.Slopes = append(s.out.Slopes, result.Slope{Sampler: best.sampler, Key: axis.Label, Slope: result.Number(slope), SE: result.Number(math.Sqrt(variance))})

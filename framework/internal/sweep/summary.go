@@ -47,12 +47,22 @@ func (s *Summary) row(cell int, sampler, status, cause string) result.Row {
 // AddMissing notes a cell that has no result: it failed with the cause, or without one is unfinished.
 func (s *Summary) AddMissing(cell int, cause string) {
 	for _, name := range orBlank(s.samplers) {
-		s.out.Rows = append(s.out.Rows, s.row(cell, name, map[bool]string{true: "unfinished", false: "failed"}[cause == ""], cause))
+		status := "failed"
+		if cause == "" {
+			status = "unfinished"
+		}
+		s.out.Rows = append(s.out.Rows, s.row(cell, name, status, cause))
 	}
 	s.out.Failed++
 }
 
-func orBlank(names []string) []string { return append(slices.Clip(names), "")[:max(1, len(names))] }
+// orBlank gives a run without samplers a row too.
+func orBlank(names []string) []string {
+	if len(names) == 0 {
+		return []string{""}
+	}
+	return names
+}
 
 // Add takes in a cell's result.
 func (s *Summary) Add(cell int, r *result.Result) {
@@ -63,7 +73,11 @@ func (s *Summary) Add(cell int, r *result.Result) {
 		if one.Status == "ok" {
 			cause = ""
 		}
-		row := s.row(cell, name, map[bool]string{true: "ok", false: "failed"}[cause == ""], cause)
+		status := "failed"
+		if cause == "" {
+			status = "ok"
+		}
+		row := s.row(cell, name, status, cause)
 		for _, w := range slices.Concat(learner.Warnings, one.Warnings) {
 			row.Warnings = append(row.Warnings, w.Code)
 		}

@@ -71,7 +71,8 @@ func (s *Setting) takeRun(run *scenarios.Role, b *Bound) error {
 	s.take("run_k", "exact", steps)
 	s.take("run_eps", "exact", eps)
 	s.take("run_gamma", "exact", gamma)
-	if b.lnK = math.Log(s.inputs["run_k"]); math.IsInf(b.lnK, 1) {
+	b.lnK = math.Log(s.inputs["run_k"])
+	if math.IsInf(b.lnK, 1) {
 		b.lnK = b.ln["k"]
 	}
 	return nil
@@ -86,7 +87,11 @@ func (s *Setting) checks(b *Bound) (all []result.Check) {
 		all = append(all, result.Check{Name: name, Status: status, Detail: fmt.Sprintf(format, args...)})
 	}
 	test := func(name string, ok bool, format string, args ...any) {
-		note(name, map[bool]string{true: "met", false: "not met"}[ok], format, args...)
+		status := "not met"
+		if ok {
+			status = "met"
+		}
+		note(name, status, format, args...)
 	}
 	l, m, eps, gamma := in["L_grad"], in["m"], in["run_eps"], in["run_gamma"]
 	note("A3.1", "waived", "On the box, J has the Lipschitz constant %.4g and ∇J has %.4g.", in["L_J"], l)
@@ -117,7 +122,11 @@ func (s *Setting) checks(b *Bound) (all []result.Check) {
 	for i, low := range s.stream.Low {
 		held = held && low >= s.box[i][0] && s.stream.High[i] <= s.box[i][1]
 	}
-	test("box", outside <= spill && held, "%.2g of the Gibbs law lies outside it, where %g may.%s", outside, spill, map[bool]string{false: " So does an observed θ."}[held])
+	stray := ""
+	if !held {
+		stray = " So does an observed θ."
+	}
+	test("box", outside <= spill && held, "%.2g of the Gibbs law lies outside it, where %g may.%s", outside, spill, stray)
 	return all
 }
 

@@ -43,7 +43,8 @@ func Schedule(sc *scenarios.Scenario) (refusal, err error) {
 		if r.Plugin.Name != "psgld" {
 			continue
 		}
-		if r.Steps, r.StepSize = int(min(steps, budget)), []float64{eps}; steps*float64(r.Count) > budget {
+		r.Steps, r.StepSize = int(min(steps, budget)), []float64{eps}
+		if steps*float64(r.Count) > budget {
 			r.Steps, refusal = trial, tooLong
 		}
 		if r.Options["bandwidth"] == nil {

@@ -48,7 +48,8 @@ func TestConstants(t *testing.T) {
 		worst := 0.0
 		for name, want := range c.Log10 {
 			got, ok := b.Log10[name]
-			if worst = max(worst, math.Abs(float64(got)-want)); !ok || !(worst < 1e-9) {
+			worst = max(worst, math.Abs(float64(got)-want))
+			if !ok || !(worst < 1e-9) {
 				t.Errorf("%s: log10 %s = %v, want %v", c.Name, name, got, want)
 			}
 		}

@@ -48,15 +48,20 @@ func (s *Setting) Judge(run *scenarios.Role, x vec.Block, w float64) (*result.Th
 	}
 	vacuous, u, r := lnU >= math.Log(trivial), Power(lnU), 0.0
 	if t.Unmet == nil && (!vacuous || math.Log(w) > lnU) {
-		if r = resolution(x); s.gibbs.Approximate {
+		r = resolution(x)
+		if s.gibbs.Approximate {
 			r += resolution(s.gibbs.Draw(x.Len, 0))
 		}
 		t.Resolution = result.Number(r)
 	}
 	switch {
 	case t.Unmet != nil:
+		anyway := ""
+		if vacuous {
+			anyway = ", which is vacuous anyway"
+		}
 		t.Verdict, t.Sentence = "hypotheses not met", fmt.Sprintf("The theorem says nothing about this run, which does not meet %s. Its bound would be %s%s.",
-			strings.Join(t.Unmet, ", "), u, map[bool]string{true: ", which is vacuous anyway"}[vacuous])
+			strings.Join(t.Unmet, ", "), u, anyway)
 	case w > r && math.Log(w-r) > lnU:
 		t.Verdict, t.Sentence = "violated", fmt.Sprintf("The run meets the hypotheses, yet W2 = %.3g exceeds the bound of %s, which refutes the theorem as read under the two waivers.", w, u)
 	case vacuous:
@@ -72,7 +77,11 @@ func (s *Setting) Judge(run *scenarios.Role, x vec.Block, w float64) (*result.Th
 // resolution returns the 99th percentile of W2 between a sample and 200 resamples of it. Above one
 // dimension it takes 512 points, which errs on the large side.
 func resolution(x vec.Block) float64 {
-	x = x.Slice(0, min(x.Len, map[bool]int{true: 1 << 15, false: 512}[x.Dim == 1]))
+	most := 512
+	if x.Dim == 1 {
+		most = 1 << 15
+	}
+	x = x.Slice(0, min(x.Len, most))
 	distances, picks := make([]float64, 200), make([]int, x.Len)
 	for k := range distances {
 		rng := vec.Seed(0).For("resolution").Rand(k, 0)

@@ -48,7 +48,8 @@ func NewSlices(law vec.Block, n int) Slices {
 	var s Slices
 	for k := range min(32, 1+7*(law.Dim-1)) {
 		u := make(vec.Row, law.Dim)
-		if vec.Seed(0).Stream(k, 0).Normal(u); law.Dim == 2 {
+		vec.Seed(0).Stream(k, 0).Normal(u)
+		if law.Dim == 2 {
 			u[1], u[0] = math.Sincos(math.Pi * float64(k) / 8)
 		}
 		u.Affine(1/math.Sqrt(u.Dot(u)), u, 0)

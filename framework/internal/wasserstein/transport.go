@@ -122,7 +122,8 @@ func (p *pricer) scanAll(prices vec.Row) (pivots int) {
 			slices.SortFunc(list, func(x, y arc) int { return cmp.Compare(x.cost+p.price[x.sink], y.cost+p.price[y.sink]) })
 			list = list[:longest-fresh]
 		}
-		if p.listed[source] = list; p.try(source) {
+		p.listed[source] = list
+		if p.try(source) {
 			pivots++
 		}
 	}

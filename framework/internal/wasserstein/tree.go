@@ -34,7 +34,8 @@ func newTree(n, m int, cost func(source, sink int) float64) *tree {
 		flow := min(has, wants)
 		t.hang(int32(child), int32(parent), flow, cost(source, sink))
 		t.settle(int32(child))
-		if has, wants = has-flow, wants-flow; has == 0 {
+		has, wants = has-flow, wants-flow
+		if has == 0 {
 			source, has = source+1, supply
 			child, parent = source, n+sink
 		} else {

@@ -108,7 +108,8 @@ func Gelbrich(a, b vec.Block) float64 {
 		}
 		var product mat.Dense
 		var eigen mat.Eigen
-		if product.Mul(matrix(a), matrix(b)); cross < 1e150 && eigen.Factorize(&product, mat.EigenNone) {
+		product.Mul(matrix(a), matrix(b))
+		if cross < 1e150 && eigen.Factorize(&product, mat.EigenNone) {
 			cross = 0
 			for _, v := range eigen.Values(nil) {
 				cross += math.Sqrt(max(0, real(v)))

@@ -10,12 +10,11 @@
 package wire
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -1054,7 +1053,7 @@ type Law struct {
 	// If not empty, the law is not Gaussian, and each coordinate has these quantiles at the
 	// probabilities (i + ½) / n.
 	Quantiles     []float64 `protobuf:"fixed64,3,rep,packed,name=quantiles,proto3" json:"quantiles,omitempty"`
-	SpecJson      string    `protobuf:"bytes,4,opt,name=spec_json,json=specJson,proto3" json:"spec_json,omitempty"`
+	SpecJson      string    `protobuf:"bytes,4,opt,name=spec_json,json=specJson,proto3" json:"spec_json,omitempty"` // opaque: for the Go kit alone
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1119,10 +1118,10 @@ func (x *Law) GetSpecJson() string {
 
 type Problem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Dim           int64                  `protobuf:"varint,1,opt,name=dim,proto3" json:"dim,omitempty"`                        // 0 if the scenario leaves it to the learner
-	HasCost       bool                   `protobuf:"varint,2,opt,name=has_cost,json=hasCost,proto3" json:"has_cost,omitempty"` // the host answers `evaluate`
-	Restart       *Law                   `protobuf:"bytes,3,opt,name=restart,proto3" json:"restart,omitempty"`
-	SpecJson      string                 `protobuf:"bytes,4,opt,name=spec_json,json=specJson,proto3" json:"spec_json,omitempty"`
+	Dim           int64                  `protobuf:"varint,1,opt,name=dim,proto3" json:"dim,omitempty"`                          // 0 if the scenario leaves it to the learner
+	HasCost       bool                   `protobuf:"varint,2,opt,name=has_cost,json=hasCost,proto3" json:"has_cost,omitempty"`   // the host answers `evaluate`
+	Restart       *Law                   `protobuf:"bytes,3,opt,name=restart,proto3" json:"restart,omitempty"`                   // if dim is 0, one mean or sd may stand for all coordinates
+	SpecJson      string                 `protobuf:"bytes,4,opt,name=spec_json,json=specJson,proto3" json:"spec_json,omitempty"` // opaque: for the Go kit alone
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -60,7 +60,8 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 			for j := lo; j < hi; j++ {
 				age := (step + j) % l.RunLength // first runs are cut short, so that ages mix
 				rng.Normal(noise)
-				if l.update(g, j, float64(min(age, step)+1), noise); age == l.RunLength-1 {
+				l.update(g, j, float64(min(age, step)+1), noise)
+				if age == l.RunLength-1 {
 					l.problem.Restart.Draw(l.theta.Slice(j, j+1), rng)
 					l.m.SetPoint(j, make([]float64, b.Dim))
 					l.v.SetPoint(j, make([]float64, b.Dim))

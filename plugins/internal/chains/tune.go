@@ -60,7 +60,8 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 		env.Progress()
 	}
 	for i := range c {
-		if c[i] = min(length[i], 1/(plan.Beta*math.Sqrt(square[i]))); !(c[i] > 0) {
+		c[i] = min(length[i], 1/(plan.Beta*math.Sqrt(square[i])))
+		if !(c[i] > 0) {
 			c[i] = length[i] // a trial chain left J's domain; the real run will say so
 		}
 		eps[i] = Round(min(pace*c[i]*c[i], 0.3/stiffness[i])) // stable at the start too

@@ -1,5 +1,6 @@
 """Drivers turn the host's requests into calls of a plugin's methods."""
 
+import copy
 import io
 import json
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import wire
-from .base import Agent, Array, Context, Gaussian, Learner, Plugin, Sampler
+from .base import Agent, Array, Context, Learner, Plugin, Sampler
 from .options import Invalid, settings
 
 P = TypeVar("P", bound=Plugin)
@@ -29,18 +30,31 @@ class Driver:
 
     def make(self, cls: type[P]) -> P:
         instance = cls()
-        vars(instance).update(self.options, _context=self.context)
+        vars(instance).update(copy.deepcopy(self.options), _context=self.context)
         return instance
 
     def state(self) -> dict[str, Any]:
-        each = enumerate(self.instances)
-        return {f"{i} {name}": v for i, one in each for name, v in one.save().items() if name not in self.options}
+        """Return what the instances hold, less the options that are as they were given, as "index type name"."""
+        return {
+            f"{index} {type(value).__name__} {name}": value
+            for index, one in enumerate(self.instances)
+            for name, value in one.save().items()
+            if name not in self.options or repr(value) != repr(self.options[name])
+        }
+
+    def unsavable(self) -> list[str]:
+        plain = np.ndarray | np.generic | int | float | str
+        return [
+            key.split()[2] for key, v in self.state().items() if not isinstance(v, plain) or np.array(v).dtype == object
+        ]
 
     def started(self) -> dict[str, Any]:
-        plain = all(isinstance(v, np.ndarray | np.generic | int | float | str) for v in self.state().values())
-        return {"options_json": json.dumps(self.options), "checkpoints": plain, "warnings": self.context.warnings[:20]}
+        options = json.dumps(self.options)
+        return {"options_json": options, "checkpoints": not self.unsavable(), "warnings": self.context.warnings[:20]}
 
     def save(self) -> bytes:
+        for name in self.unsavable():
+            raise TypeError(f"{name} is neither an array nor a number; override save and restore")
         file = io.BytesIO()
         np.savez(file, t=self.context.t, **self.state())
         return file.getvalue()
@@ -51,8 +65,10 @@ class Driver:
             if key == "t":
                 self.context.t = int(value)
             else:
-                index, name = key.split(" ", 1)
-                states[int(index)][name] = value if value.ndim else value.item()
+                index, kind, name = key.split(" ", 2)
+                if kind != "ndarray":
+                    value = value.item() if kind in ("bool", "int", "float", "str") else value[()]
+                states[int(index)][name] = value
         for one, state in zip(self.instances, states, strict=True):
             one.restore(state)
 
@@ -68,12 +84,15 @@ class LearnerDriver(Driver):
         self.dim = first.dim or len(first.coordinates) or start.problem.dim
         if not self.dim:
             raise Invalid("problem.dim", "is needed, since the learner sets neither dim nor coordinates")
-        law = {"mean": list(given.mean), "sd": list(given.sd), "quantiles": np.array(given.quantiles)}
-        if first.restart or start.problem.dim != self.dim:
-            own = first.restart or Gaussian()
-            law = {key: np.broadcast_to(getattr(own, key), self.dim).tolist() for key in ("mean", "sd")}
-            law["quantiles"] = []
-        context.restart, self.own_law = law, first.restart is not None or not start.problem.dim
+        if start.problem.dim not in (0, self.dim):
+            raise Invalid("problem.dim", f"is {start.problem.dim}, but the learner has {self.dim} coordinates")
+        law = first.restart or given
+        if {np.size(law.mean), np.size(law.sd)} - {1, self.dim}:
+            raise Invalid(
+                "restart.mean", f"the restart law needs one mean and sd, or one for each of {self.dim} coordinates"
+            )
+        context.restart = {key: np.broadcast_to(getattr(law, key), self.dim).tolist() for key in ("mean", "sd")}
+        context.restart["quantiles"] = np.array([] if first.restart else given.quantiles)
         for index, one in enumerate(self.instances):
             one.dim, one.agents = self.dim, self.agents
             one.theta = one.draw(None if self.single else self.agents)
@@ -83,7 +102,7 @@ class LearnerDriver(Driver):
             context.progress()
 
     def started(self) -> dict[str, Any]:
-        own = {"restart": self.context.restart} if self.own_law else {}
+        own = {} if len(self.context.restart["quantiles"]) else {"restart": self.context.restart}
         about = {"dim": self.dim, "coordinates": self.instances[0].coordinates}
         return super().started() | about | own | {"offers_cost": overrides(self.cls, "cost")}
 

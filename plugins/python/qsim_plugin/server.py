@@ -32,7 +32,7 @@ def serve(plugin: type[Plugin] | str) -> None:
         sys.exit(f"This is a qsim plugin, which qsim starts. Try: qsim plugin test {sys.argv[0]}")
     # A scheduler signals every process of a job. The host needs its plugins for a last checkpoint.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)  # children would inherit SIG_IGN
     folder = os.environ["PLUGIN_UNIX_SOCKET_DIR"]
     threading.Thread(target=_exit_with_host, args=(folder,), daemon=True).start()
     service = _Service()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from . import wire
-from .base import Array, Context, Learner, Plugin, Sampler
+from .base import Agent, Array, Context, Learner, Plugin, Sampler
 from .drivers import LearnerDriver, SamplerDriver, overrides
 from .options import Invalid, declared
 
@@ -19,6 +19,10 @@ def describe(cls: type[Plugin]) -> dict[str, Any]:
         kind, needs = "learner", "" if overrides(cls, "gradient") else "cost"
     else:
         kind, needs = ("passive", "") if getattr(cls, "passive", True) else ("active", "cost")
+    base = Sampler if kind != "learner" else Agent
+    taken = set(dir(base)).union(*(inspect.get_annotations(one) for one in base.__mro__))
+    for name in taken & declared(cls).keys():
+        raise TypeError(f"the option {name} has the name of one of the kit's own attributes; rename it")
     # The executable is only a launcher, so the version carries the hash of the code.
     source = hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest()[:12]
     return {

@@ -88,7 +88,11 @@ func (p *Project) Write(w io.Writer) error {
 		err = errors.Join(err, p.borrowModules(files))
 	}
 	for name, text := range files {
-		err = errors.Join(err, os.WriteFile(filepath.Join(p.Dir, name), text, map[bool]fs.FileMode{true: 0o777, false: 0o666}[name == p.Executable()]))
+		mode := fs.FileMode(0o666)
+		if name == p.Executable() {
+			mode = 0o777
+		}
+		err = errors.Join(err, os.WriteFile(filepath.Join(p.Dir, name), text, mode))
 	}
 	if p.Lang == "python" {
 		kit := python.Kit()

@@ -1,8 +1,6 @@
 package analysis
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -16,36 +14,6 @@ import (
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
-
-func (a *run) theoremSetting() (*theorem.Setting, error) {
-	gibbs, err := a.gibbs()
-	if gibbs == nil {
-		return nil, cmp.Or(err, errors.New("the true cost is not known"))
-	}
-	return theorem.New(a.Scenario, gibbs.Law, theorem.Stream{Seen: a.seen, Restart: a.pi, Low: a.record.Learner.Low, High: a.record.Learner.High})
-}
-
-func (s *sampler) judge() {
-	setting, err := s.setting()
-	if err != nil || s.W2 == nil {
-		s.Theorem = theorem.NotEvaluable(cmp.Or(err, errors.New("no W2 was measured")))
-		return
-	}
-	var bound func(int) float64
-	if s.Theorem, bound = setting.Judge(s.role, s.x, float64(s.W2.Value)); bound == nil {
-		return
-	}
-	measured := result.Series{Label: "measured " + distanceName(s.x.Dim), Style: "line", Colour: 1, X: s.curve.X[1:]}
-	upper, trivial := result.Series{Label: "bound " + s.Theorem.Equation, Style: "line", Colour: 2, X: measured.X}, result.Series{Label: "trivial bound", Style: "dashed", X: measured.X}
-	for k, step := range measured.X {
-		measured.Y, upper.Y = append(measured.Y, math.Log10(s.curve.Y[k+1])), append(upper.Y, bound(int(step))/math.Ln10)
-		trivial.Y = append(trivial.Y, math.Log10(float64(s.Theorem.Trivial)))
-	}
-	s.add(result.Figure{
-		Name: "theorem", Title: "W2 against Theorem 3.9", X: result.Axis{Label: "steps"}, Y: result.Axis{Label: "log10 of the distance"}, Series: []result.Series{measured, upper, trivial},
-		Caption: "The bound says something only where it lies below the trivial bound, which the last step's second moments give.",
-	})
-}
 
 // The forecast holds while one kernel kick, and the noise that a run of alike observations adds, are small.
 const (
@@ -69,7 +37,8 @@ func (s *sampler) forecast() {
 	model := forecast.New(s.forecastRun())
 	f.Kick = 0
 	for i, kick := range model.Kick {
-		if f.Kick = max(f.Kick, result.Number(kick/min(s.pi.SD[i], gibbs.SD[i]))); model.Cell[i] > min(s.pi.SD[i], gibbs.SD[i])/2 {
+		f.Kick = max(f.Kick, result.Number(kick/min(s.pi.SD[i], gibbs.SD[i])))
+		if model.Cell[i] > min(s.pi.SD[i], gibbs.SD[i])/2 {
 			f.Sentence = "There is no forecast, since its grid cannot hold the start, π and the target together."
 		}
 	}
@@ -105,7 +74,8 @@ func (s *sampler) forecastRun() forecast.Run {
 		start = s.pi
 	}
 	for i := range dim {
-		if r.Start = append(r.Start, quantiles(start, i, 1<<15)); s.role.From == "observations" && s.run.Learner.Plugin.Name != "iid" {
+		r.Start = append(r.Start, quantiles(start, i, 1<<15))
+		if s.role.From == "observations" && s.run.Learner.Plugin.Name != "iid" {
 			r.Start[i] = slices.Sorted(slices.Values(s.trace[0].Row(i)))
 		}
 	}
@@ -133,7 +103,11 @@ func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLengt
 		var w, mean, sd float64
 		agrees, correlation = true, model.Correlation()*float64(runLength)
 		for i, line := range lines {
-			mu, sg := s.sampleForecast(model.Quantiles(i, 1<<15), line, n, map[bool]int{true: 400, false: 40}[at == len(picks)-1])
+			repeats := 40
+			if at == len(picks)-1 {
+				repeats = 400
+			}
+			mu, sg := s.sampleForecast(model.Quantiles(i, 1<<15), line, n, repeats)
 			if dependent {
 				sg *= 2
 			}
