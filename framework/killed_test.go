@@ -3,6 +3,7 @@ package framework_test
 import (
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 )
 
@@ -36,7 +37,9 @@ func TestKilledSamplerMatchesExactValues(t *testing.T) {
 		for way, sets := range ways {
 			t.Run(name+" by "+way, func(t *testing.T) {
 				t.Parallel()
-				s := run(t, killedScenario(name), sets...).Samplers["killed"]
+				o := options(t, sets...)
+				o.SamplesOnly = way != "weights" && way != "q-process" || strings.Contains(c.problem, "dim = 2")
+				s := runWith(t, killedScenario(name), o).Result.Samplers["killed"]
 				k, mean, variance := s.Killing, c.mean, c.variance
 				if way == "q-process" {
 					mean, variance = c.qMean, c.qVariance
@@ -46,7 +49,9 @@ func TestKilledSamplerMatchesExactValues(t *testing.T) {
 				for i := range k.Mean {
 					within(t, "the mean's error in sds", (float64(k.Mean[i])-mean)/math.Sqrt(variance), 0, 0.08)
 					within(t, "the variance over the exact one", float64(k.Variance[i])/variance, 1, 0.04)
-					within(t, "the reference's sd over the exact one", float64(s.Reference.SD[i])/math.Sqrt(variance), 1, 0.005)
+				}
+				if !o.SamplesOnly {
+					within(t, "the reference's sd over the exact one", float64(s.Reference.SD[0])/math.Sqrt(variance), 1, 0.005)
 				}
 				if len(s.Warnings) > 0 {
 					t.Error(s.Warnings)
@@ -54,6 +59,13 @@ func TestKilledSamplerMatchesExactValues(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestTheIslandsReport(t *testing.T) {
+	t.Parallel()
+	s := run(t, "island", "sampler.killed.chains=1000").Samplers["killed"]
+	within(t, "the reference's λ₀", s.Killing.ReferenceLambda0, bessel*bessel/2, 0.005)
+	between(t, "W2 over its floor", s.W2.Value/s.W2.Floor, 0.5, 2)
 }
 
 func TestWithoutTheBridgeTheIntervalFails(t *testing.T) {

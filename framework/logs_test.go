@@ -163,6 +163,9 @@ func TestRealLogsMislead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if !slices.Contains([]string{"", "late-rows", "no-evidence", "early-late"}, c.warning) { // the log alone shows the others
+				c.sets = append(c.sets, "sampler.multikernel={chains=64, steps=10, step_size=0.01, bandwidth=0.1}")
+			}
 			r := run(t, fmt.Sprintf("[problem]\nbeta = %d\n[learner]\nfile = %q\ncolumns = ['w0', 'w1', 'w2']\n[sampler.multikernel]\nchains = 400\nsteps = 300", beta, c.log(t)), c.sets...)
 			s := r.Samplers["multikernel"]
 			t.Log(codes(r.Learner.Warnings, s.Warnings), *s.Evidence)

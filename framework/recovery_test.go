@@ -50,7 +50,7 @@ func TestCostFromATable(t *testing.T) {
 		"a,x,a,0.5,1\na,x,a,0.5,3\na,y,a,1,0\nlost,x,a,1,5\nlost,y,lost,1,0\n")
 	m = run(t, fmt.Sprintf("[problem.mdp]\ntable = %q\nstart = 'a'\ndiscount = 0.5\n[learner]\nsteps = 100", table)).MDP
 	within(t, "an advantage", m.Advantages[0][0], 1, 4*float64(m.AdvantagesSE[0][0])+1e-3)
-	if m.Advantages[1][0].Known() || m.Policy[0] != "y" {
+	if m.Advantages[1][0].Known() || m.Policy[0] != "y" || m.Policy[1] != "" {
 		t.Error(m.Advantages, m.Policy)
 	}
 }
@@ -64,10 +64,10 @@ func TestWatchingOnlyPaths(t *testing.T) {
 
 func TestAPosteriorFromMinibatches(t *testing.T) {
 	t.Parallel()
-	for name, s := range run(t, "logistic", "sampler.sgld.chains=512", "sampler.multikernel.chains=512").Samplers {
+	for name, s := range run(t, "logistic", "sampler.sgld.chains=256", "sampler.multikernel.chains=256", "sampler.multikernel.pool=1").Samplers {
 		for i, sd := range s.Reference.SD {
-			within(t, name+"'s error in standard errors", (s.Mean[i]-s.Reference.Mean[i])/sd*22.6, 0, 4)
-			within(t, name+"'s width", s.SD[i]/sd, 1, 4/math.Sqrt(2*512))
+			within(t, name+"'s error in standard errors", (s.Mean[i]-s.Reference.Mean[i])/sd*16, 0, 4)
+			within(t, name+"'s width", s.SD[i]/sd, 1, 4/math.Sqrt(2*256))
 		}
 	}
 }

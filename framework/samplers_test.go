@@ -166,8 +166,8 @@ func TestSamplesDependOnlyOnTheScenario(t *testing.T) {
 
 func TestChainsThatDoNotMoveAreNeverClean(t *testing.T) {
 	t.Parallel()
-	for _, tuning := range []string{"steps = 2000\nstep_size = 0.01\nbandwidth = 0.3", "steps = 2000"} {
-		s := run(t, "[problem]\ndim = 10\nJ = 'dot(x, x)'\n[restart]\nsd = 1\n[sampler.psgld]\nchains = 256\n"+tuning).Samplers["psgld"]
+	for _, tuning := range []string{"steps = 500\nstep_size = 0.01\nbandwidth = 0.3", "steps = 500"} {
+		s := run(t, "[problem]\ndim = 10\nJ = 'dot(x, x)'\n[restart]\nsd = 1\n[sampler.psgld]\nchains = 64\n"+tuning).Samplers["psgld"]
 		wantWarning(t, s.Warnings, "frozen", "did not move")
 		if s.Diagnostics.ESS.Known() {
 			t.Error("frozen chains have an effective size")

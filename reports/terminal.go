@@ -34,7 +34,10 @@ func PrintRun(w io.Writer, r *result.Result) {
 		}
 		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", name, kind, scores, verdict(r, s))
 		if k := s.Killing; k != nil && k.Lambda0.Known() {
-			notes = append(notes, fmt.Sprintf("%s: λ₀ = %.4g ± %s; by the reference, λ₀ = %s and the gap is %s", name, k.Lambda0, number(k.Lambda0SE), number(k.ReferenceLambda0), number(k.Gap)))
+			notes = append(notes, fmt.Sprintf("%s: λ₀ = %.4g ± %s", name, k.Lambda0, number(k.Lambda0SE)))
+			if k.Gap.Known() {
+				notes[len(notes)-1] += fmt.Sprintf("; by the reference, λ₀ = %.4g and the gap is %.4g", k.ReferenceLambda0, k.Gap)
+			}
 		}
 		if s.Theorem != nil {
 			notes = append(notes, strings.TrimSuffix(fmt.Sprintf("%s: Theorem 3.9: %s: %s", name, s.Theorem.Verdict, strings.Join(s.Theorem.Unmet, ", ")), ": "))
@@ -70,7 +73,7 @@ func PrintSweep(w io.Writer, s *result.Sweep) {
 	t := columns(w)
 	for i, best := range s.Best {
 		if i == 0 {
-			fmt.Fprintf(t, "\nsampler\tbest W2\tfloor\t%s\n", strings.Join(s.Keys, "\t"))
+			fmt.Fprintf(t, "\nsampler\tbest W2 (± 95%% over seeds)\tfloor\t%s\n", strings.Join(s.Keys, "\t"))
 		}
 		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", best.Sampler, strings.TrimSuffix(number(best.W2)+" ± "+number(best.Margin), " ± –"), number(best.Floor), strings.Join(best.Values, "\t"))
 	}

@@ -98,6 +98,9 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 			s.failf("plugin", "%s declares the option %s, which is qsim's own key; rename it", name, o.Name)
 		}
 	}
+	if key := s.firstOf("step_size", "run_length", "random_runs"); key != "" && name == "iid" {
+		s.failf(key, `is not an option of iid, the default learner; for gradient descent, add plugin = "sgd"`)
+	}
 	s = s.with(slices.Concat(keys[role], d.Options)...)
 	switch {
 	case d.Needs == "cost" && p.Cost == nil:

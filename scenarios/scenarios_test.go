@@ -99,6 +99,7 @@ var mistakes = map[string]string{
 	clean + "[data]\n‸d = 'none.csv'": "cannot read", "‸[sampler.sgld]": "needs a cost", clean + "[sweep]\n‸seed = 2": `did you mean "seeds"`,
 	mdp + "‸transitions = [[[1, 0], [0.5, 0.4]], [[1, 0], [0, 1]]]": `action "1" in the state "0" sums to 0.9`, mdp + "‸transitions = [[[1], [0, 1]]]": "differ in shape",
 	"[problem.mdp]\ntable = 'data/gridworld.csv'\n‸weight_decay = 0\n[sampler.sgld]": "no finite integral", "[problem.mdp]\ntable = 'data/gridworld.csv'\n‸start = 'a0'": "no state",
+	"[problem]\nJ = 'x^2'\n[restart]\n‸density = '1'": "no finite integral", clean + "[learner]\n‸step_size = 1": `plugin = "sgd"`,
 	"[problem]\nJ = 'x^2'\n‸domain = 'x > 0'\n[sampler.sgld]": "would be ignored",
 }
 

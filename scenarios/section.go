@@ -59,7 +59,9 @@ func (s section) names() []string {
 
 func (s section) sub(key string) section {
 	table, ok := s.raw(key).(map[string]any)
-	if !ok && s.has(key) {
+	if _, many := s.raw(key).([]map[string]any); many && key == "sampler" {
+		s.failf(key, "each sampler has a table of its own, such as [sampler.multikernel]")
+	} else if !ok && s.has(key) {
 		s.failf(key, "must be a table, written [%s]", strings.Join(s.key(key), "."))
 	}
 	return section{loader: s.loader, path: s.key(key), table: table}

@@ -175,7 +175,7 @@ type MDP struct {
 	AdvantagesSE  [][]Number `json:"advantages_se"`
 	WeightDecay   Number     `json:"weight_decay"`
 	WeightDecaySE Number     `json:"weight_decay_se"`
-	Policy        []string   `json:"policy"` // the best action in each state
+	Policy        []string   `json:"policy"` // the optimal action in each state; empty where the data do not tell
 	Observations  int        `json:"observations"`
 	Note          string     `json:"note,omitempty"`
 

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/vec"
@@ -12,6 +13,9 @@ func Points(path string, names ...string) (vec.Block, error) {
 	t, err := Open(path)
 	if err != nil {
 		return vec.Block{}, err
+	}
+	if t.array != nil && t.array.hasRuns {
+		return vec.Block{}, fmt.Errorf("%s has three axes, but a sample has two: (point, coordinate); of a trace, save trace[:, -1]", path)
 	}
 	columns, err := t.Read(t.All(), nil)
 	if err == nil {

@@ -94,9 +94,20 @@ func TestArrays(t *testing.T) {
 	} {
 		head := fmt.Sprintf("%-117s\n", "{'descr': '<f4', 'fortran_order': "+header)
 		raw, _ := binary.Append([]byte("\x93NUMPY\x01\x00\x76\x00"+head), binary.LittleEndian, []float32{1, 2, 3, 4, 5, 6})
-		points, err := Points(save(t, "t.npy", string(raw)))
-		if got := fmt.Sprint(points.Flat()); err != nil || got != want {
-			t.Errorf("%s: %s, %v", header, got, err)
+		table, err := Open(save(t, "t.npy", string(raw)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []float64
+		columns, err := table.Read(table.All(), nil)
+		for _, c := range columns {
+			got = append(got, c.Values...)
+		}
+		if err != nil || fmt.Sprint(got) != want {
+			t.Errorf("%s: %v, %v", header, got, err)
+		}
+		if _, err := Points(table.Path); (err != nil) != strings.Contains(header, "3, 1)") {
+			t.Errorf("%s as a sample: %v", header, err)
 		}
 		if _, err := Points(save(t, "t.npy", string(raw[:len(raw)-8]))); err == nil {
 			t.Errorf("%s: a truncated file passed", header)

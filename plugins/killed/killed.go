@@ -65,11 +65,7 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		d = &problem.Diffusion{A: d.LogPhi} // dZ = (∇U − ∇A) dt + dW, which never dies
 	}
 	if plan.StepSize == nil {
-		h := 0.002
-		if d.Walls == nil {
-			h = 0.01
-		}
-		plan.StepSize = []float64{h}
+		plan.StepSize = []float64{chooseStep(d, plan.Start.Point(0))}
 	}
 	if slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
 		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")

@@ -48,6 +48,8 @@ type sampler struct {
 	trace     []vec.Block
 	target    *target            // nil if the true law is unknown
 	diffusion *problem.Diffusion // of a killed sampler
+	worst     int                // the coordinate that is furthest from the target,
+	worstOff  float64            // in its standard deviations
 	curve     result.Series
 	figures   []result.Figure
 }
@@ -112,7 +114,7 @@ func (s *sampler) analyse(ctx context.Context) (err error) {
 		s.target, err = given, errGiven
 	}
 	if err != nil {
-		s.warn("no-reference", "There is no reference law to score against: %v. Give draws from the true law as problem.reference.", err)
+		s.warn("no-reference", "There is no reference law to score against: %v. Draws from the true law can be given as problem.reference.", err)
 	}
 	if s.target != nil {
 		s.score()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/result"
@@ -27,6 +28,9 @@ func (s *sampler) recoverCost() {
 	peaks := d.peaks()
 	for _, p := range peaks {
 		s.Minima = append(s.Minima, result.Minimum{At: result.Numbers(d.position(p.z)), Cost: result.Number((peaks[0].log - p.log) / beta), Share: result.Number(p.share)})
+	}
+	if len(peaks) > 1 && (s.W2 == nil || !s.W2.AtFloor) {
+		s.checkHopping(d, peaks)
 	}
 	var grid result.Grid
 	points, log := s.x.Slice(0, min(1024, s.x.Len)), d.leftOut(1024)
@@ -81,6 +85,37 @@ func (s *sampler) recoverCost() {
 	}
 	f.Grid, f.Series = grid, append(f.Series, recovered, known)
 	s.add(f)
+}
+
+// checkHopping asks whether chains forget their well. If not, the wells' shares of the draws, and so
+// their depths, show where the chains started.
+func (s *sampler) checkHopping(d *density, peaks []peak) {
+	wells := func(x vec.Block) (labels []int, shares vec.Row) {
+		z, shares := d.whiten(x), make(vec.Row, len(peaks))
+		for j := range z.Len {
+			distances := make(vec.Row, len(peaks))
+			for k, p := range peaks {
+				distances[k] = floats.Distance(p.z, z.Point(j), 2)
+			}
+			labels = append(labels, floats.MinIdx(distances))
+			shares[labels[j]] += 1 / float64(z.Len)
+		}
+		return labels, shares
+	}
+	before, was := wells(s.trace[len(s.trace)/10])
+	after, now := wells(s.trace[len(s.trace)-1])
+	stayed, n := 0.0, float64(len(after))
+	for j, well := range after {
+		if well == before[j] {
+			stayed += 1 / n
+		}
+	}
+	if chance := was.Dot(now); (stayed-chance)/(1-chance) > max(0.15, 4/math.Sqrt(n)) { // Cohen's kappa
+		s.warn("unmixed", "Chains seldom cross between the wells (%.0f%% end in the one that they first found), so the wells' depths show where the chains started. Lower problem.beta, or raise steps.", 100*stayed)
+		for k := range s.Minima {
+			s.Minima[k].Cost = unknown
+		}
+	}
 }
 
 // compare returns J at the points, shifted to match the recovered cost where that is known, and

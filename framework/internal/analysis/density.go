@@ -149,10 +149,12 @@ func (d *density) peaks() (found []peak) {
 
 func (d *density) dips(from, to peak) bool {
 	z := make(vec.Row, len(from.z))
+	d.weigh(from.z, false)
+	depth := max(0.3, 4/math.Sqrt(d.squares.Sum())) // few draws under the kernel make dips by chance
 	for t := 0.125; t < 1; t += 0.125 {
 		z.Sub(to.z, from.z)
 		z.AddScaled(from.z, t, z)
-		if d.weigh(z, false) < from.log-0.3 {
+		if d.weigh(z, false) < from.log-depth {
 			return true
 		}
 	}

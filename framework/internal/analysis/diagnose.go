@@ -31,7 +31,7 @@ func (s *sampler) diagnose() {
 			d.RHat, d.ESS = result.Number(rhat), result.Number(ess)
 		}
 	}
-	remedy := "Raise step_size or steps."
+	remedy := "Raise step_size or steps, or give a start near the target, of about its width."
 	if psgld {
 		remedy = "psgld moves at the speed π², which is tiny in π's tails and in many dimensions. Set start to a narrower law, raise step_size, or use multikernel."
 	}
@@ -48,6 +48,7 @@ func (s *sampler) diagnose() {
 	default:
 		s.checkSettled()
 	}
+	s.checkSupport()
 	// psgld is built to wait for observations, so for it only their number matters.
 	if met := float64(1-d.OutOfReach) * float64(s.role.Steps); d.OutOfReach > 0.5 && (!psgld || met < 30) {
 		s.warn("out-of-reach", "In %.1f%% of steps a chain had no observation in reach. Raise bandwidth, or raise problem.beta so that the draws stay where the learner has been.", 100*d.OutOfReach)
@@ -71,20 +72,44 @@ func (s *sampler) diverged() bool {
 	return len(s.trace) > 4 && size(s.trace[len(s.trace)-1]) > 1000*size(s.trace[len(s.trace)/2])
 }
 
-// barelyMoved returns the share of chains whose squared moves add up to under 1% of the draws' variance.
-func (s *sampler) barelyMoved() float64 {
-	moved, step := make(vec.Row, s.trace[0].Len), make(vec.Row, s.trace[0].Len)
-	for i, sd := range s.SD {
-		for k := 1; k < len(s.trace); k++ {
-			step.Sub(s.trace[k].Row(i), s.trace[k-1].Row(i))
-			step.Affine(1/float64(sd), step, 0)
-			moved.MulAdd(step, step, moved)
-		}
-	}
+// barelyMoved returns the share of chains whose squared moves add up to under 1% of the draws'
+// variance, in the coordinate where that share is largest.
+func (s *sampler) barelyMoved() (share float64) {
 	if s.x.Len == 1 {
 		return math.NaN()
 	}
-	return 1 - float64(len(slices.DeleteFunc(moved, func(v float64) bool { return !(v >= 0.01*float64(s.x.Dim)) })))/float64(len(step))
+	n := s.trace[0].Len
+	for i, sd := range s.SD {
+		moved, step := make(vec.Row, n), make(vec.Row, n)
+		for k := 1; k < len(s.trace); k++ {
+			step.Sub(s.trace[k].Row(i), s.trace[k-1].Row(i))
+			moved.MulAdd(step, step, moved)
+		}
+		still := slices.DeleteFunc(moved, func(v float64) bool { return v > 0.01*float64(sd*sd) })
+		share = max(share, float64(len(still))/float64(n))
+	}
+	return share
+}
+
+// checkSupport looks for draws where the sampler's own premises fail.
+func (s *sampler) checkSupport() {
+	x := s.trace[len(s.trace)-1]
+	values := make(vec.Row, x.Len)
+	share := func() float64 {
+		return 100 * float64(len(slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return result.Number(v).Known() }))) / float64(x.Len)
+	}
+	if s.Problem.J != nil && s.Problem.Walls == nil {
+		s.Problem.Cost.Value(values, x)
+		if share() > 0 {
+			s.warn("undefined", "%.1f%% of the draws lie where J is undefined, since a step can cross its edge. Change variables so that J is defined everywhere, as with exp(x) for a positive quantity.", share())
+		}
+	}
+	if s.role.Plugin.Name == "psgld" && !s.pi.Gaussian() {
+		s.pi.LogDensity(values, vec.NewBlock(x.Dim, x.Len), x)
+		if share() > 0 {
+			s.warn("outside-restart", "%.1f%% of the chains have stepped to where π is 0, and are stuck. psgld needs a restart.density that is smooth and positive everywhere.", share())
+		}
+	}
 }
 
 // checkSettled compares the chains' law halfway with that at the end.

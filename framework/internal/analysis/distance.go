@@ -36,6 +36,13 @@ func (s *sampler) score() {
 		AtFloor: value <= e.floor+3*e.spread, Points: x.Len, Note: note,
 		Sliced: result.Number(t.estimator(x.Len, true).distance(x, 0)), Gelbrich: result.Number(wasserstein.Gelbrich(s.x, t.Dense)),
 	}
+	s.worst, s.worstOff = s.worstMarginal()
+	if s.worstOff > 0 {
+		s.W2.AtFloor = false
+	}
+	if x.Len < 30 {
+		s.warn("few-chains", "%d draws can hardly be told from any law. Raise chains.", x.Len)
+	}
 	if t.RHat > 1.05 {
 		s.warn("rough-reference", "The reference chains have not mixed (R̂ = %.2f), so W2 may be off. Give draws from the true law as problem.reference.", t.RHat)
 	}
@@ -44,6 +51,26 @@ func (s *sampler) score() {
 	for _, k := range s.curvePoints() {
 		s.curve.X, s.curve.Y = append(s.curve.X, float64(s.part.Steps[k])), append(s.curve.Y, sliced.distance(s.trace[k], 0))
 	}
+}
+
+// worstMarginal returns the coordinate that is furthest off in its own standard deviations, and how far,
+// or 0 if noise explains them all. W2 itself sees little but the widest coordinates.
+func (s *sampler) worstMarginal() (worst int, off float64) {
+	t, n := s.target, min(s.x.Len, exactPoints)
+	if s.x.Dim == 1 {
+		return 0, 0
+	}
+	exact := []vec.Block{t.Draw(n, s.seed+1), t.Draw(n, s.seed+2), t.Draw(n, s.seed+3)}
+	for i, sd := range t.SD {
+		line, floor := wasserstein.NewLine(t.Dense.Row(i)[:min(t.Dense.Len, 8192)], n), 0.0
+		for _, x := range exact {
+			floor += line.Distance(x.Row(i)) / sd / float64(len(exact))
+		}
+		if d := line.Distance(slices.Clone(s.x.Row(i)[:n])) / sd; d > max(off, 0.2+2*floor) {
+			worst, off = i, d
+		}
+	}
+	return worst, off
 }
 
 // curvePoints picks the draws of the trace that curves show, closer together at first.
@@ -90,6 +117,10 @@ func (s *sampler) margin(x vec.Block) (margin float64, note string) {
 // explainDistance warns of a large distance that no other warning accounts for.
 func (s *sampler) explainDistance() {
 	if s.W2 == nil || s.W2.AtFloor || len(s.Warnings) > 0 {
+		return
+	}
+	if s.worstOff > 0 {
+		s.warn("off-target", "The draws of %s are off by %.2g of its standard deviation. Raise steps if they are still moving, and otherwise check step_size and start.", s.record.Coordinates[s.worst], s.worstOff)
 		return
 	}
 	excess := math.Sqrt(float64(s.W2.Value*s.W2.Value-s.W2.Floor*s.W2.Floor) / vec.Row(s.target.SD).Dot(s.target.SD))

@@ -56,7 +56,7 @@ func (s *sampler) forecast() {
 		f.Verdict, f.Sentence = "agrees", fmt.Sprintf("The run does what its update rule predicts: W2 is %.3g, and the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
 	default:
 		f.Verdict, f.Sentence = "disagrees", fmt.Sprintf("The run departs from the corrected update rule: W2 is %.3g, but the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
-		if s.role.Options["as_printed"] != true {
+		if len(s.Warnings) == 0 {
 			s.warn("forecast", "The run disagrees with the Fokker-Planck forecast, so the learner's gradients may be biased or step_size too large.")
 		}
 	}

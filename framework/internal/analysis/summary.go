@@ -33,6 +33,9 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 		part := rec.Samplers[role.Name]
 		one := &result.Sampler{Outcome: outcome(role, part.Part), Passive: role.Plugin.Kind == "passive", Mean: part.Mean, SD: part.SD}
 		one.Options["chains"], one.Options["step_size"] = role.Count, Shown(role.StepSize)
+		if role.Plugin.Needs == "diffusion" && part.Error == "" {
+			(&sampler{Sampler: one, role: role, part: part}).estimateKilling()
+		}
 		r.Samplers[role.Name], r.Order = one, append(r.Order, role.Name)
 	}
 	return r

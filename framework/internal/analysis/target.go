@@ -35,6 +35,11 @@ func (a *run) gibbsTarget() (*target, error) {
 	switch {
 	case a.Problem.Cost != nil:
 		law, err := reference.Gibbs(reference.TargetOf(a.Problem))
+		for i := 0; err == nil && i < law.Dense.Dim; i++ {
+			if law.SD[i] > 1.5*stat.StdDev(law.Dense.Row(i), nil) { // it comes from beyond all the draws
+				err = errors.New("the Gibbs law's tails are too heavy for a finite variance, and so for W2")
+			}
+		}
 		return a.newTarget(name, law, err)
 	case a.folder.Has(record.Reference):
 		data, shape, err := a.folder.ReadArray(record.Reference, 2)

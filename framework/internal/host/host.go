@@ -104,7 +104,11 @@ func (h *Host) Find(ctx context.Context, role, name string) (*Plugin, error) {
 			if i := slices.IndexFunc(candidates, func(p *Plugin) bool { return p.Role() == role && p.Name == name }); i >= 0 {
 				return candidates[i], nil
 			}
-			return nil, fmt.Errorf("%s serves no %s named %q; name the file after the plugin in it", path, role, name)
+			var served []string
+			for _, p := range candidates {
+				served = append(served, p.Role()+" "+p.Name)
+			}
+			return nil, fmt.Errorf("%s serves no %s named %q, but %q; give the plugin and its file one name", path, role, name, served)
 		}
 	}
 	return nil, missing(fmt.Sprintf("there is no %s %q: it is not built in, and no %s%s is in --plugin-dir, QSIM_PLUGIN_PATH or PATH%s",

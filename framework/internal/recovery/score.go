@@ -16,7 +16,7 @@ func Score(r *result.MDP, truth *problem.MDP) {
 	var miss, size float64
 	var chosen []int
 	for s, row := range slices.Collect(slices.Chunk(advantage.Point(0), actions)) {
-		r.TrueAdvantages, chosen = append(r.TrueAdvantages, result.Numbers(row)), append(chosen, slices.Index(d.Actions, r.Policy[s]))
+		r.TrueAdvantages, chosen = append(r.TrueAdvantages, result.Numbers(row)), append(chosen, max(0, slices.Index(d.Actions, r.Policy[s])))
 		for a, want := range row {
 			if got := r.Advantages[s][a]; got.Known() {
 				miss, size = miss+(float64(got)-want)*(float64(got)-want), size+want*want

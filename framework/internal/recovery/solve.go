@@ -32,8 +32,11 @@ func (e *Equations) Solve(d *problem.Dynamics) *result.MDP {
 		out.Advantages, out.AdvantagesSE = append(out.Advantages, values), append(out.AdvantagesSE, errors)
 	}
 	out.WeightDecay, out.WeightDecaySE = fit.estimate(append(make(vec.Row, dim), 1))
-	for _, a := range optimal(d, cost) {
-		out.Policy = append(out.Policy, d.Actions[a])
+	out.Policy = make([]string, len(d.States))
+	for s, a := range optimal(d, cost) {
+		if out.Advantages[s][0].Known() {
+			out.Policy[s] = d.Actions[a]
+		}
 	}
 	return out
 }

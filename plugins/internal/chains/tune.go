@@ -39,9 +39,13 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 		for i := range dim {
 			row := g.Row(i)
 			sd := stat.StdDev(x.Row(i), nil)
-			if want := math.Sqrt(sd / (plan.Beta * stat.StdDev(row, nil))); want > 0 {
+			usual := 0.0 // a size of gradient that the step is known to bear
+			if want := math.Sqrt(sd / (plan.Beta * stat.StdDev(row, nil))); want > 0 && want < math.Inf(1) {
 				if k == 0 {
-					c[i], stiffness[i] = want, 1/(want*want)
+					c[i], stiffness[i] = want, max(0, plan.Beta*stat.Covariance(x.Row(i), row, nil)/(sd*sd))
+				}
+				if c[i] < 2*want {
+					usual = math.Abs(stat.Mean(row, nil)) + stat.StdDev(row, nil)
 				}
 				c[i] = min(limit[i], 1.1*c[i], max(want, c[i]/2))
 			}
@@ -51,7 +55,7 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 				square[i] += row.Dot(row) / float64(x.Len) / (trial - settled)
 			}
 			eps[i] = 2 * pace * c[i] * c[i]
-			tame := 2 * c[i] / (eps[i] * plan.Beta) // no trial step goes further than c
+			tame := max(usual, 2*c[i]/(eps[i]*plan.Beta)) // a stray chain goes no further than c in a step
 			for j, v := range row {
 				row[j] = max(-tame, min(tame, v))
 			}
