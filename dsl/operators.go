@@ -180,7 +180,14 @@ func (c *compiler) member(n *ast.MemberNode) value {
 			i = slices.IndexFunc(v.table.names, func(s string) bool { return strings.EqualFold(s, name.Value) })
 		}
 		if i < 0 {
-			c.fail(n, "the table %s has no numeric column %q (it has %q)%s", v.table.name, name.Value, v.table.names, spell.Suggest(name.Value, v.table.names))
+			c.fail(
+				n,
+				"the table %s has no numeric column %q (it has %q)%s",
+				v.table.name,
+				name.Value,
+				v.table.names,
+				spell.Suggest(name.Value, v.table.names),
+			)
 		}
 		return scalar(c.node(term{op: opColumn, k: float64(i), table: v.table}))
 	}

@@ -45,7 +45,11 @@ func (o Options) analyse(ctx context.Context, f store.Folder, m *origin) (*Outco
 		return nil, err
 	}
 	if s.Written() != m.Scenario {
-		return nil, store.Refuse("%s has changed since the run, whose text is in %s; put it back, or run the new one afresh", f.Path(scenarioFile), manifestFile)
+		return nil, store.Refuse(
+			"%s has changed since the run, whose text is in %s; put it back, or run the new one afresh",
+			f.Path(scenarioFile),
+			manifestFile,
+		)
 	} else if slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) {
 		return nil, store.Refuse("%s is damaged", f.Path(record.File))
 	}

@@ -50,7 +50,12 @@ func (o Options) runCell(ctx context.Context, f store.Folder, m *sweepOrigin, ce
 	if own.Has(manifestFile) {
 		_, err = Resume(ctx, o.Out, o)
 	} else {
-		how := scenarios.Options{Name: m.Name, Sets: slices.Concat(m.Sets, m.Grid.Sets(cell)), Dir: cmp.Or(m.Dir, f.Path("inputs")), WorkDir: m.WorkDir}
+		how := scenarios.Options{
+			Name:    m.Name,
+			Sets:    slices.Concat(m.Sets, m.Grid.Sets(cell)),
+			Dir:     cmp.Or(m.Dir, f.Path("inputs")),
+			WorkDir: m.WorkDir,
+		}
 		var s *scenarios.Scenario
 		if s, err = o.load(ctx, f.Path(scenarioFile), how); err == nil {
 			_, err = o.run(ctx, s, "")
@@ -105,7 +110,12 @@ func (o Options) summarise(f store.Folder, m *sweepOrigin) (*Outcome, error) {
 		return nil, err
 	}
 	if out.Sweep.Failed > 0 {
-		return out, fmt.Errorf("%d of %d cells failed or are unfinished; %s gives the causes", out.Sweep.Failed, out.Sweep.Cells, f.Path("summary.csv"))
+		return out, fmt.Errorf(
+			"%d of %d cells failed or are unfinished; %s gives the causes",
+			out.Sweep.Failed,
+			out.Sweep.Cells,
+			f.Path("summary.csv"),
+		)
 	} else if missed > 0 {
 		return out, statusError{fmt.Errorf("[expect] was missed in %d of %d cells", missed, out.Sweep.Cells), 3}
 	}

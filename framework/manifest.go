@@ -192,7 +192,11 @@ func (m *origin) reopen(ctx context.Context, f store.Folder, o *Options) error {
 		} else if err != nil {
 			return err
 		} else if now.SHA256 != was.SHA256 || !now.Builtin && now.Version != was.Version {
-			return store.Refuse("cannot resume: the plugin %s (%s) has changed since the start; put back the old one, or run afresh", was.Name, now.Path)
+			return store.Refuse(
+				"cannot resume: the plugin %s (%s) has changed since the start; put back the old one, or run afresh",
+				was.Name,
+				now.Path,
+			)
 		}
 	}
 	return nil

@@ -64,7 +64,13 @@ func figureCSV(f result.Figure) []byte {
 }
 
 func summaryCSV(s *result.Sweep) []byte {
-	rows := [][]string{slices.Concat([]string{"cell"}, s.Keys, strings.Fields("seed sampler status w2 w2_floor cost_rmse lambda0 advantage_error verdict warnings error"))}
+	rows := [][]string{
+		slices.Concat(
+			[]string{"cell"},
+			s.Keys,
+			strings.Fields("seed sampler status w2 w2_floor cost_rmse lambda0 advantage_error verdict warnings error"),
+		),
+	}
 	for _, r := range s.Rows {
 		row := slices.Concat([]string{r.Cell}, r.Values, []string{fmt.Sprint(r.Seed), r.Sampler, r.Status})
 		figures := []result.Number{r.W2, r.Floor, r.CostRMSE, r.Lambda0, r.AdvantageError}

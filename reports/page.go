@@ -24,7 +24,13 @@ func page(title string, files map[string][]byte) ([]byte, error) {
 	whole := image.ReplaceAllFunc(body.Bytes(), func(paragraph []byte) []byte {
 		parts := image.FindSubmatch(paragraph)
 		name, _ := url.PathUnescape(string(parts[1]))
-		return fmt.Appendf(nil, `<figure><img src="data:image/svg+xml;base64,%s" %s><figcaption>%s</figcaption></figure>`, base64.StdEncoding.EncodeToString(files[name]), parts[2], parts[3])
+		return fmt.Appendf(
+			nil,
+			`<figure><img src="data:image/svg+xml;base64,%s" %s><figcaption>%s</figcaption></figure>`,
+			base64.StdEncoding.EncodeToString(files[name]),
+			parts[2],
+			parts[3],
+		)
 	})
 	t, err := template.ParseFS(templates, "page.html")
 	if err == nil {

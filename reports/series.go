@@ -14,7 +14,19 @@ import (
 
 // Black, and then Okabe and Ito's colours, which stay apart under every common colour blindness.
 var palette = []color.NRGBA{
-	{0, 0, 0, 255}, {0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255}, {86, 180, 233, 255}, {120, 120, 120, 255},
+	{
+		0,
+		0,
+		0,
+		255,
+	},
+	{0, 114, 178, 255},
+	{213, 94, 0, 255},
+	{0, 158, 115, 255},
+	{204, 121, 167, 255},
+	{230, 159, 0, 255},
+	{86, 180, 233, 255},
+	{120, 120, 120, 255},
 }
 
 // A series draws itself. Unlike gonum's plotters, it takes gaps.
@@ -139,7 +151,15 @@ func (h heat) Plot(c draw.Canvas, p *plot.Plot) {
 		x, y := h.X[j%len(h.X)], h.Y[j/len(h.X)]
 		t := math.Log(v/slices.Min(known)) / max(1e-9, math.Log(slices.Max(known)/slices.Min(known)))
 		shade := color.NRGBA{uint8(8 + 227*t), uint8(48 + 195*t), uint8(107 + 143*t), 255}
-		c.FillPolygon(shade, []vg.Point{{X: toX(x - 0.5), Y: toY(y - 0.5)}, {X: toX(x + 0.5), Y: toY(y - 0.5)}, {X: toX(x + 0.5), Y: toY(y + 0.5)}, {X: toX(x - 0.5), Y: toY(y + 0.5)}})
+		c.FillPolygon(
+			shade,
+			[]vg.Point{
+				{X: toX(x - 0.5), Y: toY(y - 0.5)},
+				{X: toX(x + 0.5), Y: toY(y - 0.5)},
+				{X: toX(x + 0.5), Y: toY(y + 0.5)},
+				{X: toX(x - 0.5), Y: toY(y + 0.5)},
+			},
+		)
 		style := lettering()
 		style.XAlign, style.YAlign, style.Font.Size = draw.XCenter, draw.YCenter, min(10, 90/vg.Length(len(h.X)), 160/vg.Length(len(h.Y)))
 		if t < 0.5 {

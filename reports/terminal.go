@@ -40,7 +40,10 @@ func PrintRun(w io.Writer, r *result.Result) {
 			}
 		}
 		if s.Theorem != nil {
-			notes = append(notes, strings.TrimSuffix(fmt.Sprintf("%s: Theorem 3.9: %s: %s", name, s.Theorem.Verdict, strings.Join(s.Theorem.Unmet, ", ")), ": "))
+			notes = append(
+				notes,
+				strings.TrimSuffix(fmt.Sprintf("%s: Theorem 3.9: %s: %s", name, s.Theorem.Verdict, strings.Join(s.Theorem.Unmet, ", ")), ": "),
+			)
 		}
 		if s.Forecast != nil {
 			notes = append(notes, fmt.Sprintf("%s: forecast: %s", name, s.Forecast.Verdict))
@@ -51,7 +54,15 @@ func PrintRun(w io.Writer, r *result.Result) {
 		fmt.Fprintln(w)
 	}
 	if m := r.MDP; m != nil {
-		notes = append(notes, fmt.Sprintf("C(s,a): recovered with an error of %s; its policy's regret is %s (at random: %s)", percent(m.RelativeError), number(m.Regret), number(m.UniformRegret)))
+		notes = append(
+			notes,
+			fmt.Sprintf(
+				"C(s,a): recovered with an error of %s; its policy's regret is %s (at random: %s)",
+				percent(m.RelativeError),
+				number(m.Regret),
+				number(m.UniformRegret),
+			),
+		)
 	}
 	if r.Learner != nil && r.Learner.Passes > 1 {
 		notes = append(notes, fmt.Sprintf("learner: the log was played %s times", number(r.Learner.Passes)))
@@ -75,7 +86,14 @@ func PrintSweep(w io.Writer, s *result.Sweep) {
 		if i == 0 {
 			fmt.Fprintf(t, "\nsampler\tbest W2 (± 95%% over seeds)\tfloor\t%s\n", strings.Join(s.Keys, "\t"))
 		}
-		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", best.Sampler, strings.TrimSuffix(number(best.W2)+" ± "+number(best.Margin), " ± –"), number(best.Floor), strings.Join(best.Values, "\t"))
+		fmt.Fprintf(
+			t,
+			"%s\t%s\t%s\t%s\n",
+			best.Sampler,
+			strings.TrimSuffix(number(best.W2)+" ± "+number(best.Margin), " ± –"),
+			number(best.Floor),
+			strings.Join(best.Values, "\t"),
+		)
 	}
 	t.Flush()
 	rows := problems(s)
@@ -95,8 +113,15 @@ func PrintBound(w io.Writer, b *result.Bound) {
 	const order = "M_theta C0 C1 C2 C3 C4 lyap_kappa lyap_gamma S osc c_P c_LS c_LS_convex neg_log_delta_max eps k gamma_lo gamma_hi " +
 		"bound_37 bound_59_on_schedule run_C1 run_C4 run_D0 run_step_term run_mixing_term run_bound_59"
 	remarks := map[string]string{
-		"c_LS": "(5.5): the paper's formula, not a mixing time", "eps": "(3.2), and the bandwidth by default", "k": "(3.3)", "gamma_lo": "(3.5)", "gamma_hi": "(3.5)",
-		"neg_log_delta_max": "(3.6)", "bound_37": "(3.7)", "bound_59_on_schedule": "(5.9) on the schedule", "run_bound_59": "(5.9) at the sampler's own settings",
+		"c_LS":                 "(5.5): the paper's formula, not a mixing time",
+		"eps":                  "(3.2), and the bandwidth by default",
+		"k":                    "(3.3)",
+		"gamma_lo":             "(3.5)",
+		"gamma_hi":             "(3.5)",
+		"neg_log_delta_max":    "(3.6)",
+		"bound_37":             "(3.7)",
+		"bound_59_on_schedule": "(5.9) on the schedule",
+		"run_bound_59":         "(5.9) at the sampler's own settings",
 	}
 	for name := range strings.FieldsSeq(order) {
 		if v, ok := b.Log10[name]; ok {

@@ -18,8 +18,21 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text": escape, "code": fence, "n": number, "ns": numbers, "percent": percent, "count": count, "settings": settings, "join": strings.Join,
-	"path": url.PathEscape, "headline": headline, "verdict": verdict, "advice": advice, "firstLine": firstLine, "problems": problems, "scored": scored,
+	"text":      escape,
+	"code":      fence,
+	"n":         number,
+	"ns":        numbers,
+	"percent":   percent,
+	"count":     count,
+	"settings":  settings,
+	"join":      strings.Join,
+	"path":      url.PathEscape,
+	"headline":  headline,
+	"verdict":   verdict,
+	"advice":    advice,
+	"firstLine": firstLine,
+	"problems":  problems,
+	"scored":    scored,
 	"section": func(all []result.Figure, sampler string, names ...string) []result.Figure {
 		return slices.DeleteFunc(slices.Clone(all), func(f result.Figure) bool {
 			return f.Sampler != sampler || names != nil && !slices.ContainsFunc(names, func(name string) bool {

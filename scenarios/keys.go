@@ -26,8 +26,18 @@ var keys = map[string][]plugin.Option{
 		{Name: "sampler"}, {Name: "theorem"}, {Name: "expect"}, {Name: "sweep"},
 	},
 	"problem": {
-		{Name: "dim", Type: "int", Range: "[1, 10000]", Help: "N, the number of coordinates. By default the learner's, or the least that the formulas allow."},
-		{Name: "beta", Type: "number", Range: "(0, inf)", Help: "β, the inverse temperature. By default 1 where J is known, and otherwise chosen to keep the draws inside the data."},
+		{
+			Name:  "dim",
+			Type:  "int",
+			Range: "[1, 10000]",
+			Help:  "N, the number of coordinates. By default the learner's, or the least that the formulas allow.",
+		},
+		{
+			Name:  "beta",
+			Type:  "number",
+			Range: "(0, inf)",
+			Help:  "β, the inverse temperature. By default 1 where J is known, and otherwise chosen to keep the draws inside the data.",
+		},
 		{Name: "J", Type: "formula", Help: "The cost, in x."},
 		{Name: "reference", Type: "file", Help: "Draws to score against, in place of qsim's own reference law."},
 		{Name: "A", Type: "formula", Help: "A killed diffusion's drift is ∇A. By default 0."},
@@ -44,7 +54,13 @@ var keys = map[string][]plugin.Option{
 		{Name: "reward", Help: "In place of cost: its negative."},
 		{Name: "start", Help: "The first state's law, or one state's name. By default uniform."},
 		{Name: "discount", Type: "number", Default: 0.9, Range: "[0, 1)", Help: "The discount on each step."},
-		{Name: "weight_decay", Type: "number", Default: 0.0, Range: "[0, inf)", Help: "λ in J = discounted cost + λ‖θ‖²/2. Samplers need it above 0."},
+		{
+			Name:    "weight_decay",
+			Type:    "number",
+			Default: 0.0,
+			Range:   "[0, inf)",
+			Help:    "λ in J = discounted cost + λ‖θ‖²/2. Samplers need it above 0.",
+		},
 	},
 	"restart": {
 		{Name: "mean", Type: "vector", Default: 0.0, Help: "Of a Gaussian law."},
@@ -62,7 +78,10 @@ var keys = map[string][]plugin.Option{
 		{Name: "chains", Type: "int", Default: 2048.0, Range: "[1, 5e7]", Help: "Chains, or particles. Each gives one draw."},
 		{Name: "steps", Type: "int", Range: "[1, 1e12]", Help: "Steps of each chain."},
 		{Name: "step_size", Type: "vector", Range: "(0, inf)", Help: "ε: one number, or one for each coordinate."},
-		{Name: "start", Help: `A law, written like [restart], or "restart" or "observations". By default [restart], else the first observations, else N(0, I).`},
+		{
+			Name: "start",
+			Help: `A law, written like [restart], or "restart" or "observations". By default [restart], else the first observations, else N(0, I).`,
+		},
 	},
 	"expect": {
 		{Name: "max_w2", Type: "number", Range: "[0, inf)", Help: "The largest W2 that passes."},

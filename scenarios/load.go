@@ -132,7 +132,11 @@ func (s section) expect(samplers []*Role) {
 	for _, name := range s.names() {
 		i := slices.Index(names, name)
 		if i < 0 {
-			s.failf(name, "there is no such sampler%s", cmp.Or(spell.Suggest(name, names), "; write NAME.max_w2 or NAME.verdict, with a sampler's name"))
+			s.failf(
+				name,
+				"there is no such sampler%s",
+				cmp.Or(spell.Suggest(name, names), "; write NAME.max_w2 or NAME.verdict, with a sampler's name"),
+			)
 		}
 		e, r := s.sub(name).with(keys["expect"]...), samplers[i]
 		if e.has("max_w2") {

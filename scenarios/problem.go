@@ -61,7 +61,8 @@ func leastDim(spec problem.Spec) (*problem.Problem, error) {
 	var last error
 	for spec.Dim = 1; spec.Dim <= 64; spec.Dim++ {
 		p, err := problem.New(spec)
-		if err == nil || strings.HasPrefix(err.Error(), "restart.density") || last != nil && err.Error() == last.Error() { // the dimension is not the trouble
+		if err == nil || strings.HasPrefix(err.Error(), "restart.density") ||
+			last != nil && err.Error() == last.Error() { // the dimension is not the trouble
 			return p, err
 		}
 		last = err

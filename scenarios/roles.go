@@ -55,13 +55,23 @@ func (top section) roles(s *Scenario) {
 		top.failf("restart", "is set by theorem.schedule; leave one of them out")
 	}
 	if need := s.memory(); need > maxMemory {
-		samplers.failf("", "the run would need about %d GiB of memory, above the limit of %d GiB; use fewer chains or agents", need>>30, maxMemory>>30)
+		samplers.failf(
+			"",
+			"the run would need about %d GiB of memory, above the limit of %d GiB; use fewer chains or agents",
+			need>>30,
+			maxMemory>>30,
+		)
 	}
 }
 
 func (s section) checkSize(key string, numbers int) {
 	if numbers > maxNumbers {
-		s.failf(key, "would take %.3g numbers in one message, above the limit of %.3g that bounds a run's memory", float64(numbers), float64(maxNumbers))
+		s.failf(
+			key,
+			"would take %.3g numbers in one message, above the limit of %.3g that bounds a run's memory",
+			float64(numbers),
+			float64(maxNumbers),
+		)
 	}
 }
 

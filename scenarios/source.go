@@ -32,7 +32,10 @@ func readSource(path, name string) (*source, error) {
 	}
 	s := &source{name: name, text: strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(string(raw))}
 	if len(raw) > maxBytes {
-		return nil, &Error{Where: name, Message: fmt.Sprintf("the file is larger than the limit of %d MiB; put tables in files of their own", maxBytes>>20)}
+		return nil, &Error{
+			Where:   name,
+			Message: fmt.Sprintf("the file is larger than the limit of %d MiB; put tables in files of their own", maxBytes>>20),
+		}
 	}
 	if at, err := checkShape(s.text); err != nil {
 		return nil, s.errorAt(at, "", err.Error())

@@ -100,14 +100,19 @@ func (a *app) scenario() *cobra.Command {
 		}
 		return t.Flush()
 	})
-	show := a.command("show NAME", "Print a built-in scenario, to read or to copy", "qsim scenario show double-well > well.toml", func(_ context.Context, args []string) error {
-		text, err := fs.ReadFile(scenarios.Builtin(), strings.TrimSuffix(args[0], ".toml")+".toml")
-		if err != nil {
-			return a.usage(fmt.Errorf("there is no built-in scenario %q%s", args[0], spell.Suggest(args[0], builtinNames())))
-		}
-		_, err = os.Stdout.Write(text)
-		return err
-	})
+	show := a.command(
+		"show NAME",
+		"Print a built-in scenario, to read or to copy",
+		"qsim scenario show double-well > well.toml",
+		func(_ context.Context, args []string) error {
+			text, err := fs.ReadFile(scenarios.Builtin(), strings.TrimSuffix(args[0], ".toml")+".toml")
+			if err != nil {
+				return a.usage(fmt.Errorf("there is no built-in scenario %q%s", args[0], spell.Suggest(args[0], builtinNames())))
+			}
+			_, err = os.Stdout.Write(text)
+			return err
+		},
+	)
 	show.ValidArgs = builtinNames()
 	return group("scenario", "List and show the built-in scenarios", "qsim scenario list", list, show)
 }

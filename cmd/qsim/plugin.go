@@ -15,14 +15,19 @@ import (
 )
 
 func (a *app) plugin() *cobra.Command {
-	list := a.command("list", "List the plugins that a scenario can name", "qsim plugin list --plugin-dir .", func(ctx context.Context, _ []string) error {
-		all, err := framework.Plugins(ctx, "", a.Options)
-		t := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-		for _, p := range all {
-			fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", p.Name, reports.Kind(p.Description), cmp.Or(p.Path, "built in"), p.Help)
-		}
-		return cmp.Or(err, t.Flush())
-	})
+	list := a.command(
+		"list",
+		"List the plugins that a scenario can name",
+		"qsim plugin list --plugin-dir .",
+		func(ctx context.Context, _ []string) error {
+			all, err := framework.Plugins(ctx, "", a.Options)
+			t := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+			for _, p := range all {
+				fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", p.Name, reports.Kind(p.Description), cmp.Or(p.Path, "built in"), p.Help)
+			}
+			return cmp.Or(err, t.Flush())
+		},
+	)
 	show := a.command("show NAME", "Show a plugin's options", "qsim plugin show multikernel", func(ctx context.Context, args []string) error {
 		all, err := framework.Plugins(ctx, args[0], a.Options)
 		for _, p := range all {

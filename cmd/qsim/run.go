@@ -42,7 +42,9 @@ func (a *app) sweep() *cobra.Command {
 	var plan framework.Plan
 	var slurm framework.Slurm
 	var submit, dryRun bool
-	c := a.command("sweep SCENARIO", "Run a grid of settings and seeds, here or on Slurm, and write one report",
+	c := a.command(
+		"sweep SCENARIO",
+		"Run a grid of settings and seeds, here or on Slurm, and write one report",
 		"qsim sweep double-well --vary sampler.psgld.bandwidth=0.05,0.1,0.4 --seeds 3\nqsim sweep bandwidth-sweep --slurm --partition short --time 1:00:00 --wait",
 		func(ctx context.Context, args []string) error {
 			if dryRun {
@@ -55,7 +57,8 @@ func (a *app) sweep() *cobra.Command {
 				return a.usage(errors.New("the flags for a cluster need --slurm"))
 			}
 			return a.show(framework.Sweep(ctx, args[0], plan, a.Options))
-		})
+		},
+	)
 	f := c.Flags()
 	f.StringArrayVar(&plan.Vary, "vary", nil, "try each value, as `KEY=A,B,C` (repeatable); commas in brackets or quotes do not split")
 	f.IntVar(&plan.Seeds, "seeds", 0, "run each setting on `N` seeds (default: sweep.seeds, or 1)")

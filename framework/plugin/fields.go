@@ -32,7 +32,9 @@ func describeOptions(t reflect.Type) []Option {
 			Required: f.Tag.Get("required") == "true", Range: f.Tag.Get("range"),
 		}
 		if optionTypes[f.Type] == "" || !f.IsExported() {
-			panic(fmt.Sprintf("plugin: the option %s must be an exported field of one of the types %v", o.Name, slices.Collect(maps.Keys(optionTypes))))
+			panic(
+				fmt.Sprintf("plugin: the option %s must be an exported field of one of the types %v", o.Name, slices.Collect(maps.Keys(optionTypes))),
+			)
 		}
 		if choices := f.Tag.Get("choices"); choices != "" {
 			o.Choices = strings.Fields(choices)

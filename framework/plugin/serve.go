@@ -36,7 +36,8 @@ func Serve(plugins ...Plugin) {
 		Plugins:         goplugin.PluginSet{"qsim": &server{plugins: plugins, log: os.Stderr}},
 		Logger:          hclog.NewNullLogger(),
 		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
-			return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(wire.MaxMessage), grpc.StaticStreamWindowSize(1<<24), grpc.StaticConnWindowSize(1<<24))...)
+			return grpc.NewServer(
+				append(options, grpc.MaxRecvMsgSize(wire.MaxMessage), grpc.StaticStreamWindowSize(1<<24), grpc.StaticConnWindowSize(1<<24))...)
 		},
 	})
 }

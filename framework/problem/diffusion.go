@@ -62,10 +62,15 @@ func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), dim int) err
 	lowest := minima[0]
 	switch {
 	case math.IsInf(lowest.Value, -1) || max(slices.Max(lowest.X), -slices.Min(lowest.X)) > search.Far/1000 && lowest.Value < -1e-6:
-		return fmt.Errorf("assumption 1 fails: the derived killing rate is unbounded below, and reaches %.3g at x = %.3g; choose an A for which exp(2A) has heavier tails than the target",
-			lowest.Value, lowest.X[:min(dim, 5)])
+		return fmt.Errorf(
+			"assumption 1 fails: the derived killing rate is unbounded below, and reaches %.3g at x = %.3g; choose an A for which exp(2A) has heavier tails than the target",
+			lowest.Value,
+			lowest.X[:min(dim, 5)],
+		)
 	case math.Abs(lowest.Value) < 1e-9:
-		return errors.New("assumption 1 fails: the derived killing rate is 0 everywhere, as when exp(2A) is the target itself; choose an A with heavier tails, or use sgld")
+		return errors.New(
+			"assumption 1 fails: the derived killing rate is 0 everywhere, as when exp(2A) is the target itself; choose an A with heavier tails, or use sgld",
+		)
 	}
 	d.K = -lowest.Value
 	if d.LogPhi, err = compile("_U - _A"); err != nil {
@@ -78,7 +83,10 @@ func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), dim int) err
 	cost := formulaCost{energy, energy.Gradient()}
 	if modes := search.Minima(cost, origin, 1024); len(modes) > 0 {
 		if leak := search.Leak(cost, 1, modes[0]); leak != nil {
-			return fmt.Errorf("assumption 2 fails: π² exp(−2A) has no finite integral, since it does not decay in the direction %.2g", leak[:min(dim, 5)])
+			return fmt.Errorf(
+				"assumption 2 fails: π² exp(−2A) has no finite integral, since it does not decay in the direction %.2g",
+				leak[:min(dim, 5)],
+			)
 		}
 	}
 	// The maximum guards against rounding at the rate's own minimum.

@@ -93,6 +93,10 @@ func (c *cells) addLabel(cell string) {
 // checkMarks refuses commas whose meaning is in doubt. Between semicolons they are decimal marks.
 func (c *cells) checkMarks(delimiter rune) {
 	if c.comma && (c.point || !c.sure && delimiter != ';') {
-		c.refuse(c.commaRow, "the comma in %q may be a decimal mark or may group thousands; save the numbers with decimal points and no grouping", c.commaCell)
+		c.refuse(
+			c.commaRow,
+			"the comma in %q may be a decimal mark or may group thousands; save the numbers with decimal points and no grouping",
+			c.commaCell,
+		)
 	}
 }

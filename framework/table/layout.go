@@ -155,7 +155,8 @@ var wholeNumber = regexp.MustCompile(`^\d+([eE][-+]?\d+)?$`)
 func (l *layout) findHeader(rows []record) ([]string, error) {
 	first := slices.IndexFunc(rows, func(r record) bool { return !r.comment() && len(r.cells) == l.width && r.count(numeric) > 0 })
 	// Some names may be numbers, as where pandas writes ",0,1".
-	if first+1 < len(rows) && rows[first].count(numeric) < rows[first+1].count(numeric) && (first > 0 || rows[0].cells[0] == "" || rows[0].count(filled) > rows[0].count(numeric)) {
+	if first+1 < len(rows) && rows[first].count(numeric) < rows[first+1].count(numeric) &&
+		(first > 0 || rows[0].cells[0] == "" || rows[0].count(filled) > rows[0].count(numeric)) {
 		first++
 	}
 	data := rows[first]
@@ -164,7 +165,8 @@ func (l *layout) findHeader(rows []record) ([]string, error) {
 	for i, r := range rows[:first] {
 		title := l.width == 1 && i < first-1 && strings.Contains(r.cells[0], " ")
 		names := r.count(filled)
-		if !r.comment() && !title && len(r.cells) <= l.width && (names >= used || names == used-1 && (r.cells[0] == "" || names > 1 && data.cells[0] == "1")) {
+		if !r.comment() && !title && len(r.cells) <= l.width &&
+			(names >= used || names == used-1 && (r.cells[0] == "" || names > 1 && data.cells[0] == "1")) {
 			l.firstLine = r.line + 1
 			if names < used && r.cells[0] != "" { // R gives its row names no header cell
 				return append([]string{""}, r.cells[:min(len(r.cells), l.width-1)]...), nil
@@ -189,7 +191,10 @@ func (l *layout) findHeader(rows []record) ([]string, error) {
 	case above.count(filled) > 1 || above.count(numeric) > 0:
 		return nil, fmt.Errorf("line %d has %d cells, but the rows below it have %d", above.line, above.count(filled), used)
 	case l.delimiter == ',' && l.width == 2 && wholeNumber.MatchString(data.cells[1]):
-		return nil, fmt.Errorf("line %d may be one number with a decimal comma, or two numbers; use decimal points, or give each column a name", data.line)
+		return nil, fmt.Errorf(
+			"line %d may be one number with a decimal comma, or two numbers; use decimal points, or give each column a name",
+			data.line,
+		)
 	}
 	return numbered(used), nil
 }

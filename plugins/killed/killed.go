@@ -74,7 +74,15 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		plan.Steps = 2000
 	}
 	n := plan.Start.Len
-	s := &sampler{env: env, plan: plan, x: plan.Start, logW: make(vec.Row, n), w: make(vec.Row, n), effective: float64(n), moments: newMoments(plan.Start.Dim)}
+	s := &sampler{
+		env:       env,
+		plan:      plan,
+		x:         plan.Start,
+		logW:      make(vec.Row, n),
+		w:         make(vec.Row, n),
+		effective: float64(n),
+		moments:   newMoments(plan.Start.Dim),
+	}
 	s.level()
 	s.Keep(s.x, s.logW, &s.step, &s.logSurvival, &s.effective, s.moments.sums, &s.moments.count)
 	if o.QProcess && (d.Rate != nil || d.Walls != nil) {

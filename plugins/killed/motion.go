@@ -46,7 +46,11 @@ func newMotion(d *problem.Diffusion, o options, h float64, start vec.Block) (*mo
 		case o.Cap == 0:
 			return nil, plugin.Invalid("cap", "thinning needs a cap on the killing rate, and usually a box within which it holds")
 		case o.Cap*h > 1000:
-			return nil, plugin.Invalid("cap", `asks for %.3g events in each step; lower step_size, or use method = "weights", which bears any rate`, o.Cap*h)
+			return nil, plugin.Invalid(
+				"cap",
+				`asks for %.3g events in each step; lower step_size, or use method = "weights", which bears any rate`,
+				o.Cap*h,
+			)
 		case len(o.Box) != 2 || o.Box[0] >= o.Box[1]:
 			return nil, plugin.Invalid("box", "must be [low, high]")
 		}
@@ -73,7 +77,12 @@ func (m *motion) checkStart(x vec.Block) error {
 		for i := range margins.Dim {
 			for j, v := range margins.Row(i) {
 				if !(v > 0) {
-					return plugin.Invalid("start", "chain %d starts at %.4g, outside the domain; give a start inside it, such as start = { mean = …, sd = 0 }", j, x.Point(j))
+					return plugin.Invalid(
+						"start",
+						"chain %d starts at %.4g, outside the domain; give a start inside it, such as start = { mean = …, sd = 0 }",
+						j,
+						x.Point(j),
+					)
 				}
 			}
 		}
@@ -93,7 +102,11 @@ func (m *motion) rates(dst, x vec.Block, logW vec.Row) error {
 			dst.Row(0)[j] = 0
 		case v >= 0:
 		case m.LogPhi != nil:
-			return fmt.Errorf("the derived killing rate is %.4g at x = %.4g, where J is not smooth or the search for K missed a lower point", v, x.Point(j))
+			return fmt.Errorf(
+				"the derived killing rate is %.4g at x = %.4g, where J is not smooth or the search for K missed a lower point",
+				v,
+				x.Point(j),
+			)
 		default:
 			return plugin.Invalid("problem.kappa", "is %.4g at x = %.4g, but a killing rate must be a number that is not negative", v, x.Point(j))
 		}

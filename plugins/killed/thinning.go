@@ -37,7 +37,13 @@ func (m *motion) thin(r *room, x vec.Block, logW vec.Row, rng *vec.Stream) error
 		}
 		for j, rate := range r.rate.Row(0) {
 			if rate > m.Cap {
-				return plugin.Invalid("cap", "the killing rate is %.4g at x = %.4g, above the cap of %g; raise the cap, or narrow the box", rate, x.Point(j), m.Cap)
+				return plugin.Invalid(
+					"cap",
+					"the killing rate is %.4g at x = %.4g, above the cap of %g; raise the cap, or narrow the box",
+					rate,
+					x.Point(j),
+					m.Cap,
+				)
 			}
 			r.spare[j] = 1
 			if left[j] > 0 {

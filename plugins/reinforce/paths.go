@@ -36,7 +36,14 @@ func (l *learner) startWatching() error {
 	l.Keep(l.ahead.gradient, l.ahead.halves[0], l.ahead.halves[1])
 	for lo := 0; lo < n; lo += group {
 		hi := min(n, lo+group)
-		l.world.newSimulator(hi-lo).play(l.ahead.slice(lo, hi), l.agents.Theta.Slice(lo, hi), l.baseline.Slice(lo, hi), l.env.Seed.For("watch").Stream(0, lo))
+		l.world.newSimulator(
+			hi-lo,
+		).play(
+			l.ahead.slice(lo, hi),
+			l.agents.Theta.Slice(lo, hi),
+			l.baseline.Slice(lo, hi),
+			l.env.Seed.For("watch").Stream(0, lo),
+		)
 		l.env.Progress()
 	}
 	// Two estimates of one θ differ by as much noise as two of consecutive θ do.
@@ -48,7 +55,11 @@ func (l *learner) startWatching() error {
 		signal += l.ahead.gradient.Row(i).Dot(l.ahead.gradient.Row(i))
 	}
 	if ratio := math.Sqrt(noise/signal) / l.StepSize; ratio > 10 {
-		l.env.Warn("path-noise", "Noise in the action counts, divided by the learning rate, is %.0f times the gradient, and dominates what the observer sees. Raise learner.episodes or learner.step_size.", ratio)
+		l.env.Warn(
+			"path-noise",
+			"Noise in the action counts, divided by the learning rate, is %.0f times the gradient, and dominates what the observer sees. Raise learner.episodes or learner.step_size.",
+			ratio,
+		)
 	}
 	return nil
 }

@@ -51,8 +51,12 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 		o.Horizon = int(min(1e5, max(1, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))))
 	}
 	if left := math.Pow(m.Discount, float64(o.Horizon)); left > 0.01 {
-		env.Warn("short-horizon", "Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. Raise learner.horizon to %.0f.",
-			left, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))
+		env.Warn(
+			"short-horizon",
+			"Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. Raise learner.horizon to %.0f.",
+			left,
+			math.Ceil(math.Log(1e-3)/math.Log(m.Discount)),
+		)
 	}
 	l := &learner{options: *o, env: env, world: newWorld(m, o.Horizon, o.Episodes), agents: descent.New(o.Options, env, p.Restart)}
 	l.baseline = vec.NewBlock(0, env.Agents)

@@ -14,7 +14,12 @@ func (l *log) check(env plugin.Env) {
 		l.checkAlignment(env)
 	} else {
 		if l.unusedRate != "" {
-			env.Warn("unused-rate", "The column %q gives other learning rates than learner.step_size, so the gradients have the wrong size. Set step_size = %q.", l.unusedRate, l.unusedRate)
+			env.Warn(
+				"unused-rate",
+				"The column %q gives other learning rates than learner.step_size, so the gradients have the wrong size. Set step_size = %q.",
+				l.unusedRate,
+				l.unusedRate,
+			)
 		}
 		if !l.checkGaps(env) {
 			l.checkMemory(env)
@@ -62,7 +67,10 @@ func (l *log) checkAlignment(env plugin.Env) {
 	switch margin := 0.2 + 4/math.Sqrt(after.n); {
 	case before.correlation() > max(after.correlation(), 0)+margin:
 		l.late = 1
-		env.Warn("late-rows", "Each logged gradient matches the move before its row, so θ was logged after the update. Each gradient has been paired with the θ of the row before.")
+		env.Warn(
+			"late-rows",
+			"Each logged gradient matches the move before its row, so θ was logged after the update. Each gradient has been paired with the θ of the row before.",
+		)
 	case after.correlation() < -0.6-margin && before.correlation() < 0.6:
 		env.Warn("uphill", "The iterates move along the logged gradients, not against them. If the learner maximises, negate the gradient columns.")
 	}
@@ -82,7 +90,12 @@ func (l *log) checkGaps(env plugin.Env) bool {
 		}
 	}
 	if gap > 1.5 && closed > 0.1 {
-		env.Warn("coarse-log", "The log has a row for every %.0f steps, in which a run covers %.0f%% of its way to the minimum. Differences then flatten the cost. Log more often, or log the gradients.", gap, 100*closed)
+		env.Warn(
+			"coarse-log",
+			"The log has a row for every %.0f steps, in which a run covers %.0f%% of its way to the minimum. Differences then flatten the cost. Log more often, or log the gradients.",
+			gap,
+			100*closed,
+		)
 	}
 	return gap > 1.5
 }
@@ -114,8 +127,11 @@ func (l *log) checkMemory(env plugin.Env) {
 	noise := 3 / math.Sqrt(first.n)
 	remembers := second.correlation() < -0.2 && second.correlation() > -0.6+noise && first.correlation() > -0.35+noise
 	if remembers || speeding.n >= 20 && speeding.sum > 0.8*speeding.n || 10*unit > 9*len(l.runs) {
-		env.Warn("optimiser-memory", "The steps remember earlier gradients (their changes have a lag-1 correlation of %+.2f, where plain SGD gives −0.5), so the recovered cost is distorted. For heavy-ball momentum set learner.momentum. For Adam, log the gradients and name them in learner.gradients.",
-			first.correlation())
+		env.Warn(
+			"optimiser-memory",
+			"The steps remember earlier gradients (their changes have a lag-1 correlation of %+.2f, where plain SGD gives −0.5), so the recovered cost is distorted. For heavy-ball momentum set learner.momentum. For Adam, log the gradients and name them in learner.gradients.",
+			first.correlation(),
+		)
 	}
 }
 
@@ -138,7 +154,11 @@ func (l *log) checkJumps(env plugin.Env) {
 		}
 	}
 	if jumps > 0.15*all {
-		env.Warn("merged-runs", "Lone jumps make up %.0f%% of the squared gradients, as when several runs are taken for one. Name the column that tells them apart in learner.run_column.", 100*jumps/all)
+		env.Warn(
+			"merged-runs",
+			"Lone jumps make up %.0f%% of the squared gradients, as when several runs are taken for one. Name the column that tells them apart in learner.run_column.",
+			100*jumps/all,
+		)
 	}
 }
 
@@ -154,7 +174,11 @@ func (l *log) checkStarts(env plugin.Env) {
 			starts[j] = column[r[0]]
 		}
 		if stat.StdDev(starts, nil) < 0.2*stat.StdDev(column, nil) {
-			env.Warn("narrow-log", "All runs start at nearly the same %s, so the log shows the cost along one path. Log runs from scattered starts.", l.names[i])
+			env.Warn(
+				"narrow-log",
+				"All runs start at nearly the same %s, so the log shows the cost along one path. Log runs from scattered starts.",
+				l.names[i],
+			)
 			return
 		}
 	}

@@ -54,8 +54,12 @@ func assign(o *options, t *table.Table) (roles, error) {
 			return slices.Contains(taken, i) || strings.HasPrefix(strings.ToLower(t.Names[i]), "grad_")
 		})
 		if !coordinates(names(c.theta)) {
-			return c, plugin.Invalid("columns", "say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]; a loss or an epoch is not one",
-				names(c.theta[:min(20, len(c.theta))]), t.Path)
+			return c, plugin.Invalid(
+				"columns",
+				"say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]; a loss or an epoch is not one",
+				names(c.theta[:min(20, len(c.theta))]),
+				t.Path,
+			)
 		}
 	}
 	if c.grad == nil {

@@ -106,10 +106,23 @@ func read(o *options, env plugin.Env) (*log, error) {
 		total += l.observations(r)
 	}
 	if total < fewest {
-		return nil, plugin.Invalid("file", "%s is too short to use: its %d rows in %d runs give %d gradients, and at least %d are needed", t.Path, len(l.theta[0]), all, total, fewest)
+		return nil, plugin.Invalid(
+			"file",
+			"%s is too short to use: its %d rows in %d runs give %d gradients, and at least %d are needed",
+			t.Path,
+			len(l.theta[0]),
+			all,
+			total,
+			fewest,
+		)
 	}
 	if len(l.runs) < all {
-		env.Warn("short-runs", "%d of the log's %d runs have too few rows to give a gradient, and are left out. Check learner.run_column.", all-len(l.runs), all)
+		env.Warn(
+			"short-runs",
+			"%d of the log's %d runs have too few rows to give a gradient, and are left out. Check learner.run_column.",
+			all-len(l.runs),
+			all,
+		)
 	}
 	return l, nil
 }
@@ -141,13 +154,27 @@ func (l *log) order(t *table.Table) error {
 		for k := range len(r) - 1 {
 			switch gap := l.gap(r, k); {
 			case gap == 0:
-				return plugin.Invalid("run_column", "%s: the step counter resets within a run, repeating step %v; name the column that tells runs apart (the log has %.30q)",
-					t.Where(int(r[k+1])), l.step[r[k]], t.Names[:min(20, len(t.Names))])
+				return plugin.Invalid(
+					"run_column",
+					"%s: the step counter resets within a run, repeating step %v; name the column that tells runs apart (the log has %.30q)",
+					t.Where(int(r[k+1])),
+					l.step[r[k]],
+					t.Names[:min(20, len(t.Names))],
+				)
 			case l.grad != nil:
 			case gap != 1 && l.momentum > 0:
-				return plugin.Invalid("momentum", "%s: %v steps pass between rows, and momentum can be undone only if every step is logged", t.Where(int(r[k+1])), gap)
+				return plugin.Invalid(
+					"momentum",
+					"%s: %v steps pass between rows, and momentum can be undone only if every step is logged",
+					t.Where(int(r[k+1])),
+					gap,
+				)
 			case !(l.span(r, k) > 0):
-				return plugin.Invalid("step_size", "%s: the learning rate is not above 0, so no gradient can be read off this step", t.Where(int(r[k])))
+				return plugin.Invalid(
+					"step_size",
+					"%s: the learning rate is not above 0, so no gradient can be read off this step",
+					t.Where(int(r[k])),
+				)
 			}
 		}
 	}

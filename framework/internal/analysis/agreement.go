@@ -27,7 +27,11 @@ func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
 	even, odd := split(func(j int) bool { return j%s.seen.Agents%2 == 0 })
 	e.Halves = s.difference(theta, draws, even, odd)
 	if e.Halves > 0.5 {
-		s.warn("noisy-halves", "Two halves of the runs give gradients that differ by %.0f%%, so the recovered cost is noisy. Log more runs.", 100*e.Halves)
+		s.warn(
+			"noisy-halves",
+			"Two halves of the runs give gradients that differ by %.0f%%, so the recovered cost is noisy. Log more runs.",
+			100*e.Halves,
+		)
 	}
 	if s.seen.Ages == nil {
 		return
@@ -53,7 +57,13 @@ func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
 		early[k], late[k] = late[k], early[k]
 	}
 	if noise := s.difference(theta, draws, early, late); e.EarlyLate > 0.25+1.5*noise {
-		s.warn("early-late", "At the same points, early and late gradients differ by %.0f%%, where noise accounts for %.0f%%. %s", 100*e.EarlyLate, 100*noise, cause)
+		s.warn(
+			"early-late",
+			"At the same points, early and late gradients differ by %.0f%%, where noise accounts for %.0f%%. %s",
+			100*e.EarlyLate,
+			100*noise,
+			cause,
+		)
 	}
 }
 

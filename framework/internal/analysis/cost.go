@@ -27,7 +27,10 @@ func (s *sampler) recoverCost() {
 	}
 	peaks := d.peaks()
 	for _, p := range peaks {
-		s.Minima = append(s.Minima, result.Minimum{At: result.Numbers(d.position(p.z)), Cost: result.Number((peaks[0].log - p.log) / beta), Share: result.Number(p.share)})
+		s.Minima = append(
+			s.Minima,
+			result.Minimum{At: result.Numbers(d.position(p.z)), Cost: result.Number((peaks[0].log - p.log) / beta), Share: result.Number(p.share)},
+		)
 	}
 	if len(peaks) > 1 && (s.W2 == nil || !s.W2.AtFloor) {
 		s.checkHopping(d, peaks)
@@ -53,7 +56,17 @@ func (s *sampler) recoverCost() {
 	}
 	grid.Names, grid.Values = []string{"recovered"}, [][]float64{within}
 	f := result.Figure{Name: "cost", Title: "The recovered cost", X: result.Axis{Label: s.record.Coordinates[0]}, Y: result.Axis{Label: "J − min J"}}
-	recovered, known := result.Series{Label: "recovered", Style: "line", Colour: 2, X: grid.X, Y: within}, result.Series{Label: "true", Style: "dashed", X: grid.X}
+	recovered, known := result.Series{
+		Label:  "recovered",
+		Style:  "line",
+		Colour: 2,
+		X:      grid.X,
+		Y:      within,
+	}, result.Series{
+		Label: "true",
+		Style: "dashed",
+		X:     grid.X,
+	}
 	f.Caption = "−ln(density)/β, where 95% of the draws lie."
 	if truth != nil {
 		grid.Names, grid.Values, known.Y = append(grid.Names, "true"), append(grid.Values, truth), slices.Clone(truth)
@@ -68,7 +81,12 @@ func (s *sampler) recoverCost() {
 		levels := []float64{depth / 6, depth / 2, depth}
 		recovered.X, recovered.Y, known.X, known.Y = nil, nil, nil, nil
 		recovered, known = contours(recovered, grid, cost, levels...), contours(known, grid, truth, levels...)
-		f.Y.Label, f.Caption = s.record.Coordinates[1], fmt.Sprintf("−ln(density)/β at %.2g, %.2g and %.2g above its minimum. The outer line holds 95%% of the draws.", levels[0], levels[1], levels[2])
+		f.Y.Label, f.Caption = s.record.Coordinates[1], fmt.Sprintf(
+			"−ln(density)/β at %.2g, %.2g and %.2g above its minimum. The outer line holds 95%% of the draws.",
+			levels[0],
+			levels[1],
+			levels[2],
+		)
 	}
 	if covered != nil {
 		blind, flags := result.Series{Label: "no observation near", Style: "shade"}, make([]float64, len(cost))
@@ -111,7 +129,11 @@ func (s *sampler) checkHopping(d *density, peaks []peak) {
 		}
 	}
 	if chance := was.Dot(now); (stayed-chance)/(1-chance) > max(0.15, 4/math.Sqrt(n)) { // Cohen's kappa
-		s.warn("unmixed", "Chains seldom cross between the wells (%.0f%% end in the one that they first found), so the wells' depths show where the chains started. Lower problem.beta, or raise steps.", 100*stayed)
+		s.warn(
+			"unmixed",
+			"Chains seldom cross between the wells (%.0f%% end in the one that they first found), so the wells' depths show where the chains started. Lower problem.beta, or raise steps.",
+			100*stayed,
+		)
 		for k := range s.Minima {
 			s.Minima[k].Cost = unknown
 		}
@@ -141,7 +163,10 @@ func (s *sampler) compare(points vec.Block, recovered vec.Row) vec.Row {
 // drawProfiles shows the cost along single coordinates, with the others integrated out.
 func (s *sampler) drawProfiles() {
 	f := result.Figure{
-		Name: "cost", Title: "The recovered cost along each coordinate", X: result.Axis{Label: "standard deviations from the mean"}, Y: result.Axis{Label: "J − min J"},
+		Name:    "cost",
+		Title:   "The recovered cost along each coordinate",
+		X:       result.Axis{Label: "standard deviations from the mean"},
+		Y:       result.Axis{Label: "J − min J"},
 		Caption: "−ln(marginal density)/β, for up to six coordinates, where 95% of the draws lie.",
 	}
 	for i := range min(s.x.Dim, 6) {

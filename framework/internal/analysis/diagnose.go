@@ -51,16 +51,27 @@ func (s *sampler) diagnose() {
 	s.checkSupport()
 	// psgld is built to wait for observations, so for it only their number matters.
 	if met := float64(1-d.OutOfReach) * float64(s.role.Steps); d.OutOfReach > 0.5 && (!psgld || met < 30) {
-		s.warn("out-of-reach", "In %.1f%% of steps a chain had no observation in reach. Raise bandwidth, or raise problem.beta so that the draws stay where the learner has been.", 100*d.OutOfReach)
+		s.warn(
+			"out-of-reach",
+			"In %.1f%% of steps a chain had no observation in reach. Raise bandwidth, or raise problem.beta so that the draws stay where the learner has been.",
+			100*d.OutOfReach,
+		)
 	}
 	if s.Passive && !s.record.Fitted {
 		d.Occupation = result.Number(s.occupation())
 	}
 	switch {
 	case psgld && s.record.Fitted:
-		s.warn("occupation-bias", "psgld needs the density of the observed points, and was given a Gaussian fitted to them. Any misfit biases it. Use multikernel, which needs no such density.")
+		s.warn(
+			"occupation-bias",
+			"psgld needs the density of the observed points, and was given a Gaussian fitted to them. Any misfit biases it. Use multikernel, which needs no such density.",
+		)
 	case psgld && d.Occupation > 0.15:
-		s.warn("occupation-bias", "The learner's points do not follow the restart law π (they are %.2f of its sd away), which biases psgld at any step size. Use multikernel, or lower learner.step_size or learner.run_length.", d.Occupation)
+		s.warn(
+			"occupation-bias",
+			"The learner's points do not follow the restart law π (they are %.2f of its sd away), which biases psgld at any step size. Use multikernel, or lower learner.step_size or learner.run_length.",
+			d.Occupation,
+		)
 	}
 }
 
@@ -101,13 +112,21 @@ func (s *sampler) checkSupport() {
 	if s.Problem.J != nil && s.Problem.Walls == nil {
 		s.Problem.Cost.Value(values, x)
 		if share() > 0 {
-			s.warn("undefined", "%.1f%% of the draws lie where J is undefined, since a step can cross its edge. Change variables so that J is defined everywhere, as with exp(x) for a positive quantity.", share())
+			s.warn(
+				"undefined",
+				"%.1f%% of the draws lie where J is undefined, since a step can cross its edge. Change variables so that J is defined everywhere, as with exp(x) for a positive quantity.",
+				share(),
+			)
 		}
 	}
 	if s.role.Plugin.Name == "psgld" && !s.pi.Gaussian() {
 		s.pi.LogDensity(values, vec.NewBlock(x.Dim, x.Len), x)
 		if share() > 0 {
-			s.warn("outside-restart", "%.1f%% of the chains have stepped to where π is 0, and are stuck. psgld needs a restart.density that is smooth and positive everywhere.", share())
+			s.warn(
+				"outside-restart",
+				"%.1f%% of the chains have stepped to where π is 0, and are stuck. psgld needs a restart.density that is smooth and positive everywhere.",
+				share(),
+			)
 		}
 	}
 }

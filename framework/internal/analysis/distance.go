@@ -44,7 +44,11 @@ func (s *sampler) score() {
 		s.warn("few-chains", "%d draws can hardly be told from any law. Raise chains.", x.Len)
 	}
 	if t.RHat > 1.05 {
-		s.warn("rough-reference", "The reference chains have not mixed (R̂ = %.2f), so W2 may be off. Give draws from the true law as problem.reference.", t.RHat)
+		s.warn(
+			"rough-reference",
+			"The reference chains have not mixed (R̂ = %.2f), so W2 may be off. Give draws from the true law as problem.reference.",
+			t.RHat,
+		)
 	}
 	sliced := t.estimator(s.trace[0].Len, true)
 	s.curve = result.Series{Label: s.role.Name, Style: "line"}
@@ -120,7 +124,12 @@ func (s *sampler) explainDistance() {
 		return
 	}
 	if s.worstOff > 0 {
-		s.warn("off-target", "The draws of %s are off by %.2g of its standard deviation. Raise steps if they are still moving, and otherwise check step_size and start.", s.record.Coordinates[s.worst], s.worstOff)
+		s.warn(
+			"off-target",
+			"The draws of %s are off by %.2g of its standard deviation. Raise steps if they are still moving, and otherwise check step_size and start.",
+			s.record.Coordinates[s.worst],
+			s.worstOff,
+		)
 		return
 	}
 	excess := math.Sqrt(float64(s.W2.Value*s.W2.Value-s.W2.Floor*s.W2.Floor) / vec.Row(s.target.SD).Dot(s.target.SD))
@@ -129,8 +138,12 @@ func (s *sampler) explainDistance() {
 		if s.role.Options["bandwidth"] != nil {
 			bandwidth = " or bandwidth"
 		}
-		s.warn("off-target", "Beyond sampling noise, the draws are off by %.0f%% of the target's spread. Raise steps if W2 is still falling, and otherwise lower step_size%s.",
-			100*excess, bandwidth)
+		s.warn(
+			"off-target",
+			"Beyond sampling noise, the draws are off by %.0f%% of the target's spread. Raise steps if W2 is still falling, and otherwise lower step_size%s.",
+			100*excess,
+			bandwidth,
+		)
 	}
 }
 

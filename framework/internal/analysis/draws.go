@@ -57,8 +57,19 @@ func pair(x vec.Block, i, j, most int) vec.Block {
 func (s *sampler) drawPair(i, j int) {
 	names, shown := s.record.Coordinates, pair(s.x, i, j, 1500)
 	f := result.Figure{
-		Name: fmt.Sprintf("draws-%d-%d", i, j), Title: fmt.Sprintf("Draws of %s and %s", names[i], names[j]), X: result.Axis{Label: names[i]}, Y: result.Axis{Label: names[j]},
-		Caption: fmt.Sprintf("%d draws.", shown.Len), Series: []result.Series{{Label: "draws", Style: "dots", Colour: 1, X: shown.Row(0), Y: shown.Row(1)}},
+		Name: fmt.Sprintf(
+			"draws-%d-%d",
+			i,
+			j,
+		),
+		Title: fmt.Sprintf("Draws of %s and %s", names[i], names[j]),
+		X:     result.Axis{Label: names[i]},
+		Y:     result.Axis{Label: names[j]},
+		Caption: fmt.Sprintf(
+			"%d draws.",
+			shown.Len,
+		),
+		Series: []result.Series{{Label: "draws", Style: "dots", Colour: 1, X: shown.Row(0), Y: shown.Row(1)}},
 	}
 	if s.target != nil {
 		f.Caption += " The lines hold 50% and 90% of the target."

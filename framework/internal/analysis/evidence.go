@@ -43,7 +43,11 @@ func (s *sampler) weighEvidence() func(vec.Block) []bool {
 	e := s.Evidence
 	e.Uncovered = 1 - result.Number(len(slices.DeleteFunc(covered(draws), func(ok bool) bool { return !ok })))/result.Number(draws.Len)
 	if e.Uncovered > 0.25 && s.part.FrozenAt == 0 {
-		s.warn("no-evidence", "%.0f%% of the draws lie where the learner was never seen, so the cost there is a guess. Raise problem.beta to keep the draws inside the data, or watch runs from more scattered starts.", 100*e.Uncovered)
+		s.warn(
+			"no-evidence",
+			"%.0f%% of the draws lie where the learner was never seen, so the cost there is a guess. Raise problem.beta to keep the draws inside the data, or watch runs from more scattered starts.",
+			100*e.Uncovered,
+		)
 	}
 	e.Withheld = e.Uncovered > 0.5 || slices.ContainsFunc(s.record.Learner.Warnings, func(w result.Warning) bool { return w.Code == "narrow-log" })
 	if (s.Problem.Cost == nil || s.seen.Ages != nil) && s.x.Dim <= 12 {

@@ -43,7 +43,11 @@ func (s *sampler) forecast() {
 		}
 	}
 	if !(f.Kick <= largestKick) {
-		f.Sentence = fmt.Sprintf("There is no forecast, since one kernel kick is %.2g of the target's width, and a diffusion describes the chain only below %g.", f.Kick, largestKick)
+		f.Sentence = fmt.Sprintf(
+			"There is no forecast, since one kernel kick is %.2g of the target's width, and a diffusion describes the chain only below %g.",
+			f.Kick,
+			largestKick,
+		)
 	}
 	if f.Sentence != "" {
 		return
@@ -51,11 +55,26 @@ func (s *sampler) forecast() {
 	agrees, correlation := s.compareForecast(model, gibbs, runLength)
 	switch {
 	case correlation > largestCorrelation:
-		f.Sentence = fmt.Sprintf("The forecast of %.3g gets no verdict, since it takes observations to be independent, and runs of %d may add %.0f%% to the chains' noise.", f.W2, runLength, 100*correlation)
+		f.Sentence = fmt.Sprintf(
+			"The forecast of %.3g gets no verdict, since it takes observations to be independent, and runs of %d may add %.0f%% to the chains' noise.",
+			f.W2,
+			runLength,
+			100*correlation,
+		)
 	case agrees:
-		f.Verdict, f.Sentence = "agrees", fmt.Sprintf("The run does what its update rule predicts: W2 is %.3g, and the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
+		f.Verdict, f.Sentence = "agrees", fmt.Sprintf(
+			"The run does what its update rule predicts: W2 is %.3g, and the forecast is %.3g ± %.2g.",
+			f.Measured,
+			f.W2,
+			f.SD,
+		)
 	default:
-		f.Verdict, f.Sentence = "disagrees", fmt.Sprintf("The run departs from the corrected update rule: W2 is %.3g, but the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
+		f.Verdict, f.Sentence = "disagrees", fmt.Sprintf(
+			"The run departs from the corrected update rule: W2 is %.3g, but the forecast is %.3g ± %.2g.",
+			f.Measured,
+			f.W2,
+			f.SD,
+		)
 		if len(s.Warnings) == 0 {
 			s.warn("forecast", "The run disagrees with the Fokker-Planck forecast, so the learner's gradients may be biased or step_size too large.")
 		}
@@ -120,8 +139,14 @@ func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLengt
 		f.Measured, f.W2, f.SD = result.Number(w), result.Number(mean), result.Number(sd)
 	}
 	s.add(result.Figure{
-		Name: "forecast", Title: "W2 against the Fokker-Planck forecast", X: result.Axis{Label: "steps"}, Series: []result.Series{predicted, measured},
-		Y: result.Axis{Label: []string{"W2", "W2 of the marginals, combined"}[s.x.Dim-1]}, Caption: "The band is two standard deviations of a correct run.",
+		Name:   "forecast",
+		Title:  "W2 against the Fokker-Planck forecast",
+		X:      result.Axis{Label: "steps"},
+		Series: []result.Series{predicted, measured},
+		Y: result.Axis{
+			Label: []string{"W2", "W2 of the marginals, combined"}[s.x.Dim-1],
+		},
+		Caption: "The band is two standard deviations of a correct run.",
 	})
 	return agrees, correlation
 }

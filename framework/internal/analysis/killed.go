@@ -30,7 +30,12 @@ func (s *sampler) killedTarget() (*target, error) {
 	if derived && spectrum == nil {
 		k.ReferenceLambda0 = result.Number(d.K)
 	} else if derived && math.Abs(spectrum.Lambda0-d.K) > 0.02*math.Abs(d.K) {
-		s.warn("rough-cost", "The derived rate gives λ₀ = %.4g, where the theory says %.4g, so its quasistationary law is not the Gibbs law. J and A must have continuous gradients; smooth any abs, min or max.", spectrum.Lambda0, d.K)
+		s.warn(
+			"rough-cost",
+			"The derived rate gives λ₀ = %.4g, where the theory says %.4g, so its quasistationary law is not the Gibbs law. J and A must have continuous gradients; smooth any abs, min or max.",
+			spectrum.Lambda0,
+			d.K,
+		)
 	}
 	switch {
 	case derived && !forever:
@@ -102,7 +107,12 @@ func (s *sampler) killing() {
 	burnIn := slices.Max(s.times()) / 2
 	switch {
 	case k.Effective < result.Number(s.role.Count)/10:
-		s.warn("few-particles", "One step leaves as few as %.1f of %d particles that count, so the estimates are unreliable. Lower step_size until the killing rate changes little within a step.", k.Effective, s.role.Count)
+		s.warn(
+			"few-particles",
+			"One step leaves as few as %.1f of %d particles that count, so the estimates are unreliable. Lower step_size until the killing rate changes little within a step.",
+			k.Effective,
+			s.role.Count,
+		)
 	case float64(k.Gap)*burnIn < 3:
 		s.warn("unsettled", "The run's first half lasts only %.2g times 1/gap, so the start still shows in λ₀. Raise steps.", float64(k.Gap)*burnIn)
 	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*float64(k.ReferenceLambda0):
@@ -110,7 +120,14 @@ func (s *sampler) killing() {
 		if s.role.Options["bridge"] == false {
 			bridge = ", and turn bridge on"
 		}
-		s.warn("lambda0", "λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains%s.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0, bridge)
+		s.warn(
+			"lambda0",
+			"λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains%s.",
+			k.Lambda0,
+			k.Lambda0SE,
+			k.ReferenceLambda0,
+			bridge,
+		)
 	}
 	s.drawSurvival()
 }

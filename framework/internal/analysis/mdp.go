@@ -37,7 +37,12 @@ func (a *run) recover(r *result.Result) error {
 }
 
 func advantages(m *result.MDP) result.Figure {
-	f := result.Figure{Name: "advantages", Title: "The recovered cost C(s,a)", Y: result.Axis{Label: "advantage"}, Caption: "Advantages under the uniform policy, with 95% intervals."}
+	f := result.Figure{
+		Name:    "advantages",
+		Title:   "The recovered cost C(s,a)",
+		Y:       result.Axis{Label: "advantage"},
+		Caption: "Advantages under the uniform policy, with 95% intervals.",
+	}
 	recovered, truth := result.Series{Label: "recovered", Style: "marks", Colour: 2}, result.Series{Label: "true", Style: "marks"}
 	for s, state := range m.States {
 		for a, action := range m.Actions {

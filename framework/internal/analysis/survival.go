@@ -25,8 +25,15 @@ func (s *sampler) drawSurvival() {
 		},
 	})
 	s.add(result.Figure{
-		Name: "particles", Title: "Effective number of particles", X: time, Y: result.Axis{Label: "1 / Σ w²"}, Caption: "Taken before any resampling, which restores the full number.",
-		Series: []result.Series{{Label: "effective", Style: "line", Colour: 1, X: times, Y: effective}, {Label: "all", Style: "dashed", X: whole, Y: []float64{chains, chains}}},
+		Name:    "particles",
+		Title:   "Effective number of particles",
+		X:       time,
+		Y:       result.Axis{Label: "1 / Σ w²"},
+		Caption: "Taken before any resampling, which restores the full number.",
+		Series: []result.Series{
+			{Label: "effective", Style: "line", Colour: 1, X: times, Y: effective},
+			{Label: "all", Style: "dashed", X: whole, Y: []float64{chains, chains}},
+		},
 	})
 	if s.diffusion != nil && s.diffusion.Rate != nil {
 		s.drawRate()
@@ -49,14 +56,24 @@ func (s *sampler) drawDecay() {
 		slope.X[0], slope.Y[0] = 0, curve.Y[from]*math.Exp(gap*curve.X[from])
 	}
 	s.add(result.Figure{
-		Name: "decay", Title: "Distance to the target over time", X: result.Axis{Label: "time"}, Y: result.Axis{Label: distanceName(s.x.Dim), Log: true},
-		Series: []result.Series{curve, slope, floor}, Caption: "The spectral gap predicts the slope, not the height.",
+		Name:    "decay",
+		Title:   "Distance to the target over time",
+		X:       result.Axis{Label: "time"},
+		Y:       result.Axis{Label: distanceName(s.x.Dim), Log: true},
+		Series:  []result.Series{curve, slope, floor},
+		Caption: "The spectral gap predicts the slope, not the height.",
 	})
 }
 
 // drawRate shows κ along the first coordinates, through the draws' mean.
 func (s *sampler) drawRate() {
-	f := result.Figure{Name: "rate", Title: "The killing rate", X: result.Axis{Label: "position"}, Y: result.Axis{Label: "κ"}, Caption: "Over the range of the draws."}
+	f := result.Figure{
+		Name:    "rate",
+		Title:   "The killing rate",
+		X:       result.Axis{Label: "position"},
+		Y:       result.Axis{Label: "κ"},
+		Caption: "Over the range of the draws.",
+	}
 	if s.x.Dim > 1 {
 		f.Caption = "Along single coordinates, with the others at the draws' mean."
 	}
@@ -68,7 +85,10 @@ func (s *sampler) drawRate() {
 		}
 		copy(points.Row(i), grid.X)
 		s.diffusion.Rate.Eval(rate, points)
-		f.Series = append(f.Series, result.Series{Label: fmt.Sprint("along ", s.record.Coordinates[i]), Style: "line", Colour: i + 1, X: grid.X, Y: rate.Row(0)})
+		f.Series = append(
+			f.Series,
+			result.Series{Label: fmt.Sprint("along ", s.record.Coordinates[i]), Style: "line", Colour: i + 1, X: grid.X, Y: rate.Row(0)},
+		)
 	}
 	s.add(f)
 }

@@ -29,13 +29,26 @@ func (s *sampler) judge() {
 		return
 	}
 	measured := result.Series{Label: "measured " + distanceName(s.x.Dim), Style: "line", Colour: 1, X: s.curve.X[1:]}
-	upper, trivial := result.Series{Label: "bound " + s.Theorem.Equation, Style: "line", Colour: 2, X: measured.X}, result.Series{Label: "trivial bound", Style: "dashed", X: measured.X}
+	upper, trivial := result.Series{
+		Label:  "bound " + s.Theorem.Equation,
+		Style:  "line",
+		Colour: 2,
+		X:      measured.X,
+	}, result.Series{
+		Label: "trivial bound",
+		Style: "dashed",
+		X:     measured.X,
+	}
 	for k, step := range measured.X {
 		measured.Y, upper.Y = append(measured.Y, math.Log10(s.curve.Y[k+1])), append(upper.Y, bound(int(step))/math.Ln10)
 		trivial.Y = append(trivial.Y, math.Log10(float64(s.Theorem.Trivial)))
 	}
 	s.add(result.Figure{
-		Name: "theorem", Title: "W2 against Theorem 3.9", X: result.Axis{Label: "steps"}, Y: result.Axis{Label: "log10 of the distance"}, Series: []result.Series{measured, upper, trivial},
+		Name:    "theorem",
+		Title:   "W2 against Theorem 3.9",
+		X:       result.Axis{Label: "steps"},
+		Y:       result.Axis{Label: "log10 of the distance"},
+		Series:  []result.Series{measured, upper, trivial},
 		Caption: "The bound says something only where it lies below the trivial bound, which the last step's second moments give.",
 	})
 }

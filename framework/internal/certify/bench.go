@@ -52,8 +52,15 @@ func (b *Bench) spec() problem.Spec {
 	case b.Needs == "mdp":
 		moves := [][][]float64{{{0.8, 0.2}, {0.3, 0.7}}, {{0.5, 0.5}, {0.1, 0.9}}}
 		spec.MDP = &problem.MDP{
-			Dynamics: problem.Dynamics{States: []string{"a", "b"}, Actions: []string{"stay", "go"}, Start: []float64{0.5, 0.5}, Discount: 0.7, Transitions: moves},
-			Cost:     [][]float64{{0, 1}, {2, 0.5}}, WeightDecay: 0.5,
+			Dynamics: problem.Dynamics{
+				States:      []string{"a", "b"},
+				Actions:     []string{"stay", "go"},
+				Start:       []float64{0.5, 0.5},
+				Discount:    0.7,
+				Transitions: moves,
+			},
+			Cost:        [][]float64{{0, 1}, {2, 0.5}},
+			WeightDecay: 0.5,
 		}
 	}
 	return spec
@@ -133,7 +140,11 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	pilot := madeUp(plugin.Batch{Steps: steps, Agents: b.Agents, Dim: 2, Data: make([]float64, steps*4*b.Agents)})
 	s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot)
 	if err == nil {
-		s.stream = plugin.Batch{Steps: cmp.Or(b.Steps, steps*max(1, int(s.Stride))), Agents: cmp.Or(int(s.Agents), b.Agents), Dim: cmp.Or(int(s.Dim), s.problem.Spec.Dim)}
+		s.stream = plugin.Batch{
+			Steps:  cmp.Or(b.Steps, steps*max(1, int(s.Stride))),
+			Agents: cmp.Or(int(s.Agents), b.Agents),
+			Dim:    cmp.Or(int(s.Dim), s.problem.Spec.Dim),
+		}
 		var n int
 		if n, err = wire.Count(int64(s.stream.Steps), 2, int64(s.stream.Dim), int64(s.stream.Agents)); m.Shared && err == nil {
 			s.stream.Data, err = s.shared.Map(n)

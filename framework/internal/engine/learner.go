@@ -87,7 +87,10 @@ func (s *stream) settle(started *wire.Started) (err error) {
 			return s.learner.Faultf("returned a restart law that is not one: %v", err)
 		}
 		if e.Scenario.HasRestart && !(slices.Equal(s.restart.Mean, p.Restart.Mean) && slices.Equal(s.restart.SD, p.Restart.SD)) {
-			s.Warnings = append(s.Warnings, result.Warning{Code: "own-restart", Text: "The learner restarts from a law of its own, and not from [restart]. Remove [restart]."})
+			s.Warnings = append(
+				s.Warnings,
+				result.Warning{Code: "own-restart", Text: "The learner restarts from a law of its own, and not from [restart]. Remove [restart]."},
+			)
 		}
 	case e.Scenario.HasRestart || e.Scenario.Theorem.Schedule || s.role.Plugin.Needs != "":
 		s.restart = p.Restart
@@ -117,7 +120,13 @@ func (s *stream) plan() error {
 		}
 		s.passive, s.needed = append(s.passive, one), max(s.needed, one.length())
 		if s.role.Steps > 0 && s.role.Steps < one.length() {
-			return plugin.Invalid("steps", "is %d, but the sampler %s needs %d; leave it out to get as many as the samplers need", s.role.Steps, one.role.Name, one.length())
+			return plugin.Invalid(
+				"steps",
+				"is %d, but the sampler %s needs %d; leave it out to get as many as the samplers need",
+				s.role.Steps,
+				one.role.Name,
+				one.length(),
+			)
 		}
 	}
 	mdp := e.Scenario.Problem.Spec.MDP

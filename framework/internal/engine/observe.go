@@ -81,7 +81,10 @@ func (s *stream) openLog() (err error) {
 	if err := s.log.Truncate(s.LogSize); err != nil || s.LogSize > 0 {
 		return err
 	}
-	n, err := fmt.Fprintln(s.log, strings.Join(slices.Concat([]string{"run", "step"}, store.Numbered("x", s.pilot.Dim), store.Numbered("grad_x", s.pilot.Dim)), ","))
+	n, err := fmt.Fprintln(
+		s.log,
+		strings.Join(slices.Concat([]string{"run", "step"}, store.Numbered("x", s.pilot.Dim), store.Numbered("grad_x", s.pilot.Dim)), ","),
+	)
 	s.LogSize = int64(n)
 	return err
 }
@@ -132,7 +135,10 @@ func (s *stream) writeReference() error {
 		s.engine.fail(&s.Part, s.role, cost.Err)
 		return nil
 	} else if err != nil {
-		s.Warnings = append(s.Warnings, result.Warning{Code: "no-reference", Text: fmt.Sprintf("The learner's own cost gives no reference law: %v.", err)})
+		s.Warnings = append(
+			s.Warnings,
+			result.Warning{Code: "no-reference", Text: fmt.Sprintf("The learner's own cost gives no reference law: %v.", err)},
+		)
 		return nil
 	}
 	draws := law.Draw(1<<14, vec.Seed(s.engine.Scenario.Seed).For("offered"))

@@ -35,7 +35,11 @@ func checkProblem(s *scenarios.Scenario) error {
 		return plugin.Invalid("problem.J", "exp(−βJ) has no finite integral, since J falls to −∞ at x = %.3g", at[:min(len(at), 5)])
 	}
 	if leak := search.Leak(p.Cost, p.Spec.Beta, minima[0]); leak != nil {
-		return plugin.Invalid("problem.J", "exp(−βJ) has no finite integral, since J does not rise fast enough in the direction %.2g; add a term such as 0.01 * dot(x, x)", leak[:min(len(leak), 5)])
+		return plugin.Invalid(
+			"problem.J",
+			"exp(−βJ) has no finite integral, since J does not rise fast enough in the direction %.2g; add a term such as 0.01 * dot(x, x)",
+			leak[:min(len(leak), 5)],
+		)
 	}
 	return nil
 }
@@ -47,7 +51,13 @@ func checkDefined(p *problem.Problem, x vec.Block, who, setting string) error {
 	p.Cost.Value(values.Row(0), x)
 	p.Cost.Gradient(values.Rows(1, values.Dim), x)
 	if j := values.NonFinite(); j >= 0 {
-		return plugin.Invalid("problem.J", "J or its gradient is undefined at x = %.4g, a start point of %s; change %s to start where they are finite", x.Point(j)[:min(x.Dim, 5)], who, setting)
+		return plugin.Invalid(
+			"problem.J",
+			"J or its gradient is undefined at x = %.4g, a start point of %s; change %s to start where they are finite",
+			x.Point(j)[:min(x.Dim, 5)],
+			who,
+			setting,
+		)
 	}
 	return nil
 }

@@ -50,7 +50,12 @@ func (m *Model) smoother(r Run) (smooth func(field vec.Row, power float64) vec.R
 	dim, cells, volume := len(m.Cell), m.grid.Cells(), 1.0
 	reach, box := [2]int{}, make([][2]float64, dim)
 	for i, delta := range r.Delta {
-		reach[i], box[i], volume = int(min(float64(cells-1), math.Ceil(r.Kernel.Radius*delta/m.Cell[i]))), [2]float64{-r.Kernel.Radius, r.Kernel.Radius}, volume*delta
+		reach[i], box[i], volume = int(
+			min(float64(cells-1), math.Ceil(r.Kernel.Radius*delta/m.Cell[i])),
+		), [2]float64{
+			-r.Kernel.Radius,
+			r.Kernel.Radius,
+		}, volume*delta
 	}
 	// A fine grid over the kernel is gathered into the coarse one's offsets, so that any width works.
 	fine := reference.NewLattice(box, []int{1 << 14, 400}[dim-1])

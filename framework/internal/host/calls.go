@@ -83,10 +83,18 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 	}
 	request := &wire.Request{Body: &wire.Request_StartLearner{StartLearner: &wire.StartLearner{Setup: setup, Problem: told}}}
 	if p.Kind != "learner" {
-		asked := &wire.Plan{Beta: plan.Beta, Start: wire.NewPoints(plan.Start), Steps: int64(plan.Steps), StepSize: plan.StepSize, Restart: wire.NewLaw(plan.Restart)}
+		asked := &wire.Plan{
+			Beta:     plan.Beta,
+			Start:    wire.NewPoints(plan.Start),
+			Steps:    int64(plan.Steps),
+			StepSize: plan.StepSize,
+			Restart:  wire.NewLaw(plan.Restart),
+		}
 		request.Body = &wire.Request_StartActive{StartActive: &wire.StartActive{Setup: setup, Plan: asked, Problem: told}}
 		if p.Kind == "passive" {
-			request.Body = &wire.Request_StartPassive{StartPassive: &wire.StartPassive{Setup: setup, Plan: asked, Pilot: p.encode(pilot, NotShared, true)}}
+			request.Body = &wire.Request_StartPassive{
+				StartPassive: &wire.StartPassive{Setup: setup, Plan: asked, Pilot: p.encode(pilot, NotShared, true)},
+			}
 		}
 	}
 	reply, err := call[*wire.Reply_Started](p, request)
@@ -124,7 +132,14 @@ func (p *Process) Fill(b *plugin.Batch, offset int) error {
 	}
 	if data := reply.Filled.Data; request.SharedOffset == nil {
 		if len(data) != 8*len(b.Data) {
-			return p.Faultf("returned the wrong shape: %d bytes, where %d steps × 2 × %d coordinates × %d agents of float64 take %d", len(data), b.Steps, b.Dim, b.Agents, 8*len(b.Data))
+			return p.Faultf(
+				"returned the wrong shape: %d bytes, where %d steps × 2 × %d coordinates × %d agents of float64 take %d",
+				len(data),
+				b.Steps,
+				b.Dim,
+				b.Agents,
+				8*len(b.Data),
+			)
 		}
 		copy(wire.Bytes(b.Data), data)
 	}
@@ -141,8 +156,15 @@ func (p *Process) Fill(b *plugin.Batch, offset int) error {
 func (p *Process) Finite(b plugin.Batch) error {
 	for k := range b.Steps {
 		if j := max(b.Theta(k).NonFinite(), b.Grad(k).NonFinite()); j >= 0 {
-			return fmt.Errorf("%s: agent %d stopped being finite at step %d, with θ = %.4g and g = %.4g; lower learner.step_size, or narrow [restart] to where J is defined%s",
-				p.label, j, b.Step+k, b.Theta(k).Point(j)[:min(b.Dim, 4)], b.Grad(k).Point(j)[:min(b.Dim, 4)], p.tail())
+			return fmt.Errorf(
+				"%s: agent %d stopped being finite at step %d, with θ = %.4g and g = %.4g; lower learner.step_size, or narrow [restart] to where J is defined%s",
+				p.label,
+				j,
+				b.Step+k,
+				b.Theta(k).Point(j)[:min(b.Dim, 4)],
+				b.Grad(k).Point(j)[:min(b.Dim, 4)],
+				p.tail(),
+			)
 		}
 	}
 	return nil
@@ -171,7 +193,10 @@ func (p *Process) State(dim, chains, want, step int) (state plugin.State, err er
 	reply := &wire.Reply_State{State: p.ready}
 	p.ready = nil
 	if reply.State == nil {
-		if reply, err = call[*wire.Reply_State](p, &wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}}); err != nil {
+		if reply, err = call[*wire.Reply_State](
+			p,
+			&wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}},
+		); err != nil {
 			return state, err
 		}
 	}
@@ -183,7 +208,14 @@ func (p *Process) State(dim, chains, want, step int) (state plugin.State, err er
 	case err != nil:
 		return state, p.Faultf("returned a state of the %v", err)
 	case state.X.Dim != dim || state.X.Len != chains && state.X.Len != want || state.LogWeights != nil && len(state.LogWeights) != state.X.Len:
-		return state, p.Faultf("returned the wrong shape: %d chains of %d coordinates with %d weights, where there are %d chains of %d", state.X.Len, state.X.Dim, len(state.LogWeights), chains, dim)
+		return state, p.Faultf(
+			"returned the wrong shape: %d chains of %d coordinates with %d weights, where there are %d chains of %d",
+			state.X.Len,
+			state.X.Dim,
+			len(state.LogWeights),
+			chains,
+			dim,
+		)
 	case state.X.NonFinite() >= 0:
 		return state, fmt.Errorf("%s: chain %d stopped being finite by step %d; lower step_size%s", p.label, state.X.NonFinite(), step, p.tail())
 	case state.LogWeights != nil && !(math.Abs(slices.Max(state.LogWeights)) < math.Inf(1)):

@@ -169,7 +169,15 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 
 func (p *Plugin) decode(d *wire.Description) error {
 	p.SharedMemory = d.SharedMemory
-	p.Description = plugin.Description{Name: d.Name, Kind: d.Kind, Help: d.Help, Version: d.Version, Needs: d.Needs, Repeatable: d.Repeatable, Unbiased: d.Unbiased}
+	p.Description = plugin.Description{
+		Name:       d.Name,
+		Kind:       d.Kind,
+		Help:       d.Help,
+		Version:    d.Version,
+		Needs:      d.Needs,
+		Repeatable: d.Repeatable,
+		Unbiased:   d.Unbiased,
+	}
 	if !slices.Contains([]string{"learner", "passive", "active"}, d.Kind) {
 		return errors.New(`the kind must be "learner", "passive" or "active"`)
 	}

@@ -49,7 +49,10 @@ func (p *Process) watch() {
 		case stopped > stoppedLimit || expired && stopped > 0:
 			verdict = "was stopped by a signal, and was not continued"
 		case expired:
-			verdict = fmt.Sprintf("hangs: it gave no sign of progress for %v; if it is just slow, have it report progress, or raise --plugin-timeout", p.timeout)
+			verdict = fmt.Sprintf(
+				"hangs: it gave no sign of progress for %v; if it is just slow, have it report progress, or raise --plugin-timeout",
+				p.timeout,
+			)
 		default:
 			continue
 		}

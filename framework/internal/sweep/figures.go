@@ -63,7 +63,19 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 				continue
 			}
 			mean, margin := at.mean()
-			line.X, line.Y, line.Low, line.High = append(line.X, x[place]), append(line.Y, mean), append(line.Low, max(mean/4, mean-margin)), append(line.High, mean+margin)
+			line.X, line.Y, line.Low, line.High = append(
+				line.X,
+				x[place],
+			), append(
+				line.Y,
+				mean,
+			), append(
+				line.Low,
+				max(mean/4, mean-margin),
+			), append(
+				line.High,
+				mean+margin,
+			)
 			if k == 0 {
 				floor.X, floor.Y = line.X, append(floor.Y, stat.Mean(at.floors, nil))
 			}
@@ -76,7 +88,10 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 		if f.X.Log && len(line.X) > 1 {
 			_, slope := stat.LinearRegression(lnX, lnY, nil, false)
 			variance := max(0, stat.Variance(lnY, nil)/stat.Variance(lnX, nil)-slope*slope) / float64(len(lnX)-2)
-			s.out.Slopes = append(s.out.Slopes, result.Slope{Sampler: best.sampler, Key: axis.Label, Slope: result.Number(slope), SE: result.Number(math.Sqrt(variance))})
+			s.out.Slopes = append(
+				s.out.Slopes,
+				result.Slope{Sampler: best.sampler, Key: axis.Label, Slope: result.Number(slope), SE: result.Number(math.Sqrt(variance))},
+			)
 		}
 	}
 	f.Series = append(f.Series, floor)
@@ -84,7 +99,11 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 }
 
 func (s *Summary) drawHeat(best *setting) {
-	f := result.Figure{Name: best.sampler + "-heat", Title: "W2 of " + best.sampler, Caption: "The mean over the seeds. Darker is closer to the target. Any other keys are at their best."}
+	f := result.Figure{
+		Name:    best.sampler + "-heat",
+		Title:   "W2 of " + best.sampler,
+		Caption: "The mean over the seeds. Darker is closer to the target. Any other keys are at their best.",
+	}
 	f.X, f.Grid.X = s.named(0)
 	f.Y, f.Grid.Y = s.named(1)
 	var values []float64

@@ -136,7 +136,12 @@ func (s *Summary) Finish() *result.Sweep {
 	for _, name := range s.samplers {
 		if at := s.best(name); at != nil {
 			mean, margin := at.mean()
-			best := result.Best{Sampler: name, W2: result.Number(mean), Margin: result.Number(margin), Floor: result.Number(stat.Mean(at.floors, nil))}
+			best := result.Best{
+				Sampler: name,
+				W2:      result.Number(mean),
+				Margin:  result.Number(margin),
+				Floor:   result.Number(stat.Mean(at.floors, nil)),
+			}
 			for key, place := range at.places {
 				best.Values = append(best.Values, s.shown(key, place))
 			}

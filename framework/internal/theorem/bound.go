@@ -113,7 +113,14 @@ func (s *Setting) checks(b *Bound) (all []result.Check) {
 	test("A3.8 (ii)", eps < most, "ε = %.4g must be below %.4g.", eps, most)
 	test("A3.8 (iii)", in["beta"] >= least, "β = %.4g must be at least %.4g.", in["beta"], least)
 	if b.lnK == b.lnK {
-		test("(3.5)", eps*eps*(1-edge) <= gamma && gamma <= math.Pow(eps, 1.5)*(1+edge), "γ = %.4g must lie between ε² = %.4g and ε^1.5 = %.4g.", gamma, eps*eps, math.Pow(eps, 1.5))
+		test(
+			"(3.5)",
+			eps*eps*(1-edge) <= gamma && gamma <= math.Pow(eps, 1.5)*(1+edge),
+			"γ = %.4g must lie between ε² = %.4g and ε^1.5 = %.4g.",
+			gamma,
+			eps*eps,
+			math.Pow(eps, 1.5),
+		)
 		test("kε ≥ 1", b.lnK+math.Log(eps) >= -edge, "kε = %s.", Power(b.lnK+math.Log(eps)))
 	} else {
 		test("(3.6)", b.smallEnough(), "ln(1/δ) = %.4g must be at least %s.", -math.Log(in["delta"]), Power(b.ln["neg_log_delta_max"]))

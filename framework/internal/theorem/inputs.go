@@ -71,7 +71,12 @@ func New(sc *scenarios.Scenario, gibbs *reference.Law, stream Stream) (*Setting,
 	s.take("M", "exact", radius)
 	for _, one := range s.listed {
 		if err := checkRange(one.Name, in[one.Name]); err != nil {
-			return nil, plugin.Invalid("theorem."+one.Name, "its estimate on the box is %v, but it %w; declare it, or a smaller box", in[one.Name], err)
+			return nil, plugin.Invalid(
+				"theorem."+one.Name,
+				"its estimate on the box is %v, but it %w; declare it, or a smaller box",
+				in[one.Name],
+				err,
+			)
 		}
 	}
 	if in["L_grad"] < in["m"] {

@@ -60,12 +60,25 @@ func (s *Setting) Judge(run *scenarios.Role, x vec.Block, w float64) (*result.Th
 		if vacuous {
 			anyway = ", which is vacuous anyway"
 		}
-		t.Verdict, t.Sentence = "hypotheses not met", fmt.Sprintf("The theorem says nothing about this run, which does not meet %s. Its bound would be %s%s.",
-			strings.Join(t.Unmet, ", "), u, anyway)
+		t.Verdict, t.Sentence = "hypotheses not met", fmt.Sprintf(
+			"The theorem says nothing about this run, which does not meet %s. Its bound would be %s%s.",
+			strings.Join(t.Unmet, ", "),
+			u,
+			anyway,
+		)
 	case w > r && math.Log(w-r) > lnU:
-		t.Verdict, t.Sentence = "violated", fmt.Sprintf("The run meets the hypotheses, yet W2 = %.3g exceeds the bound of %s, which refutes the theorem as read under the two waivers.", w, u)
+		t.Verdict, t.Sentence = "violated", fmt.Sprintf(
+			"The run meets the hypotheses, yet W2 = %.3g exceeds the bound of %s, which refutes the theorem as read under the two waivers.",
+			w,
+			u,
+		)
 	case vacuous:
-		t.Verdict, t.Sentence = "holds but vacuous", fmt.Sprintf("W2 = %.3g is not shown to exceed the bound of %s, but second moments alone give %.3g.", w, u, trivial)
+		t.Verdict, t.Sentence = "holds but vacuous", fmt.Sprintf(
+			"W2 = %.3g is not shown to exceed the bound of %s, but second moments alone give %.3g.",
+			w,
+			u,
+			trivial,
+		)
 	case math.Log(w+r) <= lnU:
 		t.Verdict, t.Sentence = "holds", fmt.Sprintf("W2 = %.3g is within the bound of %s, which beats the trivial bound of %.3g.", w, u, trivial)
 	default:

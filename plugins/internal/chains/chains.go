@@ -43,7 +43,12 @@ func (c *Chains) Run(ctx context.Context, steps int, mover func(lo, n int) Mover
 			rng.Reset(c.env.Seed, first+k, block)
 			move(k, x, rng)
 			if j := x.NonFinite(); j >= 0 {
-				return fmt.Errorf("chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined", lo+j, first+k+1, c.plan.StepSize[0])
+				return fmt.Errorf(
+					"chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined",
+					lo+j,
+					first+k+1,
+					c.plan.StepSize[0],
+				)
 			}
 		}
 		c.X.Slice(lo, hi).Copy(x)

@@ -40,7 +40,12 @@ func (a *Agents) Update(step, lo int, g vec.Block) error {
 		theta.Row(i).AddScaled(theta.Row(i), -a.StepSize, g.Row(i))
 	}
 	if j := theta.NonFinite(); j >= 0 {
-		return fmt.Errorf("agent %d stopped being finite at step %d; lower learner.step_size (now %g), or narrow [restart] to where J is defined", lo+j, step, a.StepSize)
+		return fmt.Errorf(
+			"agent %d stopped being finite at step %d; lower learner.step_size (now %g), or narrow [restart] to where J is defined",
+			lo+j,
+			step,
+			a.StepSize,
+		)
 	}
 	return nil
 }

@@ -26,7 +26,10 @@ func New(o Options, p *problem.Problem) (*Oracle, error) {
 	oracle := &Oracle{Options: o, cost: p.Cost}
 	if o.Minibatch > 0 {
 		if p.J == nil || !p.J.Unbiased() {
-			return nil, plugin.Invalid("minibatch", "needs a J that sums over a [data] table and is linear in that sum; otherwise a minibatch's gradient is biased")
+			return nil, plugin.Invalid(
+				"minibatch",
+				"needs a J that sums over a [data] table and is linear in that sum; otherwise a minibatch's gradient is biased",
+			)
 		}
 		oracle.sampled = p.J.Gradient()
 	}
