@@ -51,7 +51,7 @@ func TestALogWithNoCostAndNoTuning(t *testing.T) {
 	if len(s.Minima) != 1 || codes(s.Warnings, out.Result.Learner.Warnings) != nil || out.Result.Chosen["sampler.multikernel.bandwidth"] == nil {
 		t.Error(s.Minima, s.Warnings, out.Result.Learner.Warnings, out.Result.Chosen)
 	}
-	x := draws(t, bowlLog(t, 0.01, 1), "multikernel")
+	x := draws(t, bowlLog(t, 0.01, 1), "multikernel", "sampler.multikernel.chains=1024")
 	for i, scale := range []float64{0.01, 1} {
 		between(t, "a marginal's W2 in sds", gaussianDistance(x.Row(i), 0.5*scale, math.Sqrt(0.5)*scale)/(math.Sqrt(0.5)*scale), 0, 0.15)
 	}
@@ -166,7 +166,7 @@ func TestRealLogsMislead(t *testing.T) {
 			if !slices.Contains([]string{"", "late-rows", "no-evidence", "early-late"}, c.warning) { // the log alone shows the others
 				c.sets = append(c.sets, "sampler.multikernel={chains=64, steps=10, step_size=0.01, bandwidth=0.1}")
 			}
-			r := run(t, fmt.Sprintf("[problem]\nbeta = %d\n[learner]\nfile = %q\ncolumns = ['w0', 'w1', 'w2']\n[sampler.multikernel]\nchains = 400\nsteps = 300", beta, c.log(t)), c.sets...)
+			r := run(t, fmt.Sprintf("[problem]\nbeta = %d\n[learner]\nfile = %q\ncolumns = ['w0', 'w1', 'w2']\n[sampler.multikernel]\nchains = 400\nsteps = 300\npool = 2", beta, c.log(t)), c.sets...)
 			s := r.Samplers["multikernel"]
 			t.Log(codes(r.Learner.Warnings, s.Warnings), *s.Evidence)
 			if c.warning != "" {

@@ -51,7 +51,7 @@ func try(t *testing.T, scenario string, o framework.Options) (*framework.Outcome
 	if strings.Contains(scenario, "\n") {
 		scenario = write(t, "scenario.toml", scenario)
 	}
-	return framework.Run(t.Context(), scenario, o)
+	return framework.Run(t.Context(), scenario, framework.WithSharedHost(o))
 }
 
 func runWith(t *testing.T, scenario string, o framework.Options) *framework.Outcome {
