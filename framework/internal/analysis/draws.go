@@ -79,7 +79,7 @@ func (s *sampler) drawPair(i, j int) {
 			if d == nil {
 				return lines
 			}
-			d.h = max(d.h, 0.25)
+			d.h = max(d.h, 0.15)
 			grid, at := newGrid(points)
 			return contours(lines, grid, d.log(at), d.level(0.5), d.level(0.9))
 		}))
