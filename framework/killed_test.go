@@ -36,6 +36,9 @@ func TestKilledSamplerMatchesExactValues(t *testing.T) {
 		}
 		for way, sets := range ways {
 			t.Run(name+" by "+way, func(t *testing.T) {
+				if name != "interval" && name != "ou" {
+					costly(t)
+				}
 				t.Parallel()
 				o := options(t, sets...)
 				o.SamplesOnly = way != "weights" && way != "q-process" || strings.Contains(c.problem, "dim = 2")
@@ -76,6 +79,7 @@ func TestWithoutTheBridgeTheIntervalFails(t *testing.T) {
 }
 
 func TestKilledSamplerInTenDimensions(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	// With exp(2A) = N(0, 1.25 I) and the target N(0, I), each coordinate adds 0.1 to λ₀.
 	k := run(t, "[problem]\ndim = 10\nJ = 'dot(x, x) / 2'\nA = '-dot(x, x) / 5'\n[sampler.killed]\nchains = 4000\nstep_size = 0.05\nsteps = 1000\nstart = { mean = 1, sd = 0 }").Samplers["killed"].Killing

@@ -51,6 +51,11 @@ func TestALogWithNoCostAndNoTuning(t *testing.T) {
 	if len(s.Minima) != 1 || codes(s.Warnings, out.Result.Learner.Warnings) != nil || out.Result.Chosen["sampler.multikernel.bandwidth"] == nil {
 		t.Error(s.Minima, s.Warnings, out.Result.Learner.Warnings, out.Result.Chosen)
 	}
+}
+
+func TestALogWhoseScalesAreFarApart(t *testing.T) {
+	costly(t)
+	t.Parallel()
 	x := draws(t, bowlLog(t, 0.01, 1), "multikernel", "sampler.multikernel.chains=1024")
 	for i, scale := range []float64{0.01, 1} {
 		between(t, "a marginal's W2 in sds", gaussianDistance(x.Row(i), 0.5*scale, math.Sqrt(0.5)*scale)/(math.Sqrt(0.5)*scale), 0, 0.15)
@@ -165,6 +170,8 @@ func TestRealLogsMislead(t *testing.T) {
 			t.Parallel()
 			if !slices.Contains([]string{"", "late-rows", "no-evidence", "early-late"}, c.warning) { // the log alone shows the others
 				c.sets = append(c.sets, "sampler.multikernel={chains=64, steps=10, step_size=0.01, bandwidth=0.1}")
+			} else if name != "a good log" {
+				costly(t)
 			}
 			r := run(t, fmt.Sprintf("[problem]\nbeta = %d\n[learner]\nfile = %q\ncolumns = ['w0', 'w1', 'w2']\n[sampler.multikernel]\nchains = 400\nsteps = 300\npool = 2", beta, c.log(t)), c.sets...)
 			s := r.Samplers["multikernel"]
@@ -210,6 +217,7 @@ func TestBadLogsAreReportedWithTheirPlace(t *testing.T) {
 }
 
 func TestASavedStreamReplays(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	o := options(t, "sampler.psgld.steps=1")
 	o.SaveStream, o.SamplesOnly = true, true

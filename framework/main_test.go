@@ -112,6 +112,13 @@ func wantWarning(t *testing.T, warnings []result.Warning, code, part string) {
 	}
 }
 
+// costly leaves a case to CI, so that a plain go test stays under three minutes on two cores.
+func costly(t *testing.T) {
+	if os.Getenv("QSIM_TEST_ALL") == "" {
+		t.Skip("a costly case; set QSIM_TEST_ALL=1 to run it")
+	}
+}
+
 // long skips a study that takes minutes.
 func long(t *testing.T) {
 	if os.Getenv("QSIM_LONG_TESTS") == "" {

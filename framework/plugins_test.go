@@ -147,6 +147,9 @@ func TestBrokenPluginsFailCertification(t *testing.T) {
 		"learner-biased": "unbiased gradients", "learner-stubborn": "clean shutdown",
 	} {
 		all.run(t, name, func(t *testing.T) {
+			if name == "learner-stubborn" { // each of its processes is waited for, and then killed
+				costly(t)
+			}
 			var out bytes.Buffer
 			o := withOdd(t, options(t), name)
 			err := framework.Certify(t.Context(), &out, filepath.Join(o.PluginDirs[0], "qsim-"+name), o)

@@ -20,6 +20,7 @@ func maintenance() string {
 }
 
 func TestIntervalsOnTheCostCover(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	const seeds = 60
 	var squares, covered float64
@@ -56,6 +57,7 @@ func TestCostFromATable(t *testing.T) {
 }
 
 func TestWatchingOnlyPaths(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	between(t, "W2", run(t, "mdp-paths", "sampler.multikernel={chains=1024, steps=400, pool=2}").Samplers["multikernel"].W2.Value, 0, 0.25)
 	r := run(t, maintenance(), "learner.observe=paths", "learner.episodes=4", "learner.steps=10")
@@ -63,6 +65,7 @@ func TestWatchingOnlyPaths(t *testing.T) {
 }
 
 func TestAPosteriorFromMinibatches(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for name, s := range run(t, "logistic", "sampler.sgld.chains=256", "sampler.multikernel.chains=256", "sampler.multikernel.pool=1").Samplers {
 		for i, sd := range s.Reference.SD {
@@ -74,6 +77,7 @@ func TestAPosteriorFromMinibatches(t *testing.T) {
 
 // outside returns a scenario whose data are not the project's to ship.
 func outside(t *testing.T, name string) string {
+	costly(t)
 	path := "../../shared/scenarios/" + name + ".toml"
 	if _, err := os.Stat(path); err != nil {
 		t.Skip("the outside data are not beside this checkout")

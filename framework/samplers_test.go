@@ -81,13 +81,19 @@ func TestPassiveSamplersFindAGaussian(t *testing.T) {
 		"psgld": nil, "epanechnikov": {"sampler.s.kernel=epanechnikov", "sampler.s.bandwidth=0.1"}, "a density": {"restart={density='1 / cosh(x)^2'}"},
 		"linear": pooled, "mean": append(pooled, "sampler.s.fit=mean"), "compact": append(pooled, "sampler.s.kernel=epanechnikov"),
 	} {
-		between(t, "standard errors of "+name, errorsOff(draws(t, text, "s", sets...).Row(0), 0.2, 0.125), 0, 4)
+		t.Run(name, func(t *testing.T) {
+			if name != "psgld" && name != "linear" {
+				costly(t)
+			}
+			between(t, "standard errors", errorsOff(draws(t, text, "s", sets...).Row(0), 0.2, 0.125), 0, 4)
+		})
 	}
 	between(t, "standard errors as printed", errorsOff(draws(t, text, "s", "sampler.s.as_printed=true").Row(0), 0.2, 0.125), 4, 1e9)
 }
 
 // With a wide kernel, the weighted mean is biased towards where the data are dense.
 func TestTheLinearFitBeatsTheMean(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	sets := []string{"sampler.psgld.steps=1", "sampler.multikernel.bandwidth=0.3"}
 	linear := run(t, "sgd-converging", sets...).Samplers["multikernel"].W2

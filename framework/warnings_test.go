@@ -26,6 +26,7 @@ func TestWrongRunsAreNotCalledRight(t *testing.T) {
 }
 
 func TestWellsGetDepthsOnlyIfChainsCross(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	var log strings.Builder
 	log.WriteString("run,x,grad_x\n")

@@ -98,7 +98,7 @@ func TestAFullDiskHarmsNothing(t *testing.T) {
 	// A limit on file sizes fails a write as a full disk does.
 	for i, flag := range []string{"", "--checkpoint-every 1ms"} {
 		s.want(1, fmt.Sprintf("ulimit -f 700; qsim run s.toml --samples-only --out %d %s", i, flag), "cannot write", "qsim resume")
-		s.want(0, fmt.Sprintf(`test -z "$(find %d -name '.partial*')"; qsim resume %[1]d; diff -r whole/samples %[1]d/samples`, i))
+		s.want(0, fmt.Sprintf(`left=$(find %d -name '.partial*'); test -z "$left"; qsim resume %[1]d; diff -r whole/samples %[1]d/samples`, i))
 	}
 }
 

@@ -82,6 +82,13 @@ func (s shell) want(status int, line string, parts ...string) string {
 
 func checkout() string { return must(filepath.Abs("../..")) }
 
+// costly leaves a case to CI, so that a plain go test stays under three minutes on two cores.
+func costly(t *testing.T) {
+	if os.Getenv("QSIM_TEST_ALL") == "" {
+		t.Skip("a costly case; set QSIM_TEST_ALL=1 to run it")
+	}
+}
+
 // need skips a test for want of an outside program, unless QSIM_TEST_ALL says that all are there.
 func need(t *testing.T, what, probe string) {
 	if exec.Command("sh", "-c", probe).Run() == nil {

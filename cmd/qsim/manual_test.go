@@ -18,6 +18,14 @@ func TestTheManualRuns(t *testing.T) {
 	for _, page := range append(must(filepath.Glob("../../docs/*.md")), "../../README.md") {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			s, text := newShell(t), string(must(os.ReadFile(page)))
+			for _, target := range link.FindAllStringSubmatch(text, -1) {
+				if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
+					t.Error(err)
+				}
+			}
+			if filepath.Base(page) != "README.md" {
+				costly(t)
+			}
 			for _, b := range block.FindAllStringSubmatch(text, -1) {
 				if b[1] == "sh" {
 					s.want(0, b[2])
@@ -26,11 +34,6 @@ func TestTheManualRuns(t *testing.T) {
 				name := named.FindStringSubmatch(b[2])[1]
 				s.write(name, b[2])
 				s.want(0, "qsim check "+name)
-			}
-			for _, target := range link.FindAllStringSubmatch(text, -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(page), target[1])); err != nil {
-					t.Error(err)
-				}
 			}
 		})
 	}

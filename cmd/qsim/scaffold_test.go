@@ -16,6 +16,9 @@ func TestNewPluginsWork(t *testing.T) {
 					need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
 					build = "python3 -m unittest"
 				}
+				if kind == "sampler" {
+					costly(t)
+				}
 				s.want(0, fmt.Sprintf("qsim plugin new my-own --kind %s --lang %s --dir new --sdk '%s'; cd new; %s", kind, lang, checkout(), build))
 				name := map[string]string{"learner": "multikernel", "sampler": "my-own"}[kind]
 				s.want(0, fmt.Sprintf("cd new; qsim run scenario.toml --plugin-dir . --set sampler.%s.chains=1024 --set sampler.%[1]s.steps=300 --set expect.%[1]s.max_w2=0.2", name))
@@ -25,6 +28,7 @@ func TestNewPluginsWork(t *testing.T) {
 }
 
 func TestTheExamplesShowWhatAnObserverRecovers(t *testing.T) {
+	costly(t)
 	for _, name := range []string{"adam", "momentum"} {
 		t.Run(name, func(t *testing.T) {
 			s, dir := newShell(t), checkout()+"/plugins/examples/"+name

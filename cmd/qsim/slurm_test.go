@@ -32,7 +32,7 @@ func TestASweepOnSlurmMatchesALocalOne(t *testing.T) {
 	const line = "qsim sweep s.toml --seeds 2 --vary 'problem.J=dot(x, x),sum(x^4)' --vary problem.beta=1,-1 --out "
 	s.want(1, line+"local", "4 of 8 cells")
 	s.want(1, line+awkward+" --slurm --wait --time 5 --max-running 2", "4 of 8 cells")
-	s.want(0, "cmp local/summary.csv "+awkward+"/summary.csv; cmp local/report.html "+awkward+`/report.html; test -z "$(find . -name bad)"`)
+	s.want(0, "cmp local/summary.csv "+awkward+"/summary.csv; cmp local/report.html "+awkward+`/report.html; ran=$(find . -name bad); test -z "$ran"`)
 }
 
 func TestATaskNearItsTimeLimitGoesOnFromItsCheckpoint(t *testing.T) {
