@@ -1317,10 +1317,51 @@ TEXT ·words(SB), NOSPLIT, $0-40
 	VMOVUPD 128(DX), Y2
 	VMOVUPD 192(DX), Y3
 	XORQ    CX, CX
-	LEAQ    -8(AX), SI
-	JMP     lane0_test
+	LEAQ    -16(AX), SI
+	JMP     wide0_test
 
-lane0:
+wide0:
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VMOVUPD Y4, (BX)(CX*8)
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VMOVUPD Y4, 64(BX)(CX*8)
+	ADDQ    $0x10, CX
+
+wide0_test:
+	CMPQ CX, SI
+	JLE  wide0
+	LEAQ -8(AX), SI
+	JMP  narrow0_test
+
+narrow0:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
@@ -1339,9 +1380,9 @@ lane0:
 	VMOVUPD Y4, (BX)(CX*8)
 	ADDQ    $0x08, CX
 
-lane0_test:
+narrow0_test:
 	CMPQ    CX, SI
-	JLE     lane0
+	JLE     narrow0
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -1351,10 +1392,51 @@ lane0_test:
 	VMOVUPD 160(DX), Y2
 	VMOVUPD 224(DX), Y3
 	XORQ    CX, CX
-	LEAQ    -8(AX), SI
-	JMP     lane4_test
+	LEAQ    -16(AX), SI
+	JMP     wide4_test
 
-lane4:
+wide4:
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VMOVUPD Y4, 32(BX)(CX*8)
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VMOVUPD Y4, 96(BX)(CX*8)
+	ADDQ    $0x10, CX
+
+wide4_test:
+	CMPQ CX, SI
+	JLE  wide4
+	LEAQ -8(AX), SI
+	JMP  narrow4_test
+
+narrow4:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
@@ -1373,9 +1455,9 @@ lane4:
 	VMOVUPD Y4, 32(BX)(CX*8)
 	ADDQ    $0x08, CX
 
-lane4_test:
+narrow4_test:
 	CMPQ    CX, SI
-	JLE     lane4
+	JLE     narrow4
 	VMOVUPD Y0, 32(DX)
 	VMOVUPD Y1, 96(DX)
 	VMOVUPD Y2, 160(DX)
@@ -1402,10 +1484,57 @@ TEXT ·uniforms(SB), NOSPLIT, $0-40
 	VMOVUPD 128(DX), Y2
 	VMOVUPD 192(DX), Y3
 	XORQ    CX, CX
-	LEAQ    -8(AX), SI
-	JMP     lane0_test
+	LEAQ    -16(AX), SI
+	JMP     wide0_test
 
-lane0:
+wide0:
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VPSRLQ  $0x0c, Y4, Y4
+	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
+	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
+	VMOVUPD Y4, (BX)(CX*8)
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VPSRLQ  $0x0c, Y4, Y4
+	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
+	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
+	VMOVUPD Y4, 64(BX)(CX*8)
+	ADDQ    $0x10, CX
+
+wide0_test:
+	CMPQ CX, SI
+	JLE  wide0
+	LEAQ -8(AX), SI
+	JMP  narrow0_test
+
+narrow0:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
@@ -1427,9 +1556,9 @@ lane0:
 	VMOVUPD Y4, (BX)(CX*8)
 	ADDQ    $0x08, CX
 
-lane0_test:
+narrow0_test:
 	CMPQ    CX, SI
-	JLE     lane0
+	JLE     narrow0
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -1439,10 +1568,57 @@ lane0_test:
 	VMOVUPD 160(DX), Y2
 	VMOVUPD 224(DX), Y3
 	XORQ    CX, CX
-	LEAQ    -8(AX), SI
-	JMP     lane4_test
+	LEAQ    -16(AX), SI
+	JMP     wide4_test
 
-lane4:
+wide4:
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VPSRLQ  $0x0c, Y4, Y4
+	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
+	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
+	VMOVUPD Y4, 32(BX)(CX*8)
+	VPADDQ  Y3, Y0, Y4
+	VPSLLQ  $0x17, Y4, Y5
+	VPSRLQ  $0x29, Y4, Y4
+	VORPD   Y4, Y5, Y4
+	VPADDQ  Y0, Y4, Y4
+	VPSLLQ  $0x11, Y1, Y5
+	VXORPD  Y0, Y2, Y2
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y2, Y1, Y1
+	VXORPD  Y3, Y0, Y0
+	VXORPD  Y5, Y2, Y2
+	VPSLLQ  $0x2d, Y3, Y5
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y5, Y3
+	VMOVUPD Y3, Y3
+	VPSRLQ  $0x0c, Y4, Y4
+	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
+	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
+	VMOVUPD Y4, 96(BX)(CX*8)
+	ADDQ    $0x10, CX
+
+wide4_test:
+	CMPQ CX, SI
+	JLE  wide4
+	LEAQ -8(AX), SI
+	JMP  narrow4_test
+
+narrow4:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
@@ -1464,9 +1640,9 @@ lane4:
 	VMOVUPD Y4, 32(BX)(CX*8)
 	ADDQ    $0x08, CX
 
-lane4_test:
+narrow4_test:
 	CMPQ    CX, SI
-	JLE     lane4
+	JLE     narrow4
 	VMOVUPD Y0, 32(DX)
 	VMOVUPD Y1, 96(DX)
 	VMOVUPD Y2, 160(DX)
@@ -1503,10 +1679,10 @@ TEXT ·normals256(SB), NOSPLIT, $0-40
 	VMOVUPD 128(DX), Y2
 	VMOVUPD 192(DX), Y3
 	XORQ    CX, CX
-	LEAQ    -32(AX), SI
-	JMP     lane0_test
+	LEAQ    -64(AX), SI
+	JMP     wide0_test
 
-lane0:
+wide0:
 	VPADDQ       Y3, Y0, Y4
 	VPSLLQ       $0x17, Y4, Y5
 	VPSRLQ       $0x29, Y4, Y4
@@ -1545,32 +1721,248 @@ lane0:
 	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
 	VADDPS       Y6, Y4, Y4
 	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VPSRAD       $0x17, Y4, Y6
+	VPADDQ       Y3, Y0, Y6
+	VPSLLQ       $0x17, Y6, Y7
+	VPSRLQ       $0x29, Y6, Y6
+	VORPD        Y6, Y7, Y6
+	VPADDQ       Y0, Y6, Y6
+	VPSLLQ       $0x11, Y1, Y7
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y7, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y7
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VMOVUPD      Y3, Y3
+	VPADDQ       Y3, Y0, Y7
+	VPSLLQ       $0x17, Y7, Y8
+	VPSRLQ       $0x29, Y7, Y7
+	VORPD        Y7, Y8, Y7
+	VPADDQ       Y0, Y7, Y7
+	VPSLLQ       $0x11, Y1, Y8
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y8, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y8
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VMOVUPD      Y3, Y3
+	VANDPS       k000001ff000001ff<>+0(SB), Y7, Y8
+	VORPS        k0000000100000001<>+0(SB), Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       k3b0000003b000000<>+0(SB), Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y8
+	VPADDD       k3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VSUBPS       k3f8000003f800000<>+0(SB), Y8, Y8
+	VANDPS       k007fffff007fffff<>+0(SB), Y6, Y9
+	VPADDD       k3f3504f33f3504f3<>+0(SB), Y9, Y9
+	VSUBPS       k3f8000003f800000<>+0(SB), Y9, Y9
+	VMULPS       kbe2ec323be2ec323<>+0(SB), Y8, Y10
+	VADDPS       k3e921e013e921e01<>+0(SB), Y10, Y10
+	VMULPS       kbe2ec323be2ec323<>+0(SB), Y9, Y11
+	VADDPS       k3e921e013e921e01<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kbecc5948becc5948<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kbecc5948becc5948<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3f0001c63f0001c6<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3f0001c63f0001c6<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kc0000000c0000000<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kc0000000c0000000<>+0(SB), Y11, Y11
+	VPSRAD       $0x17, Y4, Y4
+	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y8, Y10, Y8
+	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y8, Y4
+	VSQRTPS      Y4, Y4
+	VPSLLD       $0x1f, Y5, Y8
+	VXORPS       Y8, Y4, Y4
+	VPSRAD       $0x17, Y6, Y6
 	VPSUBD       k0000001f0000001f<>+0(SB), Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y4
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VSUBPS       k3f8000003f800000<>+0(SB), Y4, Y4
-	VMOVUPD      kbe2ec323be2ec323<>+0(SB), Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3e921e013e921e01<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kbecc5948becc5948<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kc0000000c0000000<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y4
+	VMULPS       Y9, Y11, Y8
 	VMULPS       kbfb17218bfb17218<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y8, Y6
+	VSQRTPS      Y6, Y6
+	VPSLLD       $0x1f, Y7, Y8
+	VXORPS       Y8, Y6, Y6
+	VPSRLD       $0x09, Y5, Y5
+	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
+	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
+	VPSRLD       $0x09, Y7, Y7
+	VORPS        k3f8000003f800000<>+0(SB), Y7, Y7
+	VSUBPS       k3fc000003fc00000<>+0(SB), Y7, Y7
+	VMULPS       Y5, Y5, Y8
+	VMULPS       Y7, Y7, Y9
+	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y8, Y10
+	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y10, Y10
+	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y9, Y11
+	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k4081de804081de80<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k4081de804081de80<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
+	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y8, Y12
+	VADDPS       kbf19298fbf19298f<>+0(SB), Y12, Y12
+	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y9, Y13
+	VADDPS       kbf19298fbf19298f<>+0(SB), Y13, Y13
+	VMULPS       Y8, Y12, Y12
+	VADDPS       k4023347840233478<>+0(SB), Y12, Y12
+	VMULPS       Y9, Y13, Y13
+	VADDPS       k4023347840233478<>+0(SB), Y13, Y13
+	VMULPS       Y8, Y12, Y12
+	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y12, Y12
+	VMULPS       Y9, Y13, Y13
+	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y13, Y13
+	VMULPS       Y8, Y12, Y8
+	VADDPS       k40490fdb40490fdb<>+0(SB), Y8, Y8
+	VMULPS       Y9, Y13, Y9
+	VADDPS       k40490fdb40490fdb<>+0(SB), Y9, Y9
+	VMULPS       Y5, Y8, Y5
+	VCVTPS2PD    X4, Y8
+	VCVTPS2PD    X10, Y12
+	VMULPD       Y12, Y8, Y12
+	VMOVUPD      Y12, (BX)(CX*8)
+	VCVTPS2PD    X5, Y12
+	VMULPD       Y12, Y8, Y8
+	VMOVUPD      Y8, 128(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y10, X8
+	VCVTPS2PD    X8, Y8
+	VMULPD       Y8, Y4, Y8
+	VMOVUPD      Y8, 32(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMULPD       Y5, Y4, Y4
+	VMOVUPD      Y4, 160(BX)(CX*8)
+	VMULPS       Y7, Y9, Y4
+	VCVTPS2PD    X6, Y5
+	VCVTPS2PD    X11, Y7
+	VMULPD       Y7, Y5, Y7
+	VMOVUPD      Y7, 256(BX)(CX*8)
+	VCVTPS2PD    X4, Y7
+	VMULPD       Y7, Y5, Y5
+	VMOVUPD      Y5, 384(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y11, X6
+	VCVTPS2PD    X6, Y6
+	VMULPD       Y6, Y5, Y6
+	VMOVUPD      Y6, 288(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VMULPD       Y4, Y5, Y4
+	VMOVUPD      Y4, 416(BX)(CX*8)
+	ADDQ         $0x40, CX
+
+wide0_test:
+	CMPQ CX, SI
+	JLE  wide0
+	LEAQ -32(AX), SI
+	JMP  narrow0_test
+
+narrow0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y5, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VMOVUPD      Y3, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y6, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VMOVUPD      Y3, Y3
+	VANDPS       k000001ff000001ff<>+0(SB), Y5, Y6
+	VORPS        k0000000100000001<>+0(SB), Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
 	VADDPS       Y6, Y4, Y4
+	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
+	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y6
+	VPADDD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VSUBPS       k3f8000003f800000<>+0(SB), Y6, Y6
+	VMULPS       kbe2ec323be2ec323<>+0(SB), Y6, Y7
+	VADDPS       k3e921e013e921e01<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kbecc5948becc5948<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       k3f0001c63f0001c6<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kc0000000c0000000<>+0(SB), Y7, Y7
+	VPSRAD       $0x17, Y4, Y4
+	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y6, Y7, Y6
+	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y6, Y4
 	VSQRTPS      Y4, Y4
 	VPSLLD       $0x1f, Y5, Y6
 	VXORPS       Y6, Y4, Y4
@@ -1578,8 +1970,7 @@ lane0:
 	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
 	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
 	VMULPS       Y5, Y5, Y6
-	VMOVUPD      k3e60f46e3e60f46e<>+0(SB), Y7
-	VMULPS       Y6, Y7, Y7
+	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y6, Y7
 	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y7, Y7
 	VMULPS       Y6, Y7, Y7
 	VADDPS       k4081de804081de80<>+0(SB), Y7, Y7
@@ -1587,8 +1978,7 @@ lane0:
 	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y7, Y7
 	VMULPS       Y6, Y7, Y7
 	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMOVUPD      k3d9f0a103d9f0a10<>+0(SB), Y8
-	VMULPS       Y6, Y8, Y8
+	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y6, Y8
 	VADDPS       kbf19298fbf19298f<>+0(SB), Y8, Y8
 	VMULPS       Y6, Y8, Y8
 	VADDPS       k4023347840233478<>+0(SB), Y8, Y8
@@ -1616,9 +2006,9 @@ lane0:
 	VMOVUPD      Y4, 160(BX)(CX*8)
 	ADDQ         $0x20, CX
 
-lane0_test:
+narrow0_test:
 	CMPQ    CX, SI
-	JLE     lane0
+	JLE     narrow0
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -1628,10 +2018,10 @@ lane0_test:
 	VMOVUPD 160(DX), Y2
 	VMOVUPD 224(DX), Y3
 	XORQ    CX, CX
-	LEAQ    -32(AX), SI
-	JMP     lane4_test
+	LEAQ    -64(AX), SI
+	JMP     wide4_test
 
-lane4:
+wide4:
 	VPADDQ       Y3, Y0, Y4
 	VPSLLQ       $0x17, Y4, Y5
 	VPSRLQ       $0x29, Y4, Y4
@@ -1670,32 +2060,248 @@ lane4:
 	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
 	VADDPS       Y6, Y4, Y4
 	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VPSRAD       $0x17, Y4, Y6
+	VPADDQ       Y3, Y0, Y6
+	VPSLLQ       $0x17, Y6, Y7
+	VPSRLQ       $0x29, Y6, Y6
+	VORPD        Y6, Y7, Y6
+	VPADDQ       Y0, Y6, Y6
+	VPSLLQ       $0x11, Y1, Y7
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y7, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y7
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VMOVUPD      Y3, Y3
+	VPADDQ       Y3, Y0, Y7
+	VPSLLQ       $0x17, Y7, Y8
+	VPSRLQ       $0x29, Y7, Y7
+	VORPD        Y7, Y8, Y7
+	VPADDQ       Y0, Y7, Y7
+	VPSLLQ       $0x11, Y1, Y8
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y8, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y8
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VMOVUPD      Y3, Y3
+	VANDPS       k000001ff000001ff<>+0(SB), Y7, Y8
+	VORPS        k0000000100000001<>+0(SB), Y8, Y8
+	VCVTDQ2PS    Y8, Y8
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       k3b0000003b000000<>+0(SB), Y8, Y8
+	VADDPS       Y8, Y6, Y6
+	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y8
+	VPADDD       k3f3504f33f3504f3<>+0(SB), Y8, Y8
+	VSUBPS       k3f8000003f800000<>+0(SB), Y8, Y8
+	VANDPS       k007fffff007fffff<>+0(SB), Y6, Y9
+	VPADDD       k3f3504f33f3504f3<>+0(SB), Y9, Y9
+	VSUBPS       k3f8000003f800000<>+0(SB), Y9, Y9
+	VMULPS       kbe2ec323be2ec323<>+0(SB), Y8, Y10
+	VADDPS       k3e921e013e921e01<>+0(SB), Y10, Y10
+	VMULPS       kbe2ec323be2ec323<>+0(SB), Y9, Y11
+	VADDPS       k3e921e013e921e01<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kbecc5948becc5948<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kbecc5948becc5948<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3f0001c63f0001c6<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3f0001c63f0001c6<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kc0000000c0000000<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kc0000000c0000000<>+0(SB), Y11, Y11
+	VPSRAD       $0x17, Y4, Y4
+	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y8, Y10, Y8
+	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y8, Y4
+	VSQRTPS      Y4, Y4
+	VPSLLD       $0x1f, Y5, Y8
+	VXORPS       Y8, Y4, Y4
+	VPSRAD       $0x17, Y6, Y6
 	VPSUBD       k0000001f0000001f<>+0(SB), Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y4
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VSUBPS       k3f8000003f800000<>+0(SB), Y4, Y4
-	VMOVUPD      kbe2ec323be2ec323<>+0(SB), Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3e921e013e921e01<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kbecc5948becc5948<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y7
-	VADDPS       kc0000000c0000000<>+0(SB), Y7, Y7
-	VMULPS       Y4, Y7, Y4
+	VMULPS       Y9, Y11, Y8
 	VMULPS       kbfb17218bfb17218<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y8, Y6
+	VSQRTPS      Y6, Y6
+	VPSLLD       $0x1f, Y7, Y8
+	VXORPS       Y8, Y6, Y6
+	VPSRLD       $0x09, Y5, Y5
+	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
+	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
+	VPSRLD       $0x09, Y7, Y7
+	VORPS        k3f8000003f800000<>+0(SB), Y7, Y7
+	VSUBPS       k3fc000003fc00000<>+0(SB), Y7, Y7
+	VMULPS       Y5, Y5, Y8
+	VMULPS       Y7, Y7, Y9
+	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y8, Y10
+	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y10, Y10
+	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y9, Y11
+	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k4081de804081de80<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k4081de804081de80<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y11, Y11
+	VMULPS       Y8, Y10, Y10
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
+	VMULPS       Y9, Y11, Y11
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
+	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y8, Y12
+	VADDPS       kbf19298fbf19298f<>+0(SB), Y12, Y12
+	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y9, Y13
+	VADDPS       kbf19298fbf19298f<>+0(SB), Y13, Y13
+	VMULPS       Y8, Y12, Y12
+	VADDPS       k4023347840233478<>+0(SB), Y12, Y12
+	VMULPS       Y9, Y13, Y13
+	VADDPS       k4023347840233478<>+0(SB), Y13, Y13
+	VMULPS       Y8, Y12, Y12
+	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y12, Y12
+	VMULPS       Y9, Y13, Y13
+	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y13, Y13
+	VMULPS       Y8, Y12, Y8
+	VADDPS       k40490fdb40490fdb<>+0(SB), Y8, Y8
+	VMULPS       Y9, Y13, Y9
+	VADDPS       k40490fdb40490fdb<>+0(SB), Y9, Y9
+	VMULPS       Y5, Y8, Y5
+	VCVTPS2PD    X4, Y8
+	VCVTPS2PD    X10, Y12
+	VMULPD       Y12, Y8, Y12
+	VMOVUPD      Y12, 64(BX)(CX*8)
+	VCVTPS2PD    X5, Y12
+	VMULPD       Y12, Y8, Y8
+	VMOVUPD      Y8, 192(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y10, X8
+	VCVTPS2PD    X8, Y8
+	VMULPD       Y8, Y4, Y8
+	VMOVUPD      Y8, 96(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMULPD       Y5, Y4, Y4
+	VMOVUPD      Y4, 224(BX)(CX*8)
+	VMULPS       Y7, Y9, Y4
+	VCVTPS2PD    X6, Y5
+	VCVTPS2PD    X11, Y7
+	VMULPD       Y7, Y5, Y7
+	VMOVUPD      Y7, 320(BX)(CX*8)
+	VCVTPS2PD    X4, Y7
+	VMULPD       Y7, Y5, Y5
+	VMOVUPD      Y5, 448(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y6, X5
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y11, X6
+	VCVTPS2PD    X6, Y6
+	VMULPD       Y6, Y5, Y6
+	VMOVUPD      Y6, 352(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VMULPD       Y4, Y5, Y4
+	VMOVUPD      Y4, 480(BX)(CX*8)
+	ADDQ         $0x40, CX
+
+wide4_test:
+	CMPQ CX, SI
+	JLE  wide4
+	LEAQ -32(AX), SI
+	JMP  narrow4_test
+
+narrow4:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y5, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VMOVUPD      Y3, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y0, Y2, Y2
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y2, Y1, Y1
+	VXORPD       Y3, Y0, Y0
+	VXORPD       Y6, Y2, Y2
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VMOVUPD      Y3, Y3
+	VANDPS       k000001ff000001ff<>+0(SB), Y5, Y6
+	VORPS        k0000000100000001<>+0(SB), Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
 	VADDPS       Y6, Y4, Y4
+	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
+	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y6
+	VPADDD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
+	VSUBPS       k3f8000003f800000<>+0(SB), Y6, Y6
+	VMULPS       kbe2ec323be2ec323<>+0(SB), Y6, Y7
+	VADDPS       k3e921e013e921e01<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kbecc5948becc5948<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       k3f0001c63f0001c6<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VADDPS       kc0000000c0000000<>+0(SB), Y7, Y7
+	VPSRAD       $0x17, Y4, Y4
+	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y6, Y7, Y6
+	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y6, Y4
 	VSQRTPS      Y4, Y4
 	VPSLLD       $0x1f, Y5, Y6
 	VXORPS       Y6, Y4, Y4
@@ -1703,8 +2309,7 @@ lane4:
 	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
 	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
 	VMULPS       Y5, Y5, Y6
-	VMOVUPD      k3e60f46e3e60f46e<>+0(SB), Y7
-	VMULPS       Y6, Y7, Y7
+	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y6, Y7
 	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y7, Y7
 	VMULPS       Y6, Y7, Y7
 	VADDPS       k4081de804081de80<>+0(SB), Y7, Y7
@@ -1712,8 +2317,7 @@ lane4:
 	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y7, Y7
 	VMULPS       Y6, Y7, Y7
 	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMOVUPD      k3d9f0a103d9f0a10<>+0(SB), Y8
-	VMULPS       Y6, Y8, Y8
+	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y6, Y8
 	VADDPS       kbf19298fbf19298f<>+0(SB), Y8, Y8
 	VMULPS       Y6, Y8, Y8
 	VADDPS       k4023347840233478<>+0(SB), Y8, Y8
@@ -1741,9 +2345,9 @@ lane4:
 	VMOVUPD      Y4, 224(BX)(CX*8)
 	ADDQ         $0x20, CX
 
-lane4_test:
+narrow4_test:
 	CMPQ    CX, SI
-	JLE     lane4
+	JLE     narrow4
 	VMOVUPD Y0, 32(DX)
 	VMOVUPD Y1, 96(DX)
 	VMOVUPD Y2, 160(DX)
@@ -1793,16 +2397,6 @@ DATA k3f3504f33f3504f3<>+40(SB)/8, $0x3f3504f33f3504f3
 DATA k3f3504f33f3504f3<>+48(SB)/8, $0x3f3504f33f3504f3
 DATA k3f3504f33f3504f3<>+56(SB)/8, $0x3f3504f33f3504f3
 GLOBL k3f3504f33f3504f3<>(SB), RODATA|NOPTR, $64
-
-DATA k0000001f0000001f<>+0(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+8(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+16(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+24(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+32(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+40(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+48(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+56(SB)/8, $0x0000001f0000001f
-GLOBL k0000001f0000001f<>(SB), RODATA|NOPTR, $64
 
 DATA k007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
 DATA k007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
@@ -1913,6 +2507,16 @@ DATA kc0000000c0000000<>+40(SB)/8, $0xc0000000c0000000
 DATA kc0000000c0000000<>+48(SB)/8, $0xc0000000c0000000
 DATA kc0000000c0000000<>+56(SB)/8, $0xc0000000c0000000
 GLOBL kc0000000c0000000<>(SB), RODATA|NOPTR, $64
+
+DATA k0000001f0000001f<>+0(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+8(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+16(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+24(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+32(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+40(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+48(SB)/8, $0x0000001f0000001f
+DATA k0000001f0000001f<>+56(SB)/8, $0x0000001f0000001f
+GLOBL k0000001f0000001f<>(SB), RODATA|NOPTR, $64
 
 DATA kbfb17218bfb17218<>+0(SB)/8, $0xbfb17218bfb17218
 DATA kbfb17218bfb17218<>+8(SB)/8, $0xbfb17218bfb17218
@@ -2040,10 +2644,10 @@ TEXT ·normals512(SB), NOSPLIT, $0-40
 	VMOVUPD 128(DX), Z2
 	VMOVUPD 192(DX), Z3
 	XORQ    CX, CX
-	LEAQ    -32(AX), SI
-	JMP     lane0_test
+	LEAQ    -64(AX), SI
+	JMP     wide0_test
 
-lane0:
+wide0:
 	VPADDQ        Z3, Z0, Z4
 	VPROLQ        $0x17, Z4, Z4
 	VPADDQ        Z0, Z4, Z4
@@ -2074,32 +2678,232 @@ lane0:
 	VMULPS        k3b0000003b000000<>+0(SB), Z6, Z6
 	VADDPS        Z6, Z4, Z4
 	VPSUBD        k3f3504f33f3504f3<>+0(SB), Z4, Z4
-	VPSRAD        $0x17, Z4, Z6
+	VPADDQ        Z3, Z0, Z6
+	VPROLQ        $0x17, Z6, Z6
+	VPADDQ        Z0, Z6, Z6
+	VPSLLQ        $0x11, Z1, Z7
+	VXORPD        Z0, Z2, Z2
+	VXORPD        Z1, Z3, Z3
+	VXORPD        Z2, Z1, Z1
+	VXORPD        Z3, Z0, Z0
+	VXORPD        Z7, Z2, Z2
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z3, Z3
+	VPADDQ        Z3, Z0, Z7
+	VPROLQ        $0x17, Z7, Z7
+	VPADDQ        Z0, Z7, Z7
+	VPSLLQ        $0x11, Z1, Z8
+	VXORPD        Z0, Z2, Z2
+	VXORPD        Z1, Z3, Z3
+	VXORPD        Z2, Z1, Z1
+	VXORPD        Z3, Z0, Z0
+	VXORPD        Z8, Z2, Z2
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z3, Z3
+	VANDPS        k000001ff000001ff<>+0(SB), Z7, Z8
+	VORPS         k0000000100000001<>+0(SB), Z8, Z8
+	VCVTDQ2PS     Z8, Z8
+	VPSRLD        $0x01, Z6, Z6
+	VCVTDQ2PS     Z6, Z6
+	VMULPS        k3b0000003b000000<>+0(SB), Z8, Z8
+	VADDPS        Z8, Z6, Z6
+	VPSUBD        k3f3504f33f3504f3<>+0(SB), Z6, Z6
+	VANDPS        k007fffff007fffff<>+0(SB), Z4, Z8
+	VPADDD        k3f3504f33f3504f3<>+0(SB), Z8, Z8
+	VSUBPS        k3f8000003f800000<>+0(SB), Z8, Z8
+	VANDPS        k007fffff007fffff<>+0(SB), Z6, Z9
+	VPADDD        k3f3504f33f3504f3<>+0(SB), Z9, Z9
+	VSUBPS        k3f8000003f800000<>+0(SB), Z9, Z9
+	VMULPS        kbe2ec323be2ec323<>+0(SB), Z8, Z10
+	VADDPS        k3e921e013e921e01<>+0(SB), Z10, Z10
+	VMULPS        kbe2ec323be2ec323<>+0(SB), Z9, Z11
+	VADDPS        k3e921e013e921e01<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        kbecc5948becc5948<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        kbecc5948becc5948<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        k3f0001c63f0001c6<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        k3f0001c63f0001c6<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        kc0000000c0000000<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        kc0000000c0000000<>+0(SB), Z11, Z11
+	VPSRAD        $0x17, Z4, Z4
+	VPSUBD        k0000001f0000001f<>+0(SB), Z4, Z4
+	VCVTDQ2PS     Z4, Z4
+	VMULPS        Z8, Z10, Z8
+	VMULPS        kbfb17218bfb17218<>+0(SB), Z4, Z4
+	VADDPS        Z4, Z8, Z4
+	VSQRTPS       Z4, Z4
+	VPSLLD        $0x1f, Z5, Z8
+	VXORPS        Z8, Z4, Z4
+	VPSRAD        $0x17, Z6, Z6
 	VPSUBD        k0000001f0000001f<>+0(SB), Z6, Z6
 	VCVTDQ2PS     Z6, Z6
-	VANDPS        k007fffff007fffff<>+0(SB), Z4, Z4
-	VPADDD        k3f3504f33f3504f3<>+0(SB), Z4, Z4
-	VSUBPS        k3f8000003f800000<>+0(SB), Z4, Z4
-	VMOVUPD       kbe2ec323be2ec323<>+0(SB), Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        k3e921e013e921e01<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        kbecc5948becc5948<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        k3f0001c63f0001c6<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z7
-	VADDPS        kc0000000c0000000<>+0(SB), Z7, Z7
-	VMULPS        Z4, Z7, Z4
+	VMULPS        Z9, Z11, Z8
 	VMULPS        kbfb17218bfb17218<>+0(SB), Z6, Z6
+	VADDPS        Z6, Z8, Z6
+	VSQRTPS       Z6, Z6
+	VPSLLD        $0x1f, Z7, Z8
+	VXORPS        Z8, Z6, Z6
+	VPSRLD        $0x09, Z5, Z5
+	VORPS         k3f8000003f800000<>+0(SB), Z5, Z5
+	VSUBPS        k3fc000003fc00000<>+0(SB), Z5, Z5
+	VPSRLD        $0x09, Z7, Z7
+	VORPS         k3f8000003f800000<>+0(SB), Z7, Z7
+	VSUBPS        k3fc000003fc00000<>+0(SB), Z7, Z7
+	VMULPS        Z5, Z5, Z8
+	VMULPS        Z7, Z7, Z9
+	VMULPS        k3e60f46e3e60f46e<>+0(SB), Z8, Z10
+	VADDPS        kbfaa7ad0bfaa7ad0<>+0(SB), Z10, Z10
+	VMULPS        k3e60f46e3e60f46e<>+0(SB), Z9, Z11
+	VADDPS        kbfaa7ad0bfaa7ad0<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        k4081de804081de80<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        k4081de804081de80<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        kc09de9d3c09de9d3<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        kc09de9d3c09de9d3<>+0(SB), Z11, Z11
+	VMULPS        Z8, Z10, Z10
+	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z10, Z10
+	VMULPS        Z9, Z11, Z11
+	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z11, Z11
+	VMULPS        k3d9f0a103d9f0a10<>+0(SB), Z8, Z12
+	VADDPS        kbf19298fbf19298f<>+0(SB), Z12, Z12
+	VMULPS        k3d9f0a103d9f0a10<>+0(SB), Z9, Z13
+	VADDPS        kbf19298fbf19298f<>+0(SB), Z13, Z13
+	VMULPS        Z8, Z12, Z12
+	VADDPS        k4023347840233478<>+0(SB), Z12, Z12
+	VMULPS        Z9, Z13, Z13
+	VADDPS        k4023347840233478<>+0(SB), Z13, Z13
+	VMULPS        Z8, Z12, Z12
+	VADDPS        kc0a55de2c0a55de2<>+0(SB), Z12, Z12
+	VMULPS        Z9, Z13, Z13
+	VADDPS        kc0a55de2c0a55de2<>+0(SB), Z13, Z13
+	VMULPS        Z8, Z12, Z8
+	VADDPS        k40490fdb40490fdb<>+0(SB), Z8, Z8
+	VMULPS        Z9, Z13, Z9
+	VADDPS        k40490fdb40490fdb<>+0(SB), Z9, Z9
+	VMULPS        Z5, Z8, Z5
+	VCVTPS2PD     Y4, Z8
+	VCVTPS2PD     Y10, Z12
+	VMULPD        Z12, Z8, Z12
+	VMOVUPD       Z12, (BX)(CX*8)
+	VCVTPS2PD     Y5, Z12
+	VMULPD        Z12, Z8, Z8
+	VMOVUPD       Z8, 128(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VEXTRACTF64X4 $0x01, Z10, Y8
+	VCVTPS2PD     Y8, Z8
+	VMULPD        Z8, Z4, Z8
+	VMOVUPD       Z8, 64(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VMULPD        Z5, Z4, Z4
+	VMOVUPD       Z4, 192(BX)(CX*8)
+	VMULPS        Z7, Z9, Z4
+	VCVTPS2PD     Y6, Z5
+	VCVTPS2PD     Y11, Z7
+	VMULPD        Z7, Z5, Z7
+	VMOVUPD       Z7, 256(BX)(CX*8)
+	VCVTPS2PD     Y4, Z7
+	VMULPD        Z7, Z5, Z5
+	VMOVUPD       Z5, 384(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z6, Y5
+	VCVTPS2PD     Y5, Z5
+	VEXTRACTF64X4 $0x01, Z11, Y6
+	VCVTPS2PD     Y6, Z6
+	VMULPD        Z6, Z5, Z6
+	VMOVUPD       Z6, 320(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VMULPD        Z4, Z5, Z4
+	VMOVUPD       Z4, 448(BX)(CX*8)
+	ADDQ          $0x40, CX
+
+wide0_test:
+	CMPQ CX, SI
+	JLE  wide0
+	LEAQ -32(AX), SI
+	JMP  narrow0_test
+
+narrow0:
+	VPADDQ        Z3, Z0, Z4
+	VPROLQ        $0x17, Z4, Z4
+	VPADDQ        Z0, Z4, Z4
+	VPSLLQ        $0x11, Z1, Z5
+	VXORPD        Z0, Z2, Z2
+	VXORPD        Z1, Z3, Z3
+	VXORPD        Z2, Z1, Z1
+	VXORPD        Z3, Z0, Z0
+	VXORPD        Z5, Z2, Z2
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z3, Z3
+	VPADDQ        Z3, Z0, Z5
+	VPROLQ        $0x17, Z5, Z5
+	VPADDQ        Z0, Z5, Z5
+	VPSLLQ        $0x11, Z1, Z6
+	VXORPD        Z0, Z2, Z2
+	VXORPD        Z1, Z3, Z3
+	VXORPD        Z2, Z1, Z1
+	VXORPD        Z3, Z0, Z0
+	VXORPD        Z6, Z2, Z2
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z3, Z3
+	VANDPS        k000001ff000001ff<>+0(SB), Z5, Z6
+	VORPS         k0000000100000001<>+0(SB), Z6, Z6
+	VCVTDQ2PS     Z6, Z6
+	VPSRLD        $0x01, Z4, Z4
+	VCVTDQ2PS     Z4, Z4
+	VMULPS        k3b0000003b000000<>+0(SB), Z6, Z6
 	VADDPS        Z6, Z4, Z4
+	VPSUBD        k3f3504f33f3504f3<>+0(SB), Z4, Z4
+	VANDPS        k007fffff007fffff<>+0(SB), Z4, Z6
+	VPADDD        k3f3504f33f3504f3<>+0(SB), Z6, Z6
+	VSUBPS        k3f8000003f800000<>+0(SB), Z6, Z6
+	VMULPS        kbe2ec323be2ec323<>+0(SB), Z6, Z7
+	VADDPS        k3e921e013e921e01<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        kbecc5948becc5948<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        k3f0001c63f0001c6<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z7, Z7
+	VMULPS        Z6, Z7, Z7
+	VADDPS        kc0000000c0000000<>+0(SB), Z7, Z7
+	VPSRAD        $0x17, Z4, Z4
+	VPSUBD        k0000001f0000001f<>+0(SB), Z4, Z4
+	VCVTDQ2PS     Z4, Z4
+	VMULPS        Z6, Z7, Z6
+	VMULPS        kbfb17218bfb17218<>+0(SB), Z4, Z4
+	VADDPS        Z4, Z6, Z4
 	VSQRTPS       Z4, Z4
 	VPSLLD        $0x1f, Z5, Z6
 	VXORPS        Z6, Z4, Z4
@@ -2107,8 +2911,7 @@ lane0:
 	VORPS         k3f8000003f800000<>+0(SB), Z5, Z5
 	VSUBPS        k3fc000003fc00000<>+0(SB), Z5, Z5
 	VMULPS        Z5, Z5, Z6
-	VMOVUPD       k3e60f46e3e60f46e<>+0(SB), Z7
-	VMULPS        Z6, Z7, Z7
+	VMULPS        k3e60f46e3e60f46e<>+0(SB), Z6, Z7
 	VADDPS        kbfaa7ad0bfaa7ad0<>+0(SB), Z7, Z7
 	VMULPS        Z6, Z7, Z7
 	VADDPS        k4081de804081de80<>+0(SB), Z7, Z7
@@ -2116,8 +2919,7 @@ lane0:
 	VADDPS        kc09de9d3c09de9d3<>+0(SB), Z7, Z7
 	VMULPS        Z6, Z7, Z7
 	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z7, Z7
-	VMOVUPD       k3d9f0a103d9f0a10<>+0(SB), Z8
-	VMULPS        Z6, Z8, Z8
+	VMULPS        k3d9f0a103d9f0a10<>+0(SB), Z6, Z8
 	VADDPS        kbf19298fbf19298f<>+0(SB), Z8, Z8
 	VMULPS        Z6, Z8, Z8
 	VADDPS        k4023347840233478<>+0(SB), Z8, Z8
@@ -2145,9 +2947,9 @@ lane0:
 	VMOVUPD       Z4, 192(BX)(CX*8)
 	ADDQ          $0x20, CX
 
-lane0_test:
+narrow0_test:
 	CMPQ    CX, SI
-	JLE     lane0
+	JLE     narrow0
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)

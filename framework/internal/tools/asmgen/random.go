@@ -35,9 +35,9 @@ func (x xoshiro) next() vector {
 	return out
 }
 
-// generator defines a function that fills r in rounds. With four lanes to a register it makes two
-// passes, one for each half of the stream.
-func generator(name, element string, lanes, round int, body func(x xoshiro, out operand.Mem, firstLane int)) {
+// generator defines a function that fills r in rounds, two at a time while it can. With four lanes
+// to a register it makes two passes, one for each half of the stream.
+func generator(name, element string, lanes, round int, body func(x xoshiro, outs []operand.Mem, firstLane int)) {
 	k := begin(name, fmt.Sprintf("func(state *[4][8]uint64, r []%s) int", element), round)
 	state, out := operand.Mem{Base: asm.Load(asm.Param("state"), asm.GP64())}, k.row("r")
 	for first := 0; first < 8; first += lanes {
@@ -46,7 +46,8 @@ func generator(name, element string, lanes, round int, body func(x xoshiro, out 
 			x.s[j] = x.load(state.Offset(64*j + 8*first))
 		}
 		asm.XORQ(k.i, k.i)
-		k.loop(fmt.Sprint("lane", first), round, func() { body(x, out, first) })
+		k.loop(fmt.Sprint("wide", first), 2*round, func() { body(x, []operand.Mem{out, out.Offset(8 * round)}, first) })
+		k.loop(fmt.Sprint("narrow", first), round, func() { body(x, []operand.Mem{out}, first) })
 		for j := range x.s {
 			asm.VMOVUPD(x.s[j], state.Offset(64*j+8*first))
 		}
@@ -55,43 +56,68 @@ func generator(name, element string, lanes, round int, body func(x xoshiro, out 
 }
 
 func generators() {
-	generator("words", "uint64", 4, 8, func(x xoshiro, out operand.Mem, first int) {
-		asm.VMOVUPD(x.next(), out.Offset(8*first))
+	generator("words", "uint64", 4, 8, func(x xoshiro, outs []operand.Mem, first int) {
+		for _, out := range outs {
+			asm.VMOVUPD(x.next(), out.Offset(8*first))
+		}
 	})
-	generator("uniforms", "float64", 4, 8, func(x xoshiro, out operand.Mem, first int) {
-		v := x.do(asm.VORPD, x.do(asm.VPSRLQ, x.next(), imm(12)), f64(1))
-		asm.VMOVUPD(x.do(asm.VSUBPD, v, f64(1-0x1p-53)), out.Offset(8*first))
+	generator("uniforms", "float64", 4, 8, func(x xoshiro, outs []operand.Mem, first int) {
+		for _, out := range outs {
+			v := x.do(asm.VORPD, x.do(asm.VPSRLQ, x.next(), imm(12)), f64(1))
+			asm.VMOVUPD(x.do(asm.VSUBPD, v, f64(1-0x1p-53)), out.Offset(8*first))
+		}
 	})
 	generator("normals256", "float64", 4, 32, boxMuller)
 	generator("normals512", "float64", 8, 32, boxMuller)
 }
 
-func boxMuller(x xoshiro, out operand.Mem, first int) {
-	horner := func(c []float32, v vector) vector {
-		p := x.load(f32(c[0]))
-		for _, k := range c[1:] {
-			p = x.do(asm.VADDPS, x.do(asm.VMULPS, p, v), f32(k))
+// boxMuller makes some rounds side by side. One round alone would mostly wait for its polynomials.
+func boxMuller(x xoshiro, outs []operand.Mem, first int) {
+	each := func(f func(j int) vector) (all []vector) {
+		for j := range outs {
+			all = append(all, f(j))
+		}
+		return all
+	}
+	horner := func(c []float32, v []vector) []vector {
+		p := each(func(j int) vector { return x.do(asm.VADDPS, x.do(asm.VMULPS, v[j], f32(c[0])), f32(c[1])) })
+		for _, k := range c[2:] {
+			p = each(func(j int) vector { return x.do(asm.VADDPS, x.do(asm.VMULPS, p[j], v[j]), f32(k)) })
 		}
 		return p
 	}
-	a, b := x.next(), x.next()
-	fraction := x.of(asm.VCVTDQ2PS, x.do(asm.VORPS, x.do(asm.VANDPS, b, u32(0x1ff)), u32(1)))
-	u := x.do(asm.VADDPS, x.of(asm.VCVTDQ2PS, x.do(asm.VPSRLD, a, imm(1))), x.do(asm.VMULPS, fraction, f32(0x1p-9)))
-	w := x.do(asm.VPSUBD, u, u32(poly.SqrtHalf32))
-	e := x.of(asm.VCVTDQ2PS, x.do(asm.VPSUBD, x.do(asm.VPSRAD, w, imm(23)), u32(31)))
-	f := x.do(asm.VSUBPS, x.do(asm.VPADDD, x.do(asm.VANDPS, w, u32(1<<23-1)), u32(poly.SqrtHalf32)), f32(1))
-	square := x.do(asm.VADDPS, x.do(asm.VMULPS, horner(poly.Radius[:], f), f), x.do(asm.VMULPS, e, f32(-2*math.Ln2)))
-	radius := x.do(asm.VXORPS, x.of(asm.VSQRTPS, square), x.do(asm.VPSLLD, b, imm(31)))
+	b := make([]vector, len(outs))
+	w := each(func(j int) vector {
+		a := x.next()
+		b[j] = x.next()
+		fraction := x.of(asm.VCVTDQ2PS, x.do(asm.VORPS, x.do(asm.VANDPS, b[j], u32(0x1ff)), u32(1)))
+		u := x.do(asm.VADDPS, x.of(asm.VCVTDQ2PS, x.do(asm.VPSRLD, a, imm(1))), x.do(asm.VMULPS, fraction, f32(0x1p-9)))
+		return x.do(asm.VPSUBD, u, u32(poly.SqrtHalf32))
+	})
+	f := each(func(j int) vector {
+		return x.do(asm.VSUBPS, x.do(asm.VPADDD, x.do(asm.VANDPS, w[j], u32(1<<23-1)), u32(poly.SqrtHalf32)), f32(1))
+	})
+	series := horner(poly.Radius[:], f)
+	radius := each(func(j int) vector {
+		e := x.of(asm.VCVTDQ2PS, x.do(asm.VPSUBD, x.do(asm.VPSRAD, w[j], imm(23)), u32(31)))
+		square := x.do(asm.VADDPS, x.do(asm.VMULPS, series[j], f[j]), x.do(asm.VMULPS, e, f32(-2*math.Ln2)))
+		return x.do(asm.VXORPS, x.of(asm.VSQRTPS, square), x.do(asm.VPSLLD, b[j], imm(31)))
+	})
 
-	angle := x.do(asm.VSUBPS, x.do(asm.VORPS, x.do(asm.VPSRLD, b, imm(9)), f32(1)), f32(1.5))
-	z := x.do(asm.VMULPS, angle, angle)
-	cos, sin := horner(poly.Cos[:], z), x.do(asm.VMULPS, horner(poly.Sin[:], z), angle)
+	angle := each(func(j int) vector {
+		return x.do(asm.VSUBPS, x.do(asm.VORPS, x.do(asm.VPSRLD, b[j], imm(9)), f32(1)), f32(1.5))
+	})
+	z := each(func(j int) vector { return x.do(asm.VMULPS, angle[j], angle[j]) })
+	cos, sinc := horner(poly.Cos[:], z), horner(poly.Sin[:], z)
 
-	for half := range 2 {
-		r := x.widen(radius, half)
-		at := out.Offset(8 * (2*first + half*x.lanes))
-		asm.VMOVUPD(x.do(asm.VMULPD, r, x.widen(cos, half)), at)
-		asm.VMOVUPD(x.do(asm.VMULPD, r, x.widen(sin, half)), at.Offset(8*16))
+	for j, out := range outs {
+		sin := x.do(asm.VMULPS, sinc[j], angle[j])
+		for half := range 2 {
+			r := x.widen(radius[j], half)
+			at := out.Offset(8 * (2*first + half*x.lanes))
+			asm.VMOVUPD(x.do(asm.VMULPD, r, x.widen(cos[j], half)), at)
+			asm.VMOVUPD(x.do(asm.VMULPD, r, x.widen(sin, half)), at.Offset(8*16))
+		}
 	}
 }
 
