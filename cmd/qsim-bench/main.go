@@ -7,6 +7,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"flag"
@@ -28,7 +29,7 @@ var peers []byte
 var (
 	python = flag.String("python", "python3", "the Python that runs the peers")
 	only   = flag.String("only", "", "run only the cases whose names hold this text")
-	trials = flag.Int("trials", 3, "runs of qsim, of which the best counts")
+	trials = flag.Int("trials", 5, "trials of each case, of which the median counts")
 )
 
 type bench struct {
@@ -42,6 +43,9 @@ func (b bench) on(cores string) bench { return bench{b.dir, []string{"taskset", 
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
+	if *trials < 1 {
+		log.Fatal("-trials must be at least 1")
+	}
 	dir, err := os.MkdirTemp("", "qsim-bench")
 	if err != nil {
 		log.Fatal(err)
@@ -90,19 +94,27 @@ func measure(name string, args ...string) (c cost) {
 	return c
 }
 
-func (b bench) best(args ...string) cost {
-	best := cost{cpu: math.Inf(1), wall: math.Inf(1)}
-	for range *trials {
-		os.RemoveAll(b.path("run"))
-		line := slices.Concat(b.prefix, []string{b.path("qsim")}, args)
-		c := measure(line[0], line[1:]...)
-		best = cost{cpu: min(best.cpu, c.cpu), wall: min(best.wall, c.wall), W2: c.W2}
-	}
-	return best
+func (b bench) qsim(args ...string) cost {
+	line := slices.Concat(b.prefix, []string{b.path("qsim")}, args)
+	return measure(line[0], line[1:]...)
 }
 
 func (b bench) run(line string) cost {
-	return b.best(append(strings.Fields("run "+line), "--out", b.path("run"))...)
+	os.RemoveAll(b.path("run"))
+	return b.qsim(append(strings.Fields("run "+line), "--out", b.path("run"))...)
+}
+
+// compare measures two sides in turn, so that both meet the machine in the same state. It returns
+// three cells: the sides of the trial with the median ratio, and that ratio with its range.
+func compare(trial func() (above, below float64)) string {
+	pairs := make([][2]float64, *trials)
+	for i := range pairs {
+		pairs[i][0], pairs[i][1] = trial()
+	}
+	ratio := func(p [2]float64) float64 { return p[0] / p[1] }
+	slices.SortFunc(pairs, func(p, q [2]float64) int { return cmp.Compare(ratio(p), ratio(q)) })
+	median := pairs[(len(pairs)-1)/2]
+	return fmt.Sprintf("%.3g | %.3g | %.2f (%.2f to %.2f)", median[0], median[1], ratio(median), ratio(pairs[0]), ratio(pairs[len(pairs)-1]))
 }
 
 func (b bench) throughput() {
@@ -115,9 +127,10 @@ func (b bench) throughput() {
 		{"multikernel", 2, 4096 * 2000}, {"reinforce", 2, 4096 * 2000},
 	} {
 		if name := fmt.Sprintf("%s, N = %d", c.loop, c.dim); strings.Contains(name, *only) {
-			ours := float64(c.steps) / b.run(fmt.Sprintf("bench-%s --samples-only --set problem.dim=%d", c.loop, c.dim)).cpu
-			theirs := measure(*python, b.path("peers.py"), c.loop, fmt.Sprint(c.dim)).Rate
-			fmt.Printf("| %s | %.3g | %.3g | %.1f |\n", name, ours/1e6, theirs/1e6, ours/theirs)
+			fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) {
+				ours := b.run(fmt.Sprintf("bench-%s --samples-only --set problem.dim=%d", c.loop, c.dim))
+				return float64(c.steps) / ours.cpu / 1e6, measure(*python, b.path("peers.py"), c.loop, fmt.Sprint(c.dim)).Rate / 1e6
+			}))
 		}
 	}
 }
@@ -126,7 +139,7 @@ func (b bench) transport() {
 	if !strings.Contains("w2", *only) {
 		return
 	}
-	fmt.Println("\n| CPU seconds for W2 on 4,000 points | qsim | POT | ratio | difference in W2 |\n|---|--:|--:|--:|--:|")
+	fmt.Println("\n| CPU seconds for W2 on 4,000 points | POT | qsim | ratio | difference in W2 |\n|---|--:|--:|--:|--:|")
 	for _, dim := range []int{2, 10} {
 		rng := rand.New(rand.NewPCG(1, 0))
 		for name, shift := range []float64{0, 0.5} {
@@ -140,8 +153,13 @@ func (b bench) transport() {
 			}
 			b.write(fmt.Sprint(name), text)
 		}
-		ours, theirs := b.best("w2", "--json", b.path("0"), b.path("1")), measure(*python, b.path("peers.py"), "w2", b.path("0"), b.path("1"))
-		fmt.Printf("| N = %d | %.2f | %.2f | %.1f | %.0e |\n", dim, ours.cpu, 1/theirs.Rate, 1/theirs.Rate/ours.cpu, math.Abs(ours.W2-theirs.W2))
+		var apart float64
+		cells := compare(func() (float64, float64) {
+			ours, theirs := b.qsim("w2", "--json", b.path("0"), b.path("1")), measure(*python, b.path("peers.py"), "w2", b.path("0"), b.path("1"))
+			apart = max(apart, math.Abs(ours.W2-theirs.W2))
+			return 1 / theirs.Rate, ours.cpu
+		})
+		fmt.Printf("| N = %d | %s | %.0e |\n", dim, cells, apart)
 	}
 }
 
@@ -157,7 +175,6 @@ func (b bench) scaling() {
 		if line != "mdp" {
 			line += " --samples-only"
 		}
-		one, two := b.on("0").run(line).wall, b.on("0,1").run(line).wall
-		fmt.Printf("| %s | %.2f | %.2f | %.2f |\n", name, one, two, one/two)
+		fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) { return b.on("0").run(line).wall, b.on("0,1").run(line).wall }))
 	}
 }

@@ -64,8 +64,8 @@ func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
 			fields = append(fields, s.smoother.over(s.pool.Pooled()))
 		}
 	}
-	return s.Run(ctx, len(fields), func(lo, n int) chains.Mover {
-		g, w := vec.NewBlock(seen.Dim, n), make(vec.Row, n)
+	return s.Run(ctx, len(fields), seen.Dim+1, func(lo int, scratch vec.Block) chains.Mover {
+		g, w := scratch.Rows(0, seen.Dim), scratch.Row(seen.Dim)
 		work := newWorkspace(seen.Dim, s.pool.Steps*s.pool.Agents)
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
 			missed, _ := fields[k].gradients(g, alpha, work)

@@ -64,10 +64,11 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 }
 
 func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) error {
-	eps := s.plan.StepSize
-	return s.Run(ctx, steps, func(lo, n int) chains.Mover {
-		u, score := vec.NewBlock(seen.Dim, n), vec.NewBlock(seen.Dim, n)
-		pull, pi, move := make(vec.Row, n), make(vec.Row, n), make(vec.Row, n)
+	dim, eps := seen.Dim, s.plan.StepSize
+	return s.Run(ctx, steps, dim+4, func(lo int, scratch vec.Block) chains.Mover {
+		n, u := scratch.Len, scratch.Rows(0, dim)
+		score := u // which is spent by then
+		pull, pi, reach, move := scratch.Row(dim), scratch.Row(dim+1), scratch.Row(dim+2), scratch.Row(dim+3)
 		var theta, g watcher
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
 			theta, g := theta.view(seen.Theta(k), lo, n), g.view(seen.Grad(k), lo, n)
@@ -81,18 +82,20 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 			}
 			pull.AtLeast(pull, -300) // as good as 0, but not subnormal, which is slow
 			pull.Affine(1, pull, s.logFactor)
-			pull.Exp(pull) // K_Δ(θ−α) β/2
+			pull.Exp(pull)
+			pull.Affine(-s.sign, pull, 0) // ∓K_Δ(θ−α) β/2, so that sign × drift is minus the bracket
 			s.plan.Restart.LogDensity(pi, score, alpha)
 			pi.Exp(pi)
 			for i := range alpha.Dim {
-				drift := score.Row(i)
+				root, drift := math.Sqrt(eps[i]), score.Row(i)
+				if i == 0 || eps[i] != eps[i-1] {
+					reach.Affine(root, pi, 0) // √ε π
+				}
 				drift.Mul(drift, pi) // ∇π
-				move.Mul(pull, g.Row(i))
-				drift.AddScaled(move, -s.sign, drift)
+				drift.MulAdd(pull, g.Row(i), drift)
 				rng.Normal(move)
-				move.AddScaled(move, -math.Sqrt(eps[i]), drift)
-				move.Mul(move, pi)
-				alpha.Row(i).AddScaled(alpha.Row(i), math.Sqrt(eps[i]), move)
+				move.AddScaled(move, s.sign*root, drift)
+				alpha.Row(i).MulAdd(reach, move, alpha.Row(i))
 			}
 		}
 	})

@@ -67,16 +67,16 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 func (s *sampler) State() plugin.State { return plugin.State{X: s.X} }
 
 func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error {
-	beta, eps := s.plan.Beta, s.plan.StepSize
-	return s.Run(ctx, steps, func(_, n int) chains.Mover {
-		g, w := vec.NewBlock(s.X.Dim, n), make(vec.Row, n)
+	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
+	return s.Run(ctx, steps, dim+1, func(_ int, scratch vec.Block) chains.Mover {
+		g, w := scratch.Rows(0, dim), scratch.Row(dim)
 		if s.sigma == nil {
 			return func(_ int, x vec.Block, rng *vec.Stream) {
 				s.oracle.Gradient(g, x, rng, w)
 				chains.Langevin(x, g, beta, eps, rng, w)
 			}
 		}
-		sigma, slope := vec.NewBlock(1, n), vec.NewBlock(s.X.Dim, n)
+		sigma, slope := vec.NewBlock(1, g.Len), vec.NewBlock(dim, g.Len)
 		return func(_ int, x vec.Block, rng *vec.Stream) {
 			s.oracle.Gradient(g, x, rng, w)
 			s.sigma.Eval(sigma, x)

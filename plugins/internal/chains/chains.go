@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -19,6 +20,7 @@ type Chains struct {
 
 	env  plugin.Env
 	plan *plugin.Plan
+	pool sync.Pool // of *vec.Block; a batch is too short to repay fresh memory
 }
 
 // New puts the chains at the plan's start.
@@ -31,13 +33,20 @@ func New(env plugin.Env, plan *plugin.Plan) *Chains {
 // A Mover moves one block of chains by the k-th step of a call to Run.
 type Mover func(k int, x vec.Block, rng *vec.Stream)
 
-// Run takes steps. For each block, which holds n chains from lo on, it asks for a Mover.
-func (c *Chains) Run(ctx context.Context, steps int, mover func(lo, n int) Mover) error {
-	first := int(c.Step)
+// Run takes steps. For each block of chains, from lo on, it asks for a Mover and lends it scratch:
+// spare rows as long as the block, with any contents. Every call must ask for as many.
+func (c *Chains) Run(ctx context.Context, steps, spare int, mover func(lo int, scratch vec.Block) Mover) error {
+	first, dim := int(c.Step), c.X.Dim
 	c.Step += int64(steps)
 	return c.env.Blocks(ctx, c.X.Len, vec.Width, func(block, lo, hi int) error {
-		move, rng := mover(lo, hi-lo), new(vec.Stream)
-		x := vec.NewBlock(c.X.Dim, hi-lo) // a compact copy stays in cache
+		memory, ok := c.pool.Get().(*vec.Block)
+		if !ok {
+			memory = new(vec.NewBlock(dim+spare, min(vec.Width, c.X.Len)))
+		}
+		defer c.pool.Put(memory)
+		rows := memory.Slice(0, hi-lo)
+		move, rng := mover(lo, rows.Rows(dim, dim+spare)), new(vec.Stream)
+		x := rows.Rows(0, dim) // a compact copy stays in cache
 		x.Copy(c.X.Slice(lo, hi))
 		for k := range steps {
 			rng.Reset(c.env.Seed, first+k, block)
