@@ -100,8 +100,9 @@ func (b bench) qsim(args ...string) cost {
 }
 
 func (b bench) run(line string) cost {
-	os.RemoveAll(b.path("run"))
-	return b.qsim(append(strings.Fields("run "+line), "--out", b.path("run"))...)
+	out := b.path(fmt.Sprint("run", b.prefix))
+	os.RemoveAll(out)
+	return b.qsim(append(strings.Fields("run "+line), "--out", out)...)
 }
 
 // compare measures two sides in turn, so that both meet the machine in the same state. It returns
@@ -177,4 +178,10 @@ func (b bench) scaling() {
 		}
 		fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) { return b.on("0").run(line).wall, b.on("0,1").run(line).wall }))
 	}
+	const line = "bench-psgld --samples-only"
+	fmt.Printf("| control: two separate runs of bench-psgld | %s |\n", compare(func() (float64, float64) {
+		alone, beside := b.on("0").run(line).wall, make(chan float64)
+		go func() { beside <- b.on("1").run(line).wall }()
+		return 2 * alone, max(b.on("0").run(line).wall, <-beside)
+	}))
 }

@@ -19,7 +19,7 @@ import (
 // The stream goes round a ring of slots, so the learner is at most that far ahead of any sampler.
 const (
 	slots       = 3
-	slotNumbers = 1 << 20
+	slotNumbers = 1 << 19
 )
 
 // A stream is the learner, and the way from it to the passive samplers.
