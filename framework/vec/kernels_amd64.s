@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func add(r []float64, a []float64, b []float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·add(SB), NOSPLIT, $0-80
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -16,6 +16,31 @@ TEXT ·add(SB), NOSPLIT, $0-80
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), SI
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -32(AX), DI
+	JMP  widest_test
+
+widest:
+	VMOVUPD (BX)(CX*8), Z0
+	VADDPD  (SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, (DX)(CX*8)
+	VMOVUPD 64(BX)(CX*8), Z0
+	VADDPD  64(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 64(DX)(CX*8)
+	VMOVUPD 128(BX)(CX*8), Z0
+	VADDPD  128(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 128(DX)(CX*8)
+	VMOVUPD 192(BX)(CX*8), Z0
+	VADDPD  192(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, DI
+	JLE  widest
+
+avx2:
 	LEAQ -16(AX), DI
 	JMP  wide_test
 
@@ -56,7 +81,7 @@ done:
 	RET
 
 // func sub(r []float64, a []float64, b []float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·sub(SB), NOSPLIT, $0-80
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -67,6 +92,31 @@ TEXT ·sub(SB), NOSPLIT, $0-80
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), SI
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -32(AX), DI
+	JMP  widest_test
+
+widest:
+	VMOVUPD (BX)(CX*8), Z0
+	VSUBPD  (SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, (DX)(CX*8)
+	VMOVUPD 64(BX)(CX*8), Z0
+	VSUBPD  64(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 64(DX)(CX*8)
+	VMOVUPD 128(BX)(CX*8), Z0
+	VSUBPD  128(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 128(DX)(CX*8)
+	VMOVUPD 192(BX)(CX*8), Z0
+	VSUBPD  192(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, DI
+	JLE  widest
+
+avx2:
 	LEAQ -16(AX), DI
 	JMP  wide_test
 
@@ -107,7 +157,7 @@ done:
 	RET
 
 // func mul(r []float64, a []float64, b []float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·mul(SB), NOSPLIT, $0-80
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -118,6 +168,31 @@ TEXT ·mul(SB), NOSPLIT, $0-80
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), SI
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -32(AX), DI
+	JMP  widest_test
+
+widest:
+	VMOVUPD (BX)(CX*8), Z0
+	VMULPD  (SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, (DX)(CX*8)
+	VMOVUPD 64(BX)(CX*8), Z0
+	VMULPD  64(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 64(DX)(CX*8)
+	VMOVUPD 128(BX)(CX*8), Z0
+	VMULPD  128(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 128(DX)(CX*8)
+	VMOVUPD 192(BX)(CX*8), Z0
+	VMULPD  192(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, DI
+	JLE  widest
+
+avx2:
 	LEAQ -16(AX), DI
 	JMP  wide_test
 
@@ -158,7 +233,7 @@ done:
 	RET
 
 // func div(r []float64, a []float64, b []float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·div(SB), NOSPLIT, $0-80
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -169,6 +244,31 @@ TEXT ·div(SB), NOSPLIT, $0-80
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), SI
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -32(AX), DI
+	JMP  widest_test
+
+widest:
+	VMOVUPD (BX)(CX*8), Z0
+	VDIVPD  (SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, (DX)(CX*8)
+	VMOVUPD 64(BX)(CX*8), Z0
+	VDIVPD  64(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 64(DX)(CX*8)
+	VMOVUPD 128(BX)(CX*8), Z0
+	VDIVPD  128(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 128(DX)(CX*8)
+	VMOVUPD 192(BX)(CX*8), Z0
+	VDIVPD  192(SI)(CX*8), Z0, Z0
+	VMOVUPD Z0, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, DI
+	JLE  widest
+
+avx2:
 	LEAQ -16(AX), DI
 	JMP  wide_test
 
@@ -209,7 +309,7 @@ done:
 	RET
 
 // func fill(r []float64, k float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·fill(SB), NOSPLIT, $0-40
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
@@ -218,6 +318,24 @@ TEXT ·fill(SB), NOSPLIT, $0-40
 	ANDQ         $-4, AX
 	XORQ         CX, CX
 	MOVQ         r_base+0(FP), DX
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	VBROADCASTSD k+24(FP), Z0
+	LEAQ         -32(AX), BX
+	JMP          widest_test
+
+widest:
+	VMOVUPD Z0, (DX)(CX*8)
+	VMOVUPD Z0, 64(DX)(CX*8)
+	VMOVUPD Z0, 128(DX)(CX*8)
+	VMOVUPD Z0, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, BX
+	JLE  widest
+
+avx2:
 	VBROADCASTSD k+24(FP), Y0
 	LEAQ         -16(AX), BX
 	JMP          wide_test
@@ -230,10 +348,11 @@ wide:
 	ADDQ    $0x10, CX
 
 wide_test:
-	CMPQ CX, BX
-	JLE  wide
-	LEAQ -4(AX), BX
-	JMP  narrow_test
+	CMPQ         CX, BX
+	JLE          wide
+	VBROADCASTSD k+24(FP), Y0
+	LEAQ         -4(AX), BX
+	JMP          narrow_test
 
 narrow:
 	VMOVUPD Y0, (DX)(CX*8)
@@ -249,7 +368,7 @@ done:
 	RET
 
 // func mulAdd(r []float64, a []float64, b []float64, c []float64) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX512F, FMA3
 TEXT ·mulAdd(SB), NOSPLIT, $0-104
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -261,6 +380,35 @@ TEXT ·mulAdd(SB), NOSPLIT, $0-104
 	MOVQ a_base+24(FP), BX
 	MOVQ b_base+48(FP), SI
 	MOVQ c_base+72(FP), DI
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -32(AX), R8
+	JMP  widest_test
+
+widest:
+	VMOVUPD     (BX)(CX*8), Z0
+	VMOVUPD     (SI)(CX*8), Z1
+	VFMADD213PD (DI)(CX*8), Z1, Z0
+	VMOVUPD     Z0, (DX)(CX*8)
+	VMOVUPD     64(BX)(CX*8), Z0
+	VMOVUPD     64(SI)(CX*8), Z1
+	VFMADD213PD 64(DI)(CX*8), Z1, Z0
+	VMOVUPD     Z0, 64(DX)(CX*8)
+	VMOVUPD     128(BX)(CX*8), Z0
+	VMOVUPD     128(SI)(CX*8), Z1
+	VFMADD213PD 128(DI)(CX*8), Z1, Z0
+	VMOVUPD     Z0, 128(DX)(CX*8)
+	VMOVUPD     192(BX)(CX*8), Z0
+	VMOVUPD     192(SI)(CX*8), Z1
+	VFMADD213PD 192(DI)(CX*8), Z1, Z0
+	VMOVUPD     Z0, 192(DX)(CX*8)
+	ADDQ        $0x20, CX
+
+widest_test:
+	CMPQ CX, R8
+	JLE  widest
+
+avx2:
 	LEAQ -16(AX), R8
 	JMP  wide_test
 
@@ -306,7 +454,7 @@ done:
 	RET
 
 // func affine(r []float64, a []float64, k float64, c float64) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX512F, FMA3
 TEXT ·affine(SB), NOSPLIT, $0-72
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
@@ -316,6 +464,33 @@ TEXT ·affine(SB), NOSPLIT, $0-72
 	XORQ         CX, CX
 	MOVQ         r_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	VBROADCASTSD k+48(FP), Z0
+	VBROADCASTSD c+56(FP), Z1
+	LEAQ         -32(AX), SI
+	JMP          widest_test
+
+widest:
+	VMOVUPD     (BX)(CX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, (DX)(CX*8)
+	VMOVUPD     64(BX)(CX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, 64(DX)(CX*8)
+	VMOVUPD     128(BX)(CX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, 128(DX)(CX*8)
+	VMOVUPD     192(BX)(CX*8), Z2
+	VFMADD213PD Z1, Z0, Z2
+	VMOVUPD     Z2, 192(DX)(CX*8)
+	ADDQ        $0x20, CX
+
+widest_test:
+	CMPQ CX, SI
+	JLE  widest
+
+avx2:
 	VBROADCASTSD k+48(FP), Y0
 	VBROADCASTSD c+56(FP), Y1
 	LEAQ         -16(AX), SI
@@ -337,10 +512,12 @@ wide:
 	ADDQ        $0x10, CX
 
 wide_test:
-	CMPQ CX, SI
-	JLE  wide
-	LEAQ -4(AX), SI
-	JMP  narrow_test
+	CMPQ         CX, SI
+	JLE          wide
+	VBROADCASTSD k+48(FP), Y0
+	VBROADCASTSD c+56(FP), Y1
+	LEAQ         -4(AX), SI
+	JMP          narrow_test
 
 narrow:
 	VMOVUPD     (BX)(CX*8), Y2
@@ -358,7 +535,7 @@ done:
 	RET
 
 // func addScaled(r []float64, a []float64, b []float64, k float64) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX512F, FMA3
 TEXT ·addScaled(SB), NOSPLIT, $0-88
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
@@ -369,6 +546,32 @@ TEXT ·addScaled(SB), NOSPLIT, $0-88
 	MOVQ         r_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
 	MOVQ         b_base+48(FP), SI
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	VBROADCASTSD k+72(FP), Z0
+	LEAQ         -32(AX), DI
+	JMP          widest_test
+
+widest:
+	VMOVUPD     (SI)(CX*8), Z1
+	VFMADD213PD (BX)(CX*8), Z0, Z1
+	VMOVUPD     Z1, (DX)(CX*8)
+	VMOVUPD     64(SI)(CX*8), Z1
+	VFMADD213PD 64(BX)(CX*8), Z0, Z1
+	VMOVUPD     Z1, 64(DX)(CX*8)
+	VMOVUPD     128(SI)(CX*8), Z1
+	VFMADD213PD 128(BX)(CX*8), Z0, Z1
+	VMOVUPD     Z1, 128(DX)(CX*8)
+	VMOVUPD     192(SI)(CX*8), Z1
+	VFMADD213PD 192(BX)(CX*8), Z0, Z1
+	VMOVUPD     Z1, 192(DX)(CX*8)
+	ADDQ        $0x20, CX
+
+widest_test:
+	CMPQ CX, DI
+	JLE  widest
+
+avx2:
 	VBROADCASTSD k+72(FP), Y0
 	LEAQ         -16(AX), DI
 	JMP          wide_test
@@ -389,10 +592,11 @@ wide:
 	ADDQ        $0x10, CX
 
 wide_test:
-	CMPQ CX, DI
-	JLE  wide
-	LEAQ -4(AX), DI
-	JMP  narrow_test
+	CMPQ         CX, DI
+	JLE          wide
+	VBROADCASTSD k+72(FP), Y0
+	LEAQ         -4(AX), DI
+	JMP          narrow_test
 
 narrow:
 	VMOVUPD     (SI)(CX*8), Y1
@@ -410,7 +614,7 @@ done:
 	RET
 
 // func addSquared(r []float64, a []float64, b []float64, k float64) int
-// Requires: AVX, FMA3
+// Requires: AVX, AVX512F, FMA3
 TEXT ·addSquared(SB), NOSPLIT, $0-88
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
@@ -421,6 +625,32 @@ TEXT ·addSquared(SB), NOSPLIT, $0-88
 	MOVQ         r_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
 	MOVQ         b_base+48(FP), SI
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	VBROADCASTSD k+72(FP), Z0
+	LEAQ         -32(AX), DI
+	JMP          widest_test
+
+widest:
+	VSUBPD      (SI)(CX*8), Z0, Z1
+	VFMADD213PD (BX)(CX*8), Z1, Z1
+	VMOVUPD     Z1, (DX)(CX*8)
+	VSUBPD      64(SI)(CX*8), Z0, Z1
+	VFMADD213PD 64(BX)(CX*8), Z1, Z1
+	VMOVUPD     Z1, 64(DX)(CX*8)
+	VSUBPD      128(SI)(CX*8), Z0, Z1
+	VFMADD213PD 128(BX)(CX*8), Z1, Z1
+	VMOVUPD     Z1, 128(DX)(CX*8)
+	VSUBPD      192(SI)(CX*8), Z0, Z1
+	VFMADD213PD 192(BX)(CX*8), Z1, Z1
+	VMOVUPD     Z1, 192(DX)(CX*8)
+	ADDQ        $0x20, CX
+
+widest_test:
+	CMPQ CX, DI
+	JLE  widest
+
+avx2:
 	VBROADCASTSD k+72(FP), Y0
 	LEAQ         -16(AX), DI
 	JMP          wide_test
@@ -441,10 +671,11 @@ wide:
 	ADDQ        $0x10, CX
 
 wide_test:
-	CMPQ CX, DI
-	JLE  wide
-	LEAQ -4(AX), DI
-	JMP  narrow_test
+	CMPQ         CX, DI
+	JLE          wide
+	VBROADCASTSD k+72(FP), Y0
+	LEAQ         -4(AX), DI
+	JMP          narrow_test
 
 narrow:
 	VSUBPD      (SI)(CX*8), Y0, Y1
@@ -462,7 +693,7 @@ done:
 	RET
 
 // func atLeast(r []float64, a []float64, k float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·atLeast(SB), NOSPLIT, $0-64
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
@@ -472,6 +703,28 @@ TEXT ·atLeast(SB), NOSPLIT, $0-64
 	XORQ         CX, CX
 	MOVQ         r_base+0(FP), DX
 	MOVQ         a_base+24(FP), BX
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	VBROADCASTSD k+48(FP), Z0
+	LEAQ         -32(AX), SI
+	JMP          widest_test
+
+widest:
+	VMAXPD  (BX)(CX*8), Z0, Z1
+	VMOVUPD Z1, (DX)(CX*8)
+	VMAXPD  64(BX)(CX*8), Z0, Z1
+	VMOVUPD Z1, 64(DX)(CX*8)
+	VMAXPD  128(BX)(CX*8), Z0, Z1
+	VMOVUPD Z1, 128(DX)(CX*8)
+	VMAXPD  192(BX)(CX*8), Z0, Z1
+	VMOVUPD Z1, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, SI
+	JLE  widest
+
+avx2:
 	VBROADCASTSD k+48(FP), Y0
 	LEAQ         -16(AX), SI
 	JMP          wide_test
@@ -488,10 +741,11 @@ wide:
 	ADDQ    $0x10, CX
 
 wide_test:
-	CMPQ CX, SI
-	JLE  wide
-	LEAQ -4(AX), SI
-	JMP  narrow_test
+	CMPQ         CX, SI
+	JLE          wide
+	VBROADCASTSD k+48(FP), Y0
+	LEAQ         -4(AX), SI
+	JMP          narrow_test
 
 narrow:
 	VMAXPD  (BX)(CX*8), Y0, Y1
@@ -508,7 +762,7 @@ done:
 	RET
 
 // func sqrt(r []float64, a []float64) int
-// Requires: AVX
+// Requires: AVX, AVX512F
 TEXT ·sqrt(SB), NOSPLIT, $0-56
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -518,6 +772,44 @@ TEXT ·sqrt(SB), NOSPLIT, $0-56
 	XORQ CX, CX
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -32(AX), SI
+	JMP  widest_test
+
+widest:
+	VSQRTPD (BX)(CX*8), Z0
+	VMOVUPD Z0, (DX)(CX*8)
+	VSQRTPD 64(BX)(CX*8), Z0
+	VMOVUPD Z0, 64(DX)(CX*8)
+	VSQRTPD 128(BX)(CX*8), Z0
+	VMOVUPD Z0, 128(DX)(CX*8)
+	VSQRTPD 192(BX)(CX*8), Z0
+	VMOVUPD Z0, 192(DX)(CX*8)
+	ADDQ    $0x20, CX
+
+widest_test:
+	CMPQ CX, SI
+	JLE  widest
+
+avx2:
+	LEAQ -16(AX), SI
+	JMP  wide_test
+
+wide:
+	VSQRTPD (BX)(CX*8), Y0
+	VMOVUPD Y0, (DX)(CX*8)
+	VSQRTPD 32(BX)(CX*8), Y0
+	VMOVUPD Y0, 32(DX)(CX*8)
+	VSQRTPD 64(BX)(CX*8), Y0
+	VMOVUPD Y0, 64(DX)(CX*8)
+	VSQRTPD 96(BX)(CX*8), Y0
+	VMOVUPD Y0, 96(DX)(CX*8)
+	ADDQ    $0x10, CX
+
+wide_test:
+	CMPQ CX, SI
+	JLE  wide
 	LEAQ -4(AX), SI
 	JMP  narrow_test
 
@@ -536,7 +828,7 @@ done:
 	RET
 
 // func exp(r []float64, a []float64) int
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, AVX512F, FMA3
 TEXT ·exp(SB), NOSPLIT, $0-56
 	XORQ AX, AX
 	CMPB ·hasAVX2+0(SB), $0x00
@@ -546,14 +838,53 @@ TEXT ·exp(SB), NOSPLIT, $0-56
 	XORQ CX, CX
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
+	LEAQ -8(AX), SI
+	JMP  widest_test
+
+widest:
+	VMOVUPD     (BX)(CX*8), Z0
+	VCMPPD      $0x15, kc087491eb851eb85<>+0(SB), Z0, K1
+	VMOVAPD.Z   Z0, K1, Z0
+	VMOVUPD     k4086300000000000<>+0(SB), Z1
+	VMINPD      Z0, Z1, Z0
+	VMOVUPD     k4338000000000000<>+0(SB), Z1
+	VFMADD231PD k3ff71547652b82fe<>+0(SB), Z0, Z1
+	VSUBPD      k4338000000000000<>+0(SB), Z1, Z1
+	VFMADD231PD kbfe62e42fee00000<>+0(SB), Z1, Z0
+	VFMADD231PD kbdea39ef35793c76<>+0(SB), Z1, Z0
+	VMOVUPD     k3de6124613a86d09<>+0(SB), Z2
+	VFMADD213PD k3e21eed8eff8d898<>+0(SB), Z0, Z2
+	VFMADD213PD k3e5ae64567f544e4<>+0(SB), Z0, Z2
+	VFMADD213PD k3e927e4fb7789f5c<>+0(SB), Z0, Z2
+	VFMADD213PD k3ec71de3a556c734<>+0(SB), Z0, Z2
+	VFMADD213PD k3efa01a01a01a01a<>+0(SB), Z0, Z2
+	VFMADD213PD k3f2a01a01a01a01a<>+0(SB), Z0, Z2
+	VFMADD213PD k3f56c16c16c16c17<>+0(SB), Z0, Z2
+	VFMADD213PD k3f81111111111111<>+0(SB), Z0, Z2
+	VFMADD213PD k3fa5555555555555<>+0(SB), Z0, Z2
+	VFMADD213PD k3fc5555555555555<>+0(SB), Z0, Z2
+	VFMADD213PD k3fe0000000000000<>+0(SB), Z0, Z2
+	VFMADD213PD k3ff0000000000000<>+0(SB), Z0, Z2
+	VFMADD213PD k3ff0000000000000<>+0(SB), Z0, Z2
+	VSCALEFPD.Z Z1, Z2, K1, Z2
+	VMOVUPD     Z2, (DX)(CX*8)
+	ADDQ        $0x08, CX
+
+widest_test:
+	CMPQ CX, SI
+	JLE  widest
+
+avx2:
 	LEAQ -4(AX), SI
 	JMP  narrow_test
 
 narrow:
 	VMOVUPD     (BX)(CX*8), Y0
 	VCMPPD      $0x15, kc087491eb851eb85<>+0(SB), Y0, Y1
-	VMOVUPD     k4086300000000000<>+0(SB), Y2
 	VANDPD      Y1, Y0, Y0
+	VMOVUPD     k4086300000000000<>+0(SB), Y2
 	VMINPD      Y0, Y2, Y0
 	VMOVUPD     k4338000000000000<>+0(SB), Y2
 	VFMADD231PD k3ff71547652b82fe<>+0(SB), Y0, Y2

@@ -22,23 +22,24 @@ func accumulate(c, a vector, b op) vector {
 }
 
 func arithmetic() {
+	define := func(name, rows, scalars string, f formula) { elementwise(name, rows, scalars, 4, f, f) }
 	binary := func(name string, instruction func(...op)) {
-		elementwise(name, "a b", "", 4, func(r []op, _ []vector) vector { return ymm.do(instruction, ymm.load(r[0]), r[1]) })
+		define(name, "a b", "", func(w width, r []op, _ []vector) vector { return w.do(instruction, w.load(r[0]), r[1]) })
 	}
 	binary("add", asm.VADDPD)
 	binary("sub", asm.VSUBPD)
 	binary("mul", asm.VMULPD)
 	binary("div", asm.VDIVPD)
-	elementwise("fill", "", "k", 4, func(_ []op, k []vector) vector { return k[0] })
-	elementwise("mulAdd", "a b c", "", 4, func(r []op, _ []vector) vector { return fma(ymm.load(r[0]), ymm.load(r[1]), r[2]) })
-	elementwise("affine", "a", "k c", 4, func(r []op, k []vector) vector { return fma(ymm.load(r[0]), k[0], k[1]) })
-	elementwise("addScaled", "a b", "k", 4, func(r []op, k []vector) vector { return fma(ymm.load(r[1]), k[0], r[0]) })
-	elementwise("addSquared", "a b", "k", 4, func(r []op, k []vector) vector {
-		d := ymm.do(asm.VSUBPD, k[0], r[1])
+	define("fill", "", "k", func(_ width, _ []op, k []vector) vector { return k[0] })
+	define("mulAdd", "a b c", "", func(w width, r []op, _ []vector) vector { return fma(w.load(r[0]), w.load(r[1]), r[2]) })
+	define("affine", "a", "k c", func(w width, r []op, k []vector) vector { return fma(w.load(r[0]), k[0], k[1]) })
+	define("addScaled", "a b", "k", func(w width, r []op, k []vector) vector { return fma(w.load(r[1]), k[0], r[0]) })
+	define("addSquared", "a b", "k", func(w width, r []op, k []vector) vector {
+		d := w.do(asm.VSUBPD, k[0], r[1])
 		return fma(d, d, r[0])
 	})
-	elementwise("atLeast", "a", "k", 4, func(r []op, k []vector) vector { return ymm.do(asm.VMAXPD, k[0], r[0]) })
-	elementwise("sqrt", "a", "", 1, func(r []op, _ []vector) vector { return ymm.of(asm.VSQRTPD, r[0]) })
+	define("atLeast", "a", "k", func(w width, r []op, k []vector) vector { return w.do(asm.VMAXPD, k[0], r[0]) })
+	define("sqrt", "a", "", func(w width, r []op, _ []vector) vector { return w.of(asm.VSQRTPD, r[0]) })
 }
 
 // Predicates of VCMPPD.
@@ -56,8 +57,8 @@ func choose(mask vector, yes op, no vector) vector {
 	return into(ymm(), func(v vector) { asm.VBLENDVPD(mask, yes, no, v) })
 }
 
-func series(c []float64, x vector) vector {
-	p := ymm.load(f64(c[0]))
+func (w width) series(c []float64, x vector) vector {
+	p := w.load(f64(c[0]))
 	for _, k := range c[1:] {
 		fma(p, x, f64(k))
 	}
@@ -65,36 +66,54 @@ func series(c []float64, x vector) vector {
 }
 
 func transcendental() {
-	elementwise("exp", "a", "", 1, func(rows []op, _ []vector) vector {
-		x := ymm.load(rows[0])
-		// Lanes that underflow work on 0 and are cleared at the end, since subnormals are slow.
-		keep := compare(notLess, x, f64(poly.ExpMin))
-		x = ymm.do(asm.VMINPD, ymm.load(f64(poly.ExpMax)), ymm.do(asm.VANDPD, x, keep))
-		rounded := accumulate(ymm.load(f64(poly.Round)), x, f64(math.Log2E))
-		k := ymm.do(asm.VSUBPD, rounded, f64(poly.Round))
-		p := series(poly.Exp[:], accumulate(accumulate(x, k, f64(-poly.Ln2Hi)), k, f64(-poly.Ln2Lo)))
-		biased := ymm.do(asm.VPSUBQ, rounded, u64(math.Float64bits(poly.Round)-2046))
-		half := ymm.do(asm.VPSRLQ, biased, imm(1))
-		p = ymm.do(asm.VMULPD, p, ymm.do(asm.VPSLLQ, half, imm(52)))
-		p = ymm.do(asm.VMULPD, p, ymm.do(asm.VPSLLQ, ymm.do(asm.VPSUBQ, biased, half), imm(52)))
-		return ymm.do(asm.VANDPD, p, keep)
-	})
-	elementwise("log", "a", "", 1, func(rows []op, _ []vector) vector {
-		x := ymm.load(rows[0])
-		tiny := compare(less, x, f64(0x1p-1022))
-		scaled := choose(tiny, ymm.do(asm.VMULPD, x, f64(0x1p54)), x)
-		bits := ymm.do(asm.VPADDQ, scaled, u64(1023<<52-poly.SqrtHalf64))
-		e := ymm.do(asm.VORPD, ymm.do(asm.VPSRLQ, bits, imm(52)), f64(0x1p52))
-		e = ymm.do(asm.VSUBPD, ymm.do(asm.VSUBPD, e, f64(0x1p52+1023)), ymm.do(asm.VANDPD, tiny, f64(54)))
-		m := ymm.do(asm.VPADDQ, ymm.do(asm.VANDPD, bits, u64(1<<52-1)), u64(poly.SqrtHalf64))
-		s := ymm.do(asm.VDIVPD, ymm.do(asm.VSUBPD, m, f64(1)), ymm.do(asm.VADDPD, m, f64(1)))
-		z := ymm.do(asm.VMULPD, s, s)
-		y := fma(series(poly.Atanh[:], z), ymm.do(asm.VMULPD, s, z), ymm.do(asm.VMULPD, e, f64(poly.Ln2Lo)))
-		y = accumulate(accumulate(y, s, f64(2)), e, f64(poly.Ln2Hi))
-		y = choose(compare(notLess, x, f64(math.Inf(1))), x, y)
-		y = choose(compare(less, x, f64(0)), f64(math.NaN()), y)
-		return choose(compare(equal, x, f64(0)), f64(math.Inf(-1)), y)
-	})
+	elementwise("exp", "a", "", 1, exp256, exp512)
+	elementwise("log", "a", "", 1, log256, nil)
+}
+
+// split writes eˣ as 2ᵏ p. The low bits of rounded hold k as an integer.
+func (w width) split(x vector) (p, k, rounded vector) {
+	x = w.do(asm.VMINPD, w.load(f64(poly.ExpMax)), x)
+	rounded = accumulate(w.load(f64(poly.Round)), x, f64(math.Log2E))
+	k = w.do(asm.VSUBPD, rounded, f64(poly.Round))
+	return w.series(poly.Exp[:], accumulate(accumulate(x, k, f64(-poly.Ln2Hi)), k, f64(-poly.Ln2Lo))), k, rounded
+}
+
+// In both forms of exp, lanes that underflow work on 0 and are cleared at the end, since subnormals are slow.
+func exp256(_ width, rows []op, _ []vector) vector {
+	x := ymm.load(rows[0])
+	keep := compare(notLess, x, f64(poly.ExpMin))
+	p, _, rounded := ymm.split(ymm.do(asm.VANDPD, x, keep))
+	biased := ymm.do(asm.VPSUBQ, rounded, u64(math.Float64bits(poly.Round)-2046))
+	half := ymm.do(asm.VPSRLQ, biased, imm(1))
+	p = ymm.do(asm.VMULPD, p, ymm.do(asm.VPSLLQ, half, imm(52)))
+	p = ymm.do(asm.VMULPD, p, ymm.do(asm.VPSLLQ, ymm.do(asm.VPSUBQ, biased, half), imm(52)))
+	return ymm.do(asm.VANDPD, p, keep)
+}
+
+func exp512(_ width, rows []op, _ []vector) vector {
+	x, keep := zmm.load(rows[0]), asm.K()
+	asm.VCMPPD(imm(notLess), f64(poly.ExpMin), x, keep)
+	asm.VMOVAPD_Z(x, keep, x)
+	p, k, _ := zmm.split(x)
+	asm.VSCALEFPD_Z(k, p, keep, p)
+	return p
+}
+
+func log256(_ width, rows []op, _ []vector) vector {
+	x := ymm.load(rows[0])
+	tiny := compare(less, x, f64(0x1p-1022))
+	scaled := choose(tiny, ymm.do(asm.VMULPD, x, f64(0x1p54)), x)
+	bits := ymm.do(asm.VPADDQ, scaled, u64(1023<<52-poly.SqrtHalf64))
+	e := ymm.do(asm.VORPD, ymm.do(asm.VPSRLQ, bits, imm(52)), f64(0x1p52))
+	e = ymm.do(asm.VSUBPD, ymm.do(asm.VSUBPD, e, f64(0x1p52+1023)), ymm.do(asm.VANDPD, tiny, f64(54)))
+	m := ymm.do(asm.VPADDQ, ymm.do(asm.VANDPD, bits, u64(1<<52-1)), u64(poly.SqrtHalf64))
+	s := ymm.do(asm.VDIVPD, ymm.do(asm.VSUBPD, m, f64(1)), ymm.do(asm.VADDPD, m, f64(1)))
+	z := ymm.do(asm.VMULPD, s, s)
+	y := fma(ymm.series(poly.Atanh[:], z), ymm.do(asm.VMULPD, s, z), ymm.do(asm.VMULPD, e, f64(poly.Ln2Lo)))
+	y = accumulate(accumulate(y, s, f64(2)), e, f64(poly.Ln2Hi))
+	y = choose(compare(notLess, x, f64(math.Inf(1))), x, y)
+	y = choose(compare(less, x, f64(0)), f64(math.NaN()), y)
+	return choose(compare(equal, x, f64(0)), f64(math.Inf(-1)), y)
 }
 
 // reduction defines a fold over 16 lanes that start at zero.

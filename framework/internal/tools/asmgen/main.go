@@ -72,8 +72,20 @@ func (k kernel) end(result int) {
 	asm.RET()
 }
 
-// elementwise defines r = f(rows, scalars), with the main loop unrolled as given.
-func elementwise(name, rows, scalars string, unroll int, f func(rows []op, scalars []vector) vector) {
+// ifAVX512 runs body on the CPUs that have those instructions.
+func ifAVX512(body func()) {
+	asm.CMPB(operand.NewDataAddr(operand.Symbol{Name: "·hasAVX512"}, 0), operand.Imm(0))
+	asm.JEQ(operand.LabelRef("avx2"))
+	body()
+	asm.Label("avx2")
+}
+
+// A formula gives one register of a result, from the rows' next elements and the scalars.
+type formula func(w width, rows []op, scalars []vector) vector
+
+// elementwise defines r = f(rows, scalars), with the main loops unrolled as given. Any formula for
+// AVX-512 goes first, and that for AVX2 does what is left.
+func elementwise(name, rows, scalars string, unroll int, avx2, avx512 formula) {
 	params := strings.Join(append([]string{"r"}, strings.Fields(rows)...), ", ") + " []float64"
 	if scalars != "" {
 		params += ", " + strings.Join(strings.Fields(scalars), ", ") + " float64"
@@ -84,29 +96,33 @@ func elementwise(name, rows, scalars string, unroll int, f func(rows []op, scala
 	for _, name := range strings.Fields(rows) {
 		in = append(in, k.row(name))
 	}
-	var ks []vector
-	for _, name := range strings.Fields(scalars) {
-		param, err := asm.Param(name).Resolve()
-		if err != nil {
-			panic(err)
+	pass := func(label string, f formula, w width, vectors int) {
+		var ks []vector
+		for _, name := range strings.Fields(scalars) {
+			param, err := asm.Param(name).Resolve()
+			if err != nil {
+				panic(err)
+			}
+			ks = append(ks, w.of(asm.VBROADCASTSD, param.Addr))
 		}
-		ks = append(ks, into(asm.YMM(), func(v vector) { asm.VBROADCASTSD(param.Addr, v) }))
-	}
-	pass := func(label string, vectors int) {
-		k.loop(label, 4*vectors, func() {
+		size := int(w().Size())
+		k.loop(label, size/8*vectors, func() {
 			for u := range vectors {
 				var args []op
 				for _, m := range in {
-					args = append(args, m.Offset(32*u))
+					args = append(args, m.Offset(size*u))
 				}
-				asm.VMOVUPD(f(args, ks), r.Offset(32*u))
+				asm.VMOVUPD(f(w, args, ks), r.Offset(size*u))
 			}
 		})
 	}
-	if unroll > 1 {
-		pass("wide", unroll)
+	if avx512 != nil {
+		ifAVX512(func() { pass("widest", avx512, zmm, unroll) })
 	}
-	pass("narrow", 1)
+	if unroll > 1 {
+		pass("wide", avx2, ymm, unroll)
+	}
+	pass("narrow", avx2, ymm, 1)
 	k.end(0)
 }
 
