@@ -37,44 +37,45 @@ type outcome struct {
 	halves   [2]vec.Block // if wanted, estimates of θ from the even and the odd episodes' counts
 }
 
+// A table has a row for each pair, and a column for each agent of a group.
+type table [][group]float64
+
 // A simulator holds the working memory for a group of agents.
-// Its tables over pairs have each agent's entries together.
 type simulator struct {
 	*world
-	words   []uint64
-	path    []uint32  // each agent's pair at each time
-	bars    []uint32  // the policy's cumulative probabilities, out of 2³²
-	toGo    []float64 // each agent's discounted cost from the present time on
-	returns []float64 // Σ toGo over the visits to each pair
-	visits  []float64 // Σ γᵗ over them
-	counts  [2][]float64
+	words   [group]uint64
+	toGo    [group]float64  // each agent's discounted cost from the present time on
+	path    [][group]uint32 // each agent's pair at each time
+	bars    [][group]uint32 // the policy's cumulative probabilities, out of 2³²
+	returns table           // Σ toGo over the visits to each pair
+	visits  table           // Σ γᵗ over them
+	counts  [2]table
 }
 
-func (w *world) newSimulator(n int) *simulator {
-	pairs := n * len(w.cost)
+func (w *world) newSimulator() *simulator {
+	pairs := len(w.cost)
 	return &simulator{
-		world: w, words: make([]uint64, n), path: make([]uint32, n*(w.horizon+1)), bars: make([]uint32, pairs),
-		toGo: make([]float64, n), returns: make([]float64, pairs), visits: make([]float64, pairs),
-		counts: [2][]float64{make([]float64, pairs), make([]float64, pairs)},
+		world: w, path: make([][group]uint32, w.horizon+1), bars: make([][group]uint32, pairs),
+		returns: make(table, pairs), visits: make(table, pairs), counts: [2]table{make(table, pairs), make(table, pairs)},
 	}
 }
 
 // play runs one update's episodes at each θ, and then lets the baseline learn from them.
 func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream) {
-	n, pairs := theta.Len, len(s.cost)
-	policy := s.Policy(theta)
+	n, policy := theta.Len, s.Policy(theta)
 	for state := range s.states {
-		clear(s.toGo)
+		below := vec.Row(s.toGo[:n])
+		clear(below)
 		for p := state * s.actions; p < (state+1)*s.actions-1; p++ {
-			for j, prob := range policy.Row(p) {
-				s.toGo[j] += prob
-				s.bars[j*pairs+p] = uint32(min(s.toGo[j]*(1<<32), math.MaxUint32))
+			below.Add(below, policy.Row(p))
+			for j, prob := range below {
+				s.bars[p][j] = uint32(min(int64(prob*(1<<32)), math.MaxUint32))
 			}
 		}
 	}
 	watched := out.halves[0].Dim > 0
-	for _, table := range [][]float64{s.returns, s.visits, s.counts[0], s.counts[1]} {
-		clear(table)
+	for _, t := range []table{s.returns, s.visits, s.counts[0], s.counts[1]} {
+		clear(t)
 	}
 	for e := range s.episodes {
 		s.walk(n, rng)
@@ -87,7 +88,10 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 		}
 	}
 	for state := range s.states {
-		s.gradient(out.gradient, state, theta, policy, baseline)
+		if baseline.Dim > 0 {
+			s.subtract(state, baseline.Row(state))
+		}
+		s.gradient(out.gradient, state, theta, policy)
 	}
 	if watched {
 		s.estimate(out.halves[0], s.counts[0])
@@ -101,85 +105,91 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 func (s *simulator) walk(n int, rng *vec.Stream) {
 	words := s.words[:n]
 	rng.Bits(words)
-	for j := range words {
-		s.path[j] = uint32(len(s.cost))
+	for j, word := range words {
+		s.path[0][j] = s.moves.draw(uint32(len(s.cost)), uint32(word))
 	}
-	s.moves.draw(s.path[:n], s.path, words)
 	for t := range s.horizon {
 		rng.Bits(words)
-		now := s.path[t*n:][:n]
-		for range s.actions - 1 {
-			climb(now, words, s.bars, len(s.cost))
+		for range s.actions - 2 {
+			for j, word := range words {
+				s.path[t][j] = climb(s.path[t][j], s.bars[s.path[t][j]][j], word)
+			}
 		}
-		s.moves.draw(s.path[(t+1)*n:][:n], now, words)
+		move(s.path[t:t+2], words, s.bars, s.moves)
 	}
 }
 
-// climb moves each agent on to the next action, if its word clears the bar of the present one.
+// climb goes on to the next action's pair, if the word clears the bar of the present one.
+func climb(pair, bar uint32, word uint64) uint32 { return pair + uint32((uint64(bar)-word>>32)>>63) }
+
+// move makes each agent's last climb, and draws its next state.
 // The innermost loops stay functions of their own, so that their variables stay in registers.
 //
 //go:noinline
-func climb(pairs []uint32, words []uint64, bars []uint32, stride int) {
-	words = words[:len(pairs)]
-	for j, own := 0, 0; j < len(pairs); j, own = j+1, own+stride {
-		pairs[j] += uint32((uint64(bars[own+int(pairs[j])]) - words[j]>>32) >> 63)
+func move(path [][group]uint32, words []uint64, bars [][group]uint32, moves lottery) {
+	times := (*[2][group]uint32)(path)
+	for j, word := range words[:min(len(words), group)] {
+		pair := climb(times[0][j], bars[times[0][j]][j], word)
+		times[0][j], times[1][j] = pair, moves.draw(pair, uint32(word))
 	}
 }
 
 // score adds each visit's discounted cost-to-go to its pair's return.
 func (s *simulator) score(n int) {
-	clear(s.toGo)
+	clear(s.toGo[:])
 	for t := s.horizon - 1; t >= 0; t-- {
-		pay(s.returns, s.toGo, s.path[t*n:][:n], s.discounted[t])
+		pay(s.returns, &s.toGo, s.path[t][:n], s.discounted[t])
 	}
 }
 
 //go:noinline
-func pay(returns, toGo []float64, pairs []uint32, cost []float64) {
-	toGo = toGo[:len(pairs)]
-	for j, own := 0, 0; j < len(pairs); j, own = j+1, own+len(cost) {
-		p := int(pairs[j])
+func pay(returns table, toGo *[group]float64, pairs []uint32, cost []float64) {
+	returns = returns[:len(cost)]
+	for j, p := range pairs[:min(len(pairs), group)] {
 		v := toGo[j] + cost[p]
 		toGo[j] = v
-		returns[own+p] += v
+		returns[p][j] += v
 	}
 }
 
 // tally adds decayᵗ to the pair visited at each time t.
-func (s *simulator) tally(table []float64, n int, decay float64) {
-	weight, pairs := 1.0, len(s.cost)
+func (s *simulator) tally(sums table, n int, decay float64) {
+	weight := 1.0
 	for t := range s.horizon {
-		for j, p := range s.path[t*n:][:n] {
-			table[j*pairs+int(p)] += weight
+		for j, p := range s.path[t][:n] {
+			sums[p][j] += weight
 		}
 		weight *= decay
 	}
 }
 
+// subtract takes a state's baseline from its returns, and moves the baseline towards them.
+func (s *simulator) subtract(state int, baseline vec.Row) {
+	const learning = 0.05
+	for j, b := range baseline {
+		var excess, visits float64
+		for p := state * s.actions; p < (state+1)*s.actions; p++ {
+			s.returns[p][j] = math.FMA(-b, s.visits[p][j], s.returns[p][j])
+			excess, visits = excess+s.returns[p][j], visits+s.visits[p][j]
+		}
+		baseline[j] += learning * excess / max(1, visits)
+	}
+}
+
 // gradient writes one state's coordinates. For a softmax, the sum in (3.8) is
 // W(s,a) − π(a|s) Σ_b W(s,b), where W is a pair's return less its baseline.
-func (s *simulator) gradient(g vec.Block, state int, theta, policy, baseline vec.Block) {
-	const learning = 0.05
-	first, pairs := state*s.actions, len(s.cost)
-	total := s.toGo[:g.Len]
-	for j := range total {
-		w, visits := vec.Row(s.returns[j*pairs+first:][:s.actions]), vec.Row(s.visits[j*pairs+first:][:s.actions])
-		if baseline.Dim > 0 {
-			w.AddScaled(w, -baseline.Row(state)[j], visits)
-			baseline.Row(state)[j] += learning * w.Sum() / max(1, visits.Sum())
-		}
-		total[j] = 0
-		for _, v := range w {
-			total[j] += v
-		}
+func (s *simulator) gradient(g vec.Block, state int, theta, policy vec.Block) {
+	first, total := state*s.actions, vec.Row(s.toGo[:g.Len])
+	clear(total)
+	for a := range s.actions {
+		total.Add(total, s.returns[first+a][:])
 	}
 	for a := 1; a < s.actions; a++ {
 		i := state*(s.actions-1) + a - 1
 		row := g.Row(i)
 		row.Mul(policy.Row(first+a), total)
-		for j := range row {
-			row[j] = (s.returns[j*pairs+first+a] - row[j]) / float64(s.episodes)
-		}
+		row.Sub(s.returns[first+a][:], row)
+		row.Affine(1/float64(s.episodes), row, 0)
 		row.AddScaled(row, s.WeightDecay, theta.Row(i))
 	}
 }

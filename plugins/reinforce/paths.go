@@ -16,12 +16,11 @@ func (o outcome) slice(lo, hi int) outcome {
 }
 
 // estimate writes the log ratios of the counts, with half a count added.
-func (s *simulator) estimate(theta vec.Block, counts []float64) {
+func (s *simulator) estimate(theta vec.Block, counts table) {
 	for i := range theta.Dim {
 		first, row := i/(s.actions-1)*s.actions, theta.Row(i)
 		for j := range row {
-			seen := counts[j*len(s.cost)+first:]
-			row[j] = (seen[1+i%(s.actions-1)] + 0.5) / (seen[0] + 0.5)
+			row[j] = (counts[first+1+i%(s.actions-1)][j] + 0.5) / (counts[first][j] + 0.5)
 		}
 		row.Log(row)
 	}
@@ -34,16 +33,10 @@ func (l *learner) startWatching() error {
 	dim, n := l.agents.Theta.Dim, l.agents.Theta.Len
 	l.ahead = &outcome{vec.NewBlock(dim, n), [2]vec.Block{vec.NewBlock(dim, n), vec.NewBlock(dim, n)}}
 	l.Keep(l.ahead.gradient, l.ahead.halves[0], l.ahead.halves[1])
+	sim := l.world.newSimulator()
 	for lo := 0; lo < n; lo += group {
 		hi := min(n, lo+group)
-		l.world.newSimulator(
-			hi-lo,
-		).play(
-			l.ahead.slice(lo, hi),
-			l.agents.Theta.Slice(lo, hi),
-			l.baseline.Slice(lo, hi),
-			l.env.Seed.For("watch").Stream(0, lo),
-		)
+		sim.play(l.ahead.slice(lo, hi), l.agents.Theta.Slice(lo, hi), l.baseline.Slice(lo, hi), l.env.Seed.For("watch").Stream(0, lo))
 		l.env.Progress()
 	}
 	// Two estimates of one θ differ by as much noise as two of consecutive θ do.

@@ -9,6 +9,7 @@ package reinforce
 import (
 	"context"
 	"math"
+	"sync"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -42,6 +43,7 @@ type learner struct {
 	world    *world
 	agents   *descent.Agents
 	baseline vec.Block // by state; it has no rows if there is no baseline
+	idle     sync.Pool // of *simulator
 	ahead    *outcome  // when watching paths: the episodes at each agent's present θ
 }
 
@@ -59,6 +61,7 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 		)
 	}
 	l := &learner{options: *o, env: env, world: newWorld(m, o.Horizon, o.Episodes), agents: descent.New(o.Options, env, p.Restart)}
+	l.idle.New = func() any { return l.world.newSimulator() }
 	l.baseline = vec.NewBlock(0, env.Agents)
 	if o.Baseline {
 		l.baseline = vec.NewBlock(len(m.States), env.Agents)
@@ -72,7 +75,8 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 	return l.env.Blocks(ctx, b.Agents, group, func(block, lo, hi int) error {
-		rng, sim := new(vec.Stream), l.world.newSimulator(hi-lo)
+		rng, sim := new(vec.Stream), l.idle.Get().(*simulator)
+		defer l.idle.Put(sim)
 		theta, baseline := l.agents.Theta.Slice(lo, hi), l.baseline.Slice(lo, hi)
 		for k := range b.Steps {
 			step, point, g := b.Step+k, b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi)
