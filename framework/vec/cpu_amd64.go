@@ -16,3 +16,10 @@ func normals(state *[4][8]uint64, r []float64) int {
 	}
 	return normals256(state, r)
 }
+
+func words(state *[4][8]uint64, r []uint64) int {
+	if hasAVX512 {
+		return words512(state, r)
+	}
+	return words256(state, r)
+}

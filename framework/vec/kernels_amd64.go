@@ -56,7 +56,10 @@ func minimum(r []float64) (float64, int)
 func maximum(r []float64) (float64, int)
 
 //go:noescape
-func words(state *[4][8]uint64, r []uint64) int
+func words256(state *[4][8]uint64, r []uint64) int
+
+//go:noescape
+func words512(state *[4][8]uint64, r []uint64) int
 
 //go:noescape
 func uniforms(state *[4][8]uint64, r []float64) int
@@ -66,3 +69,6 @@ func normals256(state *[4][8]uint64, r []float64) int
 
 //go:noescape
 func normals512(state *[4][8]uint64, r []float64) int
+
+//go:noescape
+func prefetch(r []float64) int

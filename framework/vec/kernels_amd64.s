@@ -1632,9 +1632,9 @@ done:
 	MOVQ  AX, ret1+32(FP)
 	RET
 
-// func words(state *[4][8]uint64, r []uint64) int
+// func words256(state *[4][8]uint64, r []uint64) int
 // Requires: AVX, AVX2
-TEXT ·words(SB), NOSPLIT, $0-40
+TEXT ·words256(SB), NOSPLIT, $0-40
 	XORQ    AX, AX
 	CMPB    ·hasAVX2+0(SB), $0x00
 	JEQ     done
@@ -1793,6 +1793,86 @@ narrow4_test:
 	VMOVUPD Y1, 96(DX)
 	VMOVUPD Y2, 160(DX)
 	VMOVUPD Y3, 224(DX)
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+32(FP)
+	RET
+
+// func words512(state *[4][8]uint64, r []uint64) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·words512(SB), NOSPLIT, $0-40
+	XORQ    AX, AX
+	CMPB    ·hasAVX2+0(SB), $0x00
+	JEQ     done
+	MOVQ    r_len+16(FP), AX
+	ANDQ    $-8, AX
+	XORQ    CX, CX
+	MOVQ    state+0(FP), DX
+	MOVQ    r_base+8(FP), BX
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 128(DX), Z2
+	VMOVUPD 192(DX), Z3
+	XORQ    CX, CX
+	LEAQ    -16(AX), SI
+	JMP     wide0_test
+
+wide0:
+	VPADDQ  Z3, Z0, Z4
+	VPROLQ  $0x17, Z4, Z4
+	VPADDQ  Z0, Z4, Z4
+	VPSLLQ  $0x11, Z1, Z5
+	VXORPD  Z0, Z2, Z2
+	VXORPD  Z1, Z3, Z3
+	VXORPD  Z2, Z1, Z1
+	VXORPD  Z3, Z0, Z0
+	VXORPD  Z5, Z2, Z2
+	VPROLQ  $0x2d, Z3, Z3
+	VMOVUPD Z3, Z3
+	VMOVUPD Z4, (BX)(CX*8)
+	VPADDQ  Z3, Z0, Z4
+	VPROLQ  $0x17, Z4, Z4
+	VPADDQ  Z0, Z4, Z4
+	VPSLLQ  $0x11, Z1, Z5
+	VXORPD  Z0, Z2, Z2
+	VXORPD  Z1, Z3, Z3
+	VXORPD  Z2, Z1, Z1
+	VXORPD  Z3, Z0, Z0
+	VXORPD  Z5, Z2, Z2
+	VPROLQ  $0x2d, Z3, Z3
+	VMOVUPD Z3, Z3
+	VMOVUPD Z4, 64(BX)(CX*8)
+	ADDQ    $0x10, CX
+
+wide0_test:
+	CMPQ CX, SI
+	JLE  wide0
+	LEAQ -8(AX), SI
+	JMP  narrow0_test
+
+narrow0:
+	VPADDQ  Z3, Z0, Z4
+	VPROLQ  $0x17, Z4, Z4
+	VPADDQ  Z0, Z4, Z4
+	VPSLLQ  $0x11, Z1, Z5
+	VXORPD  Z0, Z2, Z2
+	VXORPD  Z1, Z3, Z3
+	VXORPD  Z2, Z1, Z1
+	VXORPD  Z3, Z0, Z0
+	VXORPD  Z5, Z2, Z2
+	VPROLQ  $0x2d, Z3, Z3
+	VMOVUPD Z3, Z3
+	VMOVUPD Z4, (BX)(CX*8)
+	ADDQ    $0x08, CX
+
+narrow0_test:
+	CMPQ    CX, SI
+	JLE     narrow0
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 128(DX)
+	VMOVUPD Z3, 192(DX)
 	VZEROUPPER
 
 done:
@@ -3289,4 +3369,33 @@ narrow0_test:
 
 done:
 	MOVQ AX, ret+32(FP)
+	RET
+
+// func prefetch(r []float64) int
+// Requires: AVX, MMX+
+TEXT ·prefetch(SB), NOSPLIT, $0-32
+	XORQ AX, AX
+	CMPB ·hasAVX2+0(SB), $0x00
+	JEQ  done
+	MOVQ r_len+8(FP), AX
+	ANDQ $-32, AX
+	XORQ CX, CX
+	MOVQ r_base+0(FP), DX
+	LEAQ -32(AX), BX
+	JMP  wide_test
+
+wide:
+	PREFETCHT1 (DX)(CX*8)
+	PREFETCHT1 64(DX)(CX*8)
+	PREFETCHT1 128(DX)(CX*8)
+	PREFETCHT1 192(DX)(CX*8)
+	ADDQ       $0x20, CX
+
+wide_test:
+	CMPQ CX, BX
+	JLE  wide
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+24(FP)
 	RET

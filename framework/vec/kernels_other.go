@@ -17,6 +17,7 @@ func atLeast(r, a []float64, k float64) int         { return 0 }
 func sqrt(r, a []float64) int                       { return 0 }
 func exp(r, a []float64) int                        { return 0 }
 func log(r, a []float64) int                        { return 0 }
+func prefetch(r []float64) int                      { return 0 }
 func sum(r []float64) (float64, int)                { return 0, 0 }
 func dot(r, a []float64) (float64, int)             { return 0, 0 }
 func minimum(r []float64) (float64, int)            { return 0, 0 }

@@ -104,6 +104,9 @@ func (r Row) Log(a Row) {
 	}
 }
 
+// Prefetch asks the CPU to bring r into its cache, while other work goes on. It changes no result.
+func (r Row) Prefetch() { prefetch(r) }
+
 // Reductions keep 16 partial results, as four vector registers do, and fold them in a fixed order.
 const lanes = 16
 

@@ -34,7 +34,13 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 		for k := range b.Steps {
 			rng.Reset(l.env.Seed, b.Step+k, block)
 			theta := b.Theta(k).Slice(lo, hi)
+			for i := range b.Dim {
+				b.Grad(k).Row(i)[lo:hi].Prefetch()
+			}
 			l.law.Draw(theta, rng)
+			for i := range b.Dim {
+				b.Theta(min(k+1, b.Steps-1)).Row(i)[lo:hi].Prefetch()
+			}
 			l.oracle.Gradient(b.Grad(k).Slice(lo, hi), theta, rng, scratch)
 		}
 		return nil

@@ -70,9 +70,12 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 		score := u // which is spent by then
 		pull, pi, reach, move := scratch.Row(dim), scratch.Row(dim+1), scratch.Row(dim+2), scratch.Row(dim+3)
 		var theta, g watcher
+		first := lo % seen.Agents
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
 			theta, g := theta.view(seen.Theta(k), lo, n), g.view(seen.Grad(k), lo, n)
+			next := seen.Theta(min(k+1, steps-1)).Slice(first, min(first+n, seen.Agents))
 			for i, delta := range s.delta {
+				g.Row(i).Prefetch() // the stream comes from another process, so it is not in this core's cache
 				u.Row(i).Sub(theta.Row(i), alpha.Row(i))
 				u.Row(i).Affine(1/delta, u.Row(i), 0)
 			}
@@ -93,6 +96,7 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 				}
 				drift.Mul(drift, pi) // ∇π
 				drift.MulAdd(pull, g.Row(i), drift)
+				next.Row(i).Prefetch()
 				rng.Normal(move)
 				move.AddScaled(move, s.sign*root, drift)
 				alpha.Row(i).MulAdd(reach, move, alpha.Row(i))

@@ -24,6 +24,7 @@ func main() {
 	transcendental()
 	reductions()
 	generators()
+	prefetch()
 	asm.Generate()
 }
 
@@ -123,6 +124,17 @@ func elementwise(name, rows, scalars string, unroll int, avx2, avx512 formula) {
 		pass("wide", avx2, ymm, unroll)
 	}
 	pass("narrow", avx2, ymm, 1)
+	k.end(0)
+}
+
+func prefetch() {
+	k := begin("prefetch", "func(r []float64) int", 32)
+	r := k.row("r")
+	k.loop("wide", 32, func() {
+		for line := range 4 {
+			asm.PREFETCHT1(r.Offset(64 * line))
+		}
+	})
 	k.end(0)
 }
 

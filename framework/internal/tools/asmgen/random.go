@@ -56,11 +56,13 @@ func generator(name, element string, lanes, round int, body func(x xoshiro, outs
 }
 
 func generators() {
-	generator("words", "uint64", 4, 8, func(x xoshiro, outs []operand.Mem, first int) {
+	words := func(x xoshiro, outs []operand.Mem, first int) {
 		for _, out := range outs {
 			asm.VMOVUPD(x.next(), out.Offset(8*first))
 		}
-	})
+	}
+	generator("words256", "uint64", 4, 8, words)
+	generator("words512", "uint64", 8, 8, words)
 	generator("uniforms", "float64", 4, 8, func(x xoshiro, outs []operand.Mem, first int) {
 		for _, out := range outs {
 			v := x.do(asm.VORPD, x.do(asm.VPSRLQ, x.next(), imm(12)), f64(1))
