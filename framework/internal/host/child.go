@@ -40,7 +40,8 @@ func (c *child) Start(context.Context) error {
 	err := errors.Join(errNull, errOut, errLine)
 	if err == nil {
 		files := []uintptr{null.Fd(), childOut.Fd(), c.log.Fd(), childLine.Fd(), c.shared.Fd()}
-		c.pid, err = syscall.ForkExec(c.argv[0], c.argv, &syscall.ProcAttr{Env: c.env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}})
+		attr := &syscall.ProcAttr{Env: c.env, Files: files, Sys: &syscall.SysProcAttr{Setpgid: true}}
+		asBatch(func() { c.pid, err = syscall.ForkExec(c.argv[0], c.argv, attr) })
 	}
 	if err != nil {
 		out.Close()

@@ -8,3 +8,5 @@ import "os"
 func killOnHangup(*os.File, int) {}
 
 func memoryFile() (*os.File, error) { return namelessFile() }
+
+func asBatch(start func()) { start() }
