@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -119,7 +120,7 @@ func compare(trial func() (above, below float64)) string {
 }
 
 func (b bench) throughput() {
-	fmt.Println("| million steps per CPU second | qsim | Numba | ratio |\n|---|--:|--:|--:|")
+	header := sync.OnceFunc(func() { fmt.Println("| million steps per CPU second | qsim | Numba | ratio |\n|---|--:|--:|--:|") })
 	for _, c := range []struct {
 		loop       string
 		dim, steps int
@@ -128,6 +129,7 @@ func (b bench) throughput() {
 		{"multikernel", 2, 4096 * 2000}, {"reinforce", 2, 4096 * 2000},
 	} {
 		if name := fmt.Sprintf("%s, N = %d", c.loop, c.dim); strings.Contains(name, *only) {
+			header()
 			fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) {
 				ours := b.run(fmt.Sprintf("bench-%s --samples-only --set problem.dim=%d", c.loop, c.dim))
 				return float64(c.steps) / ours.cpu / 1e6, measure(*python, b.path("peers.py"), c.loop, fmt.Sprint(c.dim)).Rate / 1e6
