@@ -44,7 +44,8 @@ func TestATaskNearItsTimeLimitGoesOnFromItsCheckpoint(t *testing.T) {
 	s.await("cluster/cells/0/checkpoints/latest")
 	s.want(0, "scancel --batch --signal=USR1 "+job) // as Slurm does before the limit
 	// A requeued job is held back for two minutes, unless it is told otherwise.
-	s.want(0, fmt.Sprintf("for i in $(seq 600); do scontrol show job %s | grep -q 'JobState=PENDING' && break; sleep 0.1; done; test -e cluster/cells/0/checkpoints/latest; scontrol update job=%[1]s StartTime=now", job))
+	// It cannot start at once, since Slurm revokes its credentials up to the second of the requeue.
+	s.want(0, fmt.Sprintf("for i in $(seq 600); do scontrol show job %s | grep -q 'JobState=PENDING' && break; sleep 0.1; done; test -e cluster/cells/0/checkpoints/latest; scontrol update job=%[1]s StartTime=now+3", job))
 	s.await("cluster/summary.csv")
 	s.want(0, line+"local; cmp local/cells/0/samples/sgld.csv cluster/cells/0/samples/sgld.csv; cat cluster/slurm/task-0.log", "interrupted")
 }
