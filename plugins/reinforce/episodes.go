@@ -40,6 +40,13 @@ type outcome struct {
 // A table has a row for each pair, and a column for each agent of a group.
 type table [][group]float64
 
+// clear zeroes the first n agents' columns.
+func (t table) clear(n int) {
+	for p := range t {
+		clear(t[p][:n])
+	}
+}
+
 // A simulator holds the working memory for a group of agents.
 type simulator struct {
 	*world
@@ -74,8 +81,13 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 		}
 	}
 	watched := out.halves[0].Dim > 0
-	for _, t := range []table{s.returns, s.visits, s.counts[0], s.counts[1]} {
-		clear(t)
+	s.returns.clear(n)
+	if baseline.Dim > 0 {
+		s.visits.clear(n)
+	}
+	if watched {
+		s.counts[0].clear(n)
+		s.counts[1].clear(n)
 	}
 	for e := range s.episodes {
 		s.walk(n, rng)
@@ -105,32 +117,26 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 func (s *simulator) walk(n int, rng *vec.Stream) {
 	words := s.words[:n]
 	rng.Bits(words)
-	for j, word := range words {
-		s.path[0][j] = s.moves.draw(uint32(len(s.cost)), uint32(word))
+	for j := range words {
+		s.path[0][j] = uint32(len(s.cost))
 	}
+	s.moves.draw(&s.path[0], &s.path[0], words)
 	for t := range s.horizon {
 		rng.Bits(words)
-		for range s.actions - 2 {
-			for j, word := range words {
-				s.path[t][j] = climb(s.path[t][j], s.bars[s.path[t][j]][j], word)
-			}
+		for range s.actions - 1 {
+			climb(&s.path[t], words, s.bars)
 		}
-		move(s.path[t:t+2], words, s.bars, s.moves)
+		s.moves.draw(&s.path[t+1], &s.path[t], words)
 	}
 }
 
-// climb goes on to the next action's pair, if the word clears the bar of the present one.
-func climb(pair, bar uint32, word uint64) uint32 { return pair + uint32((uint64(bar)-word>>32)>>63) }
-
-// move makes each agent's last climb, and draws its next state.
+// climb moves each agent on to the next action, if its word clears the bar of the present one.
 // The innermost loops stay functions of their own, so that their variables stay in registers.
 //
 //go:noinline
-func move(path [][group]uint32, words []uint64, bars [][group]uint32, moves lottery) {
-	times := (*[2][group]uint32)(path)
+func climb(pairs *[group]uint32, words []uint64, bars [][group]uint32) {
 	for j, word := range words[:min(len(words), group)] {
-		pair := climb(times[0][j], bars[times[0][j]][j], word)
-		times[0][j], times[1][j] = pair, moves.draw(pair, uint32(word))
+		pairs[j] += uint32((uint64(bars[pairs[j]][j]) - word>>32) >> 63)
 	}
 }
 
@@ -188,8 +194,9 @@ func (s *simulator) gradient(g vec.Block, state int, theta, policy vec.Block) {
 		i := state*(s.actions-1) + a - 1
 		row := g.Row(i)
 		row.Mul(policy.Row(first+a), total)
-		row.Sub(s.returns[first+a][:], row)
-		row.Affine(1/float64(s.episodes), row, 0)
+		for j := range row {
+			row[j] = (s.returns[first+a][j] - row[j]) / float64(s.episodes)
+		}
 		row.AddScaled(row, s.WeightDecay, theta.Row(i))
 	}
 }

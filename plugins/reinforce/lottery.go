@@ -67,8 +67,14 @@ func aliases(law []float64, n int, unit uint32) []slot {
 	return slots
 }
 
-// draw returns the prize that a random word wins under one law.
-func (l lottery) draw(law, word uint32) uint32 {
-	s := &l.slots[law*l.width+word&(l.width-1)]
-	return s.prizes[(uint64(s.bar)-uint64(word))>>63]
+// draw draws from each law by the low half of its word.
+//
+//go:noinline
+func (l *lottery) draw(dst, laws *[group]uint32, words []uint64) {
+	slots, width := l.slots, l.width
+	for j := range min(len(words), group) {
+		word := uint32(words[j])
+		s := &slots[laws[j]*width+word&(width-1)]
+		dst[j] = s.prizes[(uint64(s.bar)-uint64(word))>>63]
+	}
 }
