@@ -33,15 +33,15 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 		rng, scratch := new(vec.Stream), make(vec.Row, hi-lo)
 		for k := range b.Steps {
 			rng.Reset(l.env.Seed, b.Step+k, block)
-			theta := b.Theta(k).Slice(lo, hi)
+			theta, g, next := b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi), b.Theta(min(k+1, b.Steps-1)).Slice(lo, hi)
 			for i := range b.Dim {
-				b.Grad(k).Row(i)[lo:hi].Prefetch()
+				g.Row(i).Prefetch()
 			}
 			l.law.Draw(theta, rng)
 			for i := range b.Dim {
-				b.Theta(min(k+1, b.Steps-1)).Row(i)[lo:hi].Prefetch()
+				next.Row(i).Prefetch()
 			}
-			l.oracle.Gradient(b.Grad(k).Slice(lo, hi), theta, rng, scratch)
+			l.oracle.Gradient(g, theta, rng, scratch)
 		}
 		return nil
 	})

@@ -70,9 +70,9 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 		score := u // which is spent by then
 		pull, pi, reach, move := scratch.Row(dim), scratch.Row(dim+1), scratch.Row(dim+2), scratch.Row(dim+3)
 		var theta, g watcher
-		first := lo % seen.Agents
+		first := lo % seen.Agents // the agent that chain lo watches
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
-			theta, g := theta.view(seen.Theta(k), lo, n), g.view(seen.Grad(k), lo, n)
+			theta, g := theta.view(seen.Theta(k), first, n), g.view(seen.Grad(k), first, n)
 			next := seen.Theta(min(k+1, steps-1)).Slice(first, min(first+n, seen.Agents))
 			for i, delta := range s.delta {
 				g.Row(i).Prefetch() // the stream comes from another process, so it is not in this core's cache
@@ -109,7 +109,6 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 type watcher struct{ copied vec.Block }
 
 func (w *watcher) view(agents vec.Block, lo, n int) vec.Block {
-	lo %= agents.Len
 	if lo+n <= agents.Len {
 		return agents.Slice(lo, lo+n)
 	}

@@ -39,8 +39,7 @@ func begin(name, signature string, multiple int) kernel {
 	asm.Pragma("noescape")
 	k := kernel{n: asm.GP64(), i: asm.GP64()}
 	asm.XORQ(k.n, k.n)
-	asm.CMPB(operand.NewDataAddr(operand.Symbol{Name: "·hasAVX2"}, 0), operand.Imm(0))
-	asm.JEQ(operand.LabelRef("done"))
+	unless("hasAVX2", "done")
 	asm.Load(asm.Param("r").Len(), k.n)
 	asm.ANDQ(operand.I8(-multiple), k.n)
 	asm.XORQ(k.i, k.i)
@@ -73,12 +72,10 @@ func (k kernel) end(result int) {
 	asm.RET()
 }
 
-// ifAVX512 runs body on the CPUs that have those instructions.
-func ifAVX512(body func()) {
-	asm.CMPB(operand.NewDataAddr(operand.Symbol{Name: "·hasAVX512"}, 0), operand.Imm(0))
-	asm.JEQ(operand.LabelRef("avx2"))
-	body()
-	asm.Label("avx2")
+// unless jumps to a label if one of vec's flags for the CPU is false.
+func unless(flag, label string) {
+	asm.CMPB(operand.NewDataAddr(operand.Symbol{Name: "·" + flag}, 0), operand.Imm(0))
+	asm.JEQ(operand.LabelRef(label))
 }
 
 // A formula gives one register of a result, from the rows' next elements and the scalars.
@@ -118,7 +115,9 @@ func elementwise(name, rows, scalars string, unroll int, avx2, avx512 formula) {
 		})
 	}
 	if avx512 != nil {
-		ifAVX512(func() { pass("widest", avx512, zmm, unroll) })
+		unless("hasAVX512", "avx2")
+		pass("widest", avx512, zmm, unroll)
+		asm.Label("avx2")
 	}
 	if unroll > 1 {
 		pass("wide", avx2, ymm, unroll)
