@@ -17,6 +17,13 @@ func normals(state *[4][8]uint64, r []float64) int {
 	return normals256(state, r)
 }
 
+func addNormals(state *[4][8]uint64, r []float64, k float64) int {
+	if hasAVX512 {
+		return addNormals512(state, r, k)
+	}
+	return addNormals256(state, r, k)
+}
+
 func words(state *[4][8]uint64, r []uint64) int {
 	if hasAVX512 {
 		return words512(state, r)

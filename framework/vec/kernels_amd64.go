@@ -29,6 +29,12 @@ func affine(r []float64, a []float64, k float64, c float64) int
 func addScaled(r []float64, a []float64, b []float64, k float64) int
 
 //go:noescape
+func product(r []float64, a []float64, b []float64, k float64, c float64) int
+
+//go:noescape
+func addProduct(r []float64, a []float64, b []float64, c []float64, k float64) int
+
+//go:noescape
 func addSquared(r []float64, a []float64, b []float64, k float64) int
 
 //go:noescape
@@ -47,28 +53,34 @@ func log(r []float64, a []float64) int
 func sum(r []float64) (float64, int)
 
 //go:noescape
-func dot(r []float64, a []float64) (float64, int)
-
-//go:noescape
 func minimum(r []float64) (float64, int)
 
 //go:noescape
 func maximum(r []float64) (float64, int)
 
 //go:noescape
+func dot(r []float64, a []float64) (float64, int)
+
+//go:noescape
 func words256(state *[4][8]uint64, r []uint64) int
-
-//go:noescape
-func words512(state *[4][8]uint64, r []uint64) int
-
-//go:noescape
-func uniforms(state *[4][8]uint64, r []float64) int
 
 //go:noescape
 func normals256(state *[4][8]uint64, r []float64) int
 
 //go:noescape
+func addNormals256(state *[4][8]uint64, r []float64, k float64) int
+
+//go:noescape
+func words512(state *[4][8]uint64, r []uint64) int
+
+//go:noescape
 func normals512(state *[4][8]uint64, r []float64) int
+
+//go:noescape
+func addNormals512(state *[4][8]uint64, r []float64, k float64) int
+
+//go:noescape
+func uniforms(state *[4][8]uint64, r []float64) int
 
 //go:noescape
 func prefetch(r []float64) int

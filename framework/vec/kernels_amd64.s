@@ -18,62 +18,70 @@ TEXT ·add(SB), NOSPLIT, $0-80
 	MOVQ b_base+48(FP), SI
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -32(AX), DI
-	JMP  widest_test
+	JMP  by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD (BX)(CX*8), Z0
+	VMOVUPD 64(BX)(CX*8), Z1
+	VMOVUPD 128(BX)(CX*8), Z2
+	VMOVUPD 192(BX)(CX*8), Z3
 	VADDPD  (SI)(CX*8), Z0, Z0
+	VADDPD  64(SI)(CX*8), Z1, Z1
+	VADDPD  128(SI)(CX*8), Z2, Z2
+	VADDPD  192(SI)(CX*8), Z3, Z3
 	VMOVUPD Z0, (DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Z0
-	VADDPD  64(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 64(DX)(CX*8)
-	VMOVUPD 128(BX)(CX*8), Z0
-	VADDPD  128(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 128(DX)(CX*8)
-	VMOVUPD 192(BX)(CX*8), Z0
-	VADDPD  192(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	VMOVUPD Z1, 64(DX)(CX*8)
+	VMOVUPD Z2, 128(DX)(CX*8)
+	VMOVUPD Z3, 192(DX)(CX*8)
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, DI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -16(AX), DI
-	JMP  wide_test
+	JMP  by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD (BX)(CX*8), Y0
+	VMOVUPD 32(BX)(CX*8), Y1
+	VMOVUPD 64(BX)(CX*8), Y2
+	VMOVUPD 96(BX)(CX*8), Y3
 	VADDPD  (SI)(CX*8), Y0, Y0
+	VADDPD  32(SI)(CX*8), Y1, Y1
+	VADDPD  64(SI)(CX*8), Y2, Y2
+	VADDPD  96(SI)(CX*8), Y3, Y3
 	VMOVUPD Y0, (DX)(CX*8)
-	VMOVUPD 32(BX)(CX*8), Y0
-	VADDPD  32(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 32(DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Y0
-	VADDPD  64(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 64(DX)(CX*8)
-	VMOVUPD 96(BX)(CX*8), Y0
-	VADDPD  96(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y1, 32(DX)(CX*8)
+	VMOVUPD Y2, 64(DX)(CX*8)
+	VMOVUPD Y3, 96(DX)(CX*8)
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ CX, DI
-	JLE  wide
+	JLE  by4x32
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -4(AX), DI
-	JMP  narrow_test
+	JMP  by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD (BX)(CX*8), Y0
 	VADDPD  (SI)(CX*8), Y0, Y0
 	VMOVUPD Y0, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, DI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -94,62 +102,70 @@ TEXT ·sub(SB), NOSPLIT, $0-80
 	MOVQ b_base+48(FP), SI
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -32(AX), DI
-	JMP  widest_test
+	JMP  by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD (BX)(CX*8), Z0
+	VMOVUPD 64(BX)(CX*8), Z1
+	VMOVUPD 128(BX)(CX*8), Z2
+	VMOVUPD 192(BX)(CX*8), Z3
 	VSUBPD  (SI)(CX*8), Z0, Z0
+	VSUBPD  64(SI)(CX*8), Z1, Z1
+	VSUBPD  128(SI)(CX*8), Z2, Z2
+	VSUBPD  192(SI)(CX*8), Z3, Z3
 	VMOVUPD Z0, (DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Z0
-	VSUBPD  64(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 64(DX)(CX*8)
-	VMOVUPD 128(BX)(CX*8), Z0
-	VSUBPD  128(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 128(DX)(CX*8)
-	VMOVUPD 192(BX)(CX*8), Z0
-	VSUBPD  192(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	VMOVUPD Z1, 64(DX)(CX*8)
+	VMOVUPD Z2, 128(DX)(CX*8)
+	VMOVUPD Z3, 192(DX)(CX*8)
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, DI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -16(AX), DI
-	JMP  wide_test
+	JMP  by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD (BX)(CX*8), Y0
+	VMOVUPD 32(BX)(CX*8), Y1
+	VMOVUPD 64(BX)(CX*8), Y2
+	VMOVUPD 96(BX)(CX*8), Y3
 	VSUBPD  (SI)(CX*8), Y0, Y0
+	VSUBPD  32(SI)(CX*8), Y1, Y1
+	VSUBPD  64(SI)(CX*8), Y2, Y2
+	VSUBPD  96(SI)(CX*8), Y3, Y3
 	VMOVUPD Y0, (DX)(CX*8)
-	VMOVUPD 32(BX)(CX*8), Y0
-	VSUBPD  32(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 32(DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Y0
-	VSUBPD  64(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 64(DX)(CX*8)
-	VMOVUPD 96(BX)(CX*8), Y0
-	VSUBPD  96(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y1, 32(DX)(CX*8)
+	VMOVUPD Y2, 64(DX)(CX*8)
+	VMOVUPD Y3, 96(DX)(CX*8)
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ CX, DI
-	JLE  wide
+	JLE  by4x32
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -4(AX), DI
-	JMP  narrow_test
+	JMP  by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD (BX)(CX*8), Y0
 	VSUBPD  (SI)(CX*8), Y0, Y0
 	VMOVUPD Y0, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, DI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -170,62 +186,70 @@ TEXT ·mul(SB), NOSPLIT, $0-80
 	MOVQ b_base+48(FP), SI
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -32(AX), DI
-	JMP  widest_test
+	JMP  by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD (BX)(CX*8), Z0
+	VMOVUPD 64(BX)(CX*8), Z1
+	VMOVUPD 128(BX)(CX*8), Z2
+	VMOVUPD 192(BX)(CX*8), Z3
 	VMULPD  (SI)(CX*8), Z0, Z0
+	VMULPD  64(SI)(CX*8), Z1, Z1
+	VMULPD  128(SI)(CX*8), Z2, Z2
+	VMULPD  192(SI)(CX*8), Z3, Z3
 	VMOVUPD Z0, (DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Z0
-	VMULPD  64(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 64(DX)(CX*8)
-	VMOVUPD 128(BX)(CX*8), Z0
-	VMULPD  128(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 128(DX)(CX*8)
-	VMOVUPD 192(BX)(CX*8), Z0
-	VMULPD  192(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	VMOVUPD Z1, 64(DX)(CX*8)
+	VMOVUPD Z2, 128(DX)(CX*8)
+	VMOVUPD Z3, 192(DX)(CX*8)
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, DI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -16(AX), DI
-	JMP  wide_test
+	JMP  by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD (BX)(CX*8), Y0
+	VMOVUPD 32(BX)(CX*8), Y1
+	VMOVUPD 64(BX)(CX*8), Y2
+	VMOVUPD 96(BX)(CX*8), Y3
 	VMULPD  (SI)(CX*8), Y0, Y0
+	VMULPD  32(SI)(CX*8), Y1, Y1
+	VMULPD  64(SI)(CX*8), Y2, Y2
+	VMULPD  96(SI)(CX*8), Y3, Y3
 	VMOVUPD Y0, (DX)(CX*8)
-	VMOVUPD 32(BX)(CX*8), Y0
-	VMULPD  32(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 32(DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Y0
-	VMULPD  64(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 64(DX)(CX*8)
-	VMOVUPD 96(BX)(CX*8), Y0
-	VMULPD  96(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y1, 32(DX)(CX*8)
+	VMOVUPD Y2, 64(DX)(CX*8)
+	VMOVUPD Y3, 96(DX)(CX*8)
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ CX, DI
-	JLE  wide
+	JLE  by4x32
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -4(AX), DI
-	JMP  narrow_test
+	JMP  by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD (BX)(CX*8), Y0
 	VMULPD  (SI)(CX*8), Y0, Y0
 	VMOVUPD Y0, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, DI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -246,62 +270,70 @@ TEXT ·div(SB), NOSPLIT, $0-80
 	MOVQ b_base+48(FP), SI
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -32(AX), DI
-	JMP  widest_test
+	JMP  by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD (BX)(CX*8), Z0
+	VMOVUPD 64(BX)(CX*8), Z1
+	VMOVUPD 128(BX)(CX*8), Z2
+	VMOVUPD 192(BX)(CX*8), Z3
 	VDIVPD  (SI)(CX*8), Z0, Z0
+	VDIVPD  64(SI)(CX*8), Z1, Z1
+	VDIVPD  128(SI)(CX*8), Z2, Z2
+	VDIVPD  192(SI)(CX*8), Z3, Z3
 	VMOVUPD Z0, (DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Z0
-	VDIVPD  64(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 64(DX)(CX*8)
-	VMOVUPD 128(BX)(CX*8), Z0
-	VDIVPD  128(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 128(DX)(CX*8)
-	VMOVUPD 192(BX)(CX*8), Z0
-	VDIVPD  192(SI)(CX*8), Z0, Z0
-	VMOVUPD Z0, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	VMOVUPD Z1, 64(DX)(CX*8)
+	VMOVUPD Z2, 128(DX)(CX*8)
+	VMOVUPD Z3, 192(DX)(CX*8)
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, DI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -16(AX), DI
-	JMP  wide_test
+	JMP  by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD (BX)(CX*8), Y0
+	VMOVUPD 32(BX)(CX*8), Y1
+	VMOVUPD 64(BX)(CX*8), Y2
+	VMOVUPD 96(BX)(CX*8), Y3
 	VDIVPD  (SI)(CX*8), Y0, Y0
+	VDIVPD  32(SI)(CX*8), Y1, Y1
+	VDIVPD  64(SI)(CX*8), Y2, Y2
+	VDIVPD  96(SI)(CX*8), Y3, Y3
 	VMOVUPD Y0, (DX)(CX*8)
-	VMOVUPD 32(BX)(CX*8), Y0
-	VDIVPD  32(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 32(DX)(CX*8)
-	VMOVUPD 64(BX)(CX*8), Y0
-	VDIVPD  64(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 64(DX)(CX*8)
-	VMOVUPD 96(BX)(CX*8), Y0
-	VDIVPD  96(SI)(CX*8), Y0, Y0
-	VMOVUPD Y0, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y1, 32(DX)(CX*8)
+	VMOVUPD Y2, 64(DX)(CX*8)
+	VMOVUPD Y3, 96(DX)(CX*8)
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ CX, DI
-	JLE  wide
+	JLE  by4x32
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -4(AX), DI
-	JMP  narrow_test
+	JMP  by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD (BX)(CX*8), Y0
 	VDIVPD  (SI)(CX*8), Y0, Y0
 	VMOVUPD Y0, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, DI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -320,47 +352,55 @@ TEXT ·fill(SB), NOSPLIT, $0-40
 	MOVQ         r_base+0(FP), DX
 	CMPB         ·hasAVX512+0(SB), $0x00
 	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+24(FP), Z0
 	LEAQ         -32(AX), BX
-	JMP          widest_test
+	JMP          by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD Z0, (DX)(CX*8)
 	VMOVUPD Z0, 64(DX)(CX*8)
 	VMOVUPD Z0, 128(DX)(CX*8)
 	VMOVUPD Z0, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, BX
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+24(FP), Y0
 	LEAQ         -16(AX), BX
-	JMP          wide_test
+	JMP          by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD Y0, (DX)(CX*8)
 	VMOVUPD Y0, 32(DX)(CX*8)
 	VMOVUPD Y0, 64(DX)(CX*8)
 	VMOVUPD Y0, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ         CX, BX
-	JLE          wide
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+24(FP), Y0
 	LEAQ         -4(AX), BX
-	JMP          narrow_test
+	JMP          by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD Y0, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, BX
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -382,71 +422,79 @@ TEXT ·mulAdd(SB), NOSPLIT, $0-104
 	MOVQ c_base+72(FP), DI
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -32(AX), R8
-	JMP  widest_test
+	JMP  by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD     (BX)(CX*8), Z0
-	VMOVUPD     (SI)(CX*8), Z1
-	VFMADD213PD (DI)(CX*8), Z1, Z0
+	VMOVUPD     64(BX)(CX*8), Z1
+	VMOVUPD     128(BX)(CX*8), Z2
+	VMOVUPD     192(BX)(CX*8), Z3
+	VMOVUPD     (SI)(CX*8), Z4
+	VMOVUPD     64(SI)(CX*8), Z5
+	VMOVUPD     128(SI)(CX*8), Z6
+	VMOVUPD     192(SI)(CX*8), Z7
+	VFMADD213PD (DI)(CX*8), Z4, Z0
+	VFMADD213PD 64(DI)(CX*8), Z5, Z1
+	VFMADD213PD 128(DI)(CX*8), Z6, Z2
+	VFMADD213PD 192(DI)(CX*8), Z7, Z3
 	VMOVUPD     Z0, (DX)(CX*8)
-	VMOVUPD     64(BX)(CX*8), Z0
-	VMOVUPD     64(SI)(CX*8), Z1
-	VFMADD213PD 64(DI)(CX*8), Z1, Z0
-	VMOVUPD     Z0, 64(DX)(CX*8)
-	VMOVUPD     128(BX)(CX*8), Z0
-	VMOVUPD     128(SI)(CX*8), Z1
-	VFMADD213PD 128(DI)(CX*8), Z1, Z0
-	VMOVUPD     Z0, 128(DX)(CX*8)
-	VMOVUPD     192(BX)(CX*8), Z0
-	VMOVUPD     192(SI)(CX*8), Z1
-	VFMADD213PD 192(DI)(CX*8), Z1, Z0
-	VMOVUPD     Z0, 192(DX)(CX*8)
-	ADDQ        $0x20, CX
+	VMOVUPD     Z1, 64(DX)(CX*8)
+	VMOVUPD     Z2, 128(DX)(CX*8)
+	VMOVUPD     Z3, 192(DX)(CX*8)
+	ADDQ        $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, R8
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -16(AX), R8
-	JMP  wide_test
+	JMP  by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD     (BX)(CX*8), Y0
-	VMOVUPD     (SI)(CX*8), Y1
-	VFMADD213PD (DI)(CX*8), Y1, Y0
+	VMOVUPD     32(BX)(CX*8), Y1
+	VMOVUPD     64(BX)(CX*8), Y2
+	VMOVUPD     96(BX)(CX*8), Y3
+	VMOVUPD     (SI)(CX*8), Y4
+	VMOVUPD     32(SI)(CX*8), Y5
+	VMOVUPD     64(SI)(CX*8), Y6
+	VMOVUPD     96(SI)(CX*8), Y7
+	VFMADD213PD (DI)(CX*8), Y4, Y0
+	VFMADD213PD 32(DI)(CX*8), Y5, Y1
+	VFMADD213PD 64(DI)(CX*8), Y6, Y2
+	VFMADD213PD 96(DI)(CX*8), Y7, Y3
 	VMOVUPD     Y0, (DX)(CX*8)
-	VMOVUPD     32(BX)(CX*8), Y0
-	VMOVUPD     32(SI)(CX*8), Y1
-	VFMADD213PD 32(DI)(CX*8), Y1, Y0
-	VMOVUPD     Y0, 32(DX)(CX*8)
-	VMOVUPD     64(BX)(CX*8), Y0
-	VMOVUPD     64(SI)(CX*8), Y1
-	VFMADD213PD 64(DI)(CX*8), Y1, Y0
-	VMOVUPD     Y0, 64(DX)(CX*8)
-	VMOVUPD     96(BX)(CX*8), Y0
-	VMOVUPD     96(SI)(CX*8), Y1
-	VFMADD213PD 96(DI)(CX*8), Y1, Y0
-	VMOVUPD     Y0, 96(DX)(CX*8)
-	ADDQ        $0x10, CX
+	VMOVUPD     Y1, 32(DX)(CX*8)
+	VMOVUPD     Y2, 64(DX)(CX*8)
+	VMOVUPD     Y3, 96(DX)(CX*8)
+	ADDQ        $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ CX, R8
-	JLE  wide
+	JLE  by4x32
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -4(AX), R8
-	JMP  narrow_test
+	JMP  by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD     (BX)(CX*8), Y0
 	VMOVUPD     (SI)(CX*8), Y1
 	VFMADD213PD (DI)(CX*8), Y1, Y0
 	VMOVUPD     Y0, (DX)(CX*8)
-	ADDQ        $0x04, CX
+	ADDQ        $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, R8
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -466,68 +514,76 @@ TEXT ·affine(SB), NOSPLIT, $0-72
 	MOVQ         a_base+24(FP), BX
 	CMPB         ·hasAVX512+0(SB), $0x00
 	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+48(FP), Z0
 	VBROADCASTSD c+56(FP), Z1
 	LEAQ         -32(AX), SI
-	JMP          widest_test
+	JMP          by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD     (BX)(CX*8), Z2
+	VMOVUPD     64(BX)(CX*8), Z3
+	VMOVUPD     128(BX)(CX*8), Z4
+	VMOVUPD     192(BX)(CX*8), Z5
 	VFMADD213PD Z1, Z0, Z2
+	VFMADD213PD Z1, Z0, Z3
+	VFMADD213PD Z1, Z0, Z4
+	VFMADD213PD Z1, Z0, Z5
 	VMOVUPD     Z2, (DX)(CX*8)
-	VMOVUPD     64(BX)(CX*8), Z2
-	VFMADD213PD Z1, Z0, Z2
-	VMOVUPD     Z2, 64(DX)(CX*8)
-	VMOVUPD     128(BX)(CX*8), Z2
-	VFMADD213PD Z1, Z0, Z2
-	VMOVUPD     Z2, 128(DX)(CX*8)
-	VMOVUPD     192(BX)(CX*8), Z2
-	VFMADD213PD Z1, Z0, Z2
-	VMOVUPD     Z2, 192(DX)(CX*8)
-	ADDQ        $0x20, CX
+	VMOVUPD     Z3, 64(DX)(CX*8)
+	VMOVUPD     Z4, 128(DX)(CX*8)
+	VMOVUPD     Z5, 192(DX)(CX*8)
+	ADDQ        $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, SI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+48(FP), Y0
 	VBROADCASTSD c+56(FP), Y1
 	LEAQ         -16(AX), SI
-	JMP          wide_test
+	JMP          by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD     (BX)(CX*8), Y2
+	VMOVUPD     32(BX)(CX*8), Y3
+	VMOVUPD     64(BX)(CX*8), Y4
+	VMOVUPD     96(BX)(CX*8), Y5
 	VFMADD213PD Y1, Y0, Y2
+	VFMADD213PD Y1, Y0, Y3
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
 	VMOVUPD     Y2, (DX)(CX*8)
-	VMOVUPD     32(BX)(CX*8), Y2
-	VFMADD213PD Y1, Y0, Y2
-	VMOVUPD     Y2, 32(DX)(CX*8)
-	VMOVUPD     64(BX)(CX*8), Y2
-	VFMADD213PD Y1, Y0, Y2
-	VMOVUPD     Y2, 64(DX)(CX*8)
-	VMOVUPD     96(BX)(CX*8), Y2
-	VFMADD213PD Y1, Y0, Y2
-	VMOVUPD     Y2, 96(DX)(CX*8)
-	ADDQ        $0x10, CX
+	VMOVUPD     Y3, 32(DX)(CX*8)
+	VMOVUPD     Y4, 64(DX)(CX*8)
+	VMOVUPD     Y5, 96(DX)(CX*8)
+	ADDQ        $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ         CX, SI
-	JLE          wide
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+48(FP), Y0
 	VBROADCASTSD c+56(FP), Y1
 	LEAQ         -4(AX), SI
-	JMP          narrow_test
+	JMP          by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD     (BX)(CX*8), Y2
 	VFMADD213PD Y1, Y0, Y2
 	VMOVUPD     Y2, (DX)(CX*8)
-	ADDQ        $0x04, CX
+	ADDQ        $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, SI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -548,69 +604,273 @@ TEXT ·addScaled(SB), NOSPLIT, $0-88
 	MOVQ         b_base+48(FP), SI
 	CMPB         ·hasAVX512+0(SB), $0x00
 	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+72(FP), Z0
 	LEAQ         -32(AX), DI
-	JMP          widest_test
+	JMP          by4x64_test
 
-widest:
+by4x64:
 	VMOVUPD     (SI)(CX*8), Z1
+	VMOVUPD     64(SI)(CX*8), Z2
+	VMOVUPD     128(SI)(CX*8), Z3
+	VMOVUPD     192(SI)(CX*8), Z4
 	VFMADD213PD (BX)(CX*8), Z0, Z1
+	VFMADD213PD 64(BX)(CX*8), Z0, Z2
+	VFMADD213PD 128(BX)(CX*8), Z0, Z3
+	VFMADD213PD 192(BX)(CX*8), Z0, Z4
 	VMOVUPD     Z1, (DX)(CX*8)
-	VMOVUPD     64(SI)(CX*8), Z1
-	VFMADD213PD 64(BX)(CX*8), Z0, Z1
-	VMOVUPD     Z1, 64(DX)(CX*8)
-	VMOVUPD     128(SI)(CX*8), Z1
-	VFMADD213PD 128(BX)(CX*8), Z0, Z1
-	VMOVUPD     Z1, 128(DX)(CX*8)
-	VMOVUPD     192(SI)(CX*8), Z1
-	VFMADD213PD 192(BX)(CX*8), Z0, Z1
-	VMOVUPD     Z1, 192(DX)(CX*8)
-	ADDQ        $0x20, CX
+	VMOVUPD     Z2, 64(DX)(CX*8)
+	VMOVUPD     Z3, 128(DX)(CX*8)
+	VMOVUPD     Z4, 192(DX)(CX*8)
+	ADDQ        $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, DI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+72(FP), Y0
 	LEAQ         -16(AX), DI
-	JMP          wide_test
+	JMP          by4x32_test
 
-wide:
+by4x32:
 	VMOVUPD     (SI)(CX*8), Y1
+	VMOVUPD     32(SI)(CX*8), Y2
+	VMOVUPD     64(SI)(CX*8), Y3
+	VMOVUPD     96(SI)(CX*8), Y4
 	VFMADD213PD (BX)(CX*8), Y0, Y1
+	VFMADD213PD 32(BX)(CX*8), Y0, Y2
+	VFMADD213PD 64(BX)(CX*8), Y0, Y3
+	VFMADD213PD 96(BX)(CX*8), Y0, Y4
 	VMOVUPD     Y1, (DX)(CX*8)
-	VMOVUPD     32(SI)(CX*8), Y1
-	VFMADD213PD 32(BX)(CX*8), Y0, Y1
-	VMOVUPD     Y1, 32(DX)(CX*8)
-	VMOVUPD     64(SI)(CX*8), Y1
-	VFMADD213PD 64(BX)(CX*8), Y0, Y1
-	VMOVUPD     Y1, 64(DX)(CX*8)
-	VMOVUPD     96(SI)(CX*8), Y1
-	VFMADD213PD 96(BX)(CX*8), Y0, Y1
-	VMOVUPD     Y1, 96(DX)(CX*8)
-	ADDQ        $0x10, CX
+	VMOVUPD     Y2, 32(DX)(CX*8)
+	VMOVUPD     Y3, 64(DX)(CX*8)
+	VMOVUPD     Y4, 96(DX)(CX*8)
+	ADDQ        $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ         CX, DI
-	JLE          wide
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+72(FP), Y0
 	LEAQ         -4(AX), DI
-	JMP          narrow_test
+	JMP          by1x32_test
 
-narrow:
+by1x32:
 	VMOVUPD     (SI)(CX*8), Y1
 	VFMADD213PD (BX)(CX*8), Y0, Y1
 	VMOVUPD     Y1, (DX)(CX*8)
-	ADDQ        $0x04, CX
+	ADDQ        $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, DI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
 	MOVQ AX, ret+80(FP)
+	RET
+
+// func product(r []float64, a []float64, b []float64, k float64, c float64) int
+// Requires: AVX, AVX512F, FMA3
+TEXT ·product(SB), NOSPLIT, $0-96
+	XORQ         AX, AX
+	CMPB         ·hasAVX2+0(SB), $0x00
+	JEQ          done
+	MOVQ         r_len+8(FP), AX
+	ANDQ         $-4, AX
+	XORQ         CX, CX
+	MOVQ         r_base+0(FP), DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
+	VBROADCASTSD k+72(FP), Z0
+	VBROADCASTSD c+80(FP), Z1
+	LEAQ         -32(AX), DI
+	JMP          by4x64_test
+
+by4x64:
+	VMOVUPD     (BX)(CX*8), Z2
+	VMOVUPD     64(BX)(CX*8), Z3
+	VMOVUPD     128(BX)(CX*8), Z4
+	VMOVUPD     192(BX)(CX*8), Z5
+	VMULPD      (SI)(CX*8), Z2, Z2
+	VMULPD      64(SI)(CX*8), Z3, Z3
+	VMULPD      128(SI)(CX*8), Z4, Z4
+	VMULPD      192(SI)(CX*8), Z5, Z5
+	VFMADD213PD Z1, Z0, Z2
+	VFMADD213PD Z1, Z0, Z3
+	VFMADD213PD Z1, Z0, Z4
+	VFMADD213PD Z1, Z0, Z5
+	VMOVUPD     Z2, (DX)(CX*8)
+	VMOVUPD     Z3, 64(DX)(CX*8)
+	VMOVUPD     Z4, 128(DX)(CX*8)
+	VMOVUPD     Z5, 192(DX)(CX*8)
+	ADDQ        $+32, CX
+
+by4x64_test:
+	CMPQ CX, DI
+	JLE  by4x64
+
+avx2:
+	CMPQ         CX, AX
+	JEQ          end
+	VBROADCASTSD k+72(FP), Y0
+	VBROADCASTSD c+80(FP), Y1
+	LEAQ         -16(AX), DI
+	JMP          by4x32_test
+
+by4x32:
+	VMOVUPD     (BX)(CX*8), Y2
+	VMOVUPD     32(BX)(CX*8), Y3
+	VMOVUPD     64(BX)(CX*8), Y4
+	VMOVUPD     96(BX)(CX*8), Y5
+	VMULPD      (SI)(CX*8), Y2, Y2
+	VMULPD      32(SI)(CX*8), Y3, Y3
+	VMULPD      64(SI)(CX*8), Y4, Y4
+	VMULPD      96(SI)(CX*8), Y5, Y5
+	VFMADD213PD Y1, Y0, Y2
+	VFMADD213PD Y1, Y0, Y3
+	VFMADD213PD Y1, Y0, Y4
+	VFMADD213PD Y1, Y0, Y5
+	VMOVUPD     Y2, (DX)(CX*8)
+	VMOVUPD     Y3, 32(DX)(CX*8)
+	VMOVUPD     Y4, 64(DX)(CX*8)
+	VMOVUPD     Y5, 96(DX)(CX*8)
+	ADDQ        $+16, CX
+
+by4x32_test:
+	CMPQ         CX, DI
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
+	VBROADCASTSD k+72(FP), Y0
+	VBROADCASTSD c+80(FP), Y1
+	LEAQ         -4(AX), DI
+	JMP          by1x32_test
+
+by1x32:
+	VMOVUPD     (BX)(CX*8), Y2
+	VMULPD      (SI)(CX*8), Y2, Y2
+	VFMADD213PD Y1, Y0, Y2
+	VMOVUPD     Y2, (DX)(CX*8)
+	ADDQ        $+4, CX
+
+by1x32_test:
+	CMPQ CX, DI
+	JLE  by1x32
+
+end:
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+88(FP)
+	RET
+
+// func addProduct(r []float64, a []float64, b []float64, c []float64, k float64) int
+// Requires: AVX, AVX512F, FMA3
+TEXT ·addProduct(SB), NOSPLIT, $0-112
+	XORQ         AX, AX
+	CMPB         ·hasAVX2+0(SB), $0x00
+	JEQ          done
+	MOVQ         r_len+8(FP), AX
+	ANDQ         $-4, AX
+	XORQ         CX, CX
+	MOVQ         r_base+0(FP), DX
+	MOVQ         a_base+24(FP), BX
+	MOVQ         b_base+48(FP), SI
+	MOVQ         c_base+72(FP), DI
+	CMPB         ·hasAVX512+0(SB), $0x00
+	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
+	VBROADCASTSD k+96(FP), Z0
+	LEAQ         -32(AX), R8
+	JMP          by4x64_test
+
+by4x64:
+	VMOVUPD     (SI)(CX*8), Z1
+	VMOVUPD     64(SI)(CX*8), Z2
+	VMOVUPD     128(SI)(CX*8), Z3
+	VMOVUPD     192(SI)(CX*8), Z4
+	VMULPD      (DI)(CX*8), Z1, Z1
+	VMULPD      64(DI)(CX*8), Z2, Z2
+	VMULPD      128(DI)(CX*8), Z3, Z3
+	VMULPD      192(DI)(CX*8), Z4, Z4
+	VFMADD213PD (BX)(CX*8), Z0, Z1
+	VFMADD213PD 64(BX)(CX*8), Z0, Z2
+	VFMADD213PD 128(BX)(CX*8), Z0, Z3
+	VFMADD213PD 192(BX)(CX*8), Z0, Z4
+	VMOVUPD     Z1, (DX)(CX*8)
+	VMOVUPD     Z2, 64(DX)(CX*8)
+	VMOVUPD     Z3, 128(DX)(CX*8)
+	VMOVUPD     Z4, 192(DX)(CX*8)
+	ADDQ        $+32, CX
+
+by4x64_test:
+	CMPQ CX, R8
+	JLE  by4x64
+
+avx2:
+	CMPQ         CX, AX
+	JEQ          end
+	VBROADCASTSD k+96(FP), Y0
+	LEAQ         -16(AX), R8
+	JMP          by4x32_test
+
+by4x32:
+	VMOVUPD     (SI)(CX*8), Y1
+	VMOVUPD     32(SI)(CX*8), Y2
+	VMOVUPD     64(SI)(CX*8), Y3
+	VMOVUPD     96(SI)(CX*8), Y4
+	VMULPD      (DI)(CX*8), Y1, Y1
+	VMULPD      32(DI)(CX*8), Y2, Y2
+	VMULPD      64(DI)(CX*8), Y3, Y3
+	VMULPD      96(DI)(CX*8), Y4, Y4
+	VFMADD213PD (BX)(CX*8), Y0, Y1
+	VFMADD213PD 32(BX)(CX*8), Y0, Y2
+	VFMADD213PD 64(BX)(CX*8), Y0, Y3
+	VFMADD213PD 96(BX)(CX*8), Y0, Y4
+	VMOVUPD     Y1, (DX)(CX*8)
+	VMOVUPD     Y2, 32(DX)(CX*8)
+	VMOVUPD     Y3, 64(DX)(CX*8)
+	VMOVUPD     Y4, 96(DX)(CX*8)
+	ADDQ        $+16, CX
+
+by4x32_test:
+	CMPQ         CX, R8
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
+	VBROADCASTSD k+96(FP), Y0
+	LEAQ         -4(AX), R8
+	JMP          by1x32_test
+
+by1x32:
+	VMOVUPD     (SI)(CX*8), Y1
+	VMULPD      (DI)(CX*8), Y1, Y1
+	VFMADD213PD (BX)(CX*8), Y0, Y1
+	VMOVUPD     Y1, (DX)(CX*8)
+	ADDQ        $+4, CX
+
+by1x32_test:
+	CMPQ CX, R8
+	JLE  by1x32
+
+end:
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+104(FP)
 	RET
 
 // func addSquared(r []float64, a []float64, b []float64, k float64) int
@@ -627,65 +887,73 @@ TEXT ·addSquared(SB), NOSPLIT, $0-88
 	MOVQ         b_base+48(FP), SI
 	CMPB         ·hasAVX512+0(SB), $0x00
 	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+72(FP), Z0
 	LEAQ         -32(AX), DI
-	JMP          widest_test
+	JMP          by4x64_test
 
-widest:
+by4x64:
 	VSUBPD      (SI)(CX*8), Z0, Z1
+	VSUBPD      64(SI)(CX*8), Z0, Z2
+	VSUBPD      128(SI)(CX*8), Z0, Z3
+	VSUBPD      192(SI)(CX*8), Z0, Z4
 	VFMADD213PD (BX)(CX*8), Z1, Z1
+	VFMADD213PD 64(BX)(CX*8), Z2, Z2
+	VFMADD213PD 128(BX)(CX*8), Z3, Z3
+	VFMADD213PD 192(BX)(CX*8), Z4, Z4
 	VMOVUPD     Z1, (DX)(CX*8)
-	VSUBPD      64(SI)(CX*8), Z0, Z1
-	VFMADD213PD 64(BX)(CX*8), Z1, Z1
-	VMOVUPD     Z1, 64(DX)(CX*8)
-	VSUBPD      128(SI)(CX*8), Z0, Z1
-	VFMADD213PD 128(BX)(CX*8), Z1, Z1
-	VMOVUPD     Z1, 128(DX)(CX*8)
-	VSUBPD      192(SI)(CX*8), Z0, Z1
-	VFMADD213PD 192(BX)(CX*8), Z1, Z1
-	VMOVUPD     Z1, 192(DX)(CX*8)
-	ADDQ        $0x20, CX
+	VMOVUPD     Z2, 64(DX)(CX*8)
+	VMOVUPD     Z3, 128(DX)(CX*8)
+	VMOVUPD     Z4, 192(DX)(CX*8)
+	ADDQ        $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, DI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+72(FP), Y0
 	LEAQ         -16(AX), DI
-	JMP          wide_test
+	JMP          by4x32_test
 
-wide:
+by4x32:
 	VSUBPD      (SI)(CX*8), Y0, Y1
+	VSUBPD      32(SI)(CX*8), Y0, Y2
+	VSUBPD      64(SI)(CX*8), Y0, Y3
+	VSUBPD      96(SI)(CX*8), Y0, Y4
 	VFMADD213PD (BX)(CX*8), Y1, Y1
+	VFMADD213PD 32(BX)(CX*8), Y2, Y2
+	VFMADD213PD 64(BX)(CX*8), Y3, Y3
+	VFMADD213PD 96(BX)(CX*8), Y4, Y4
 	VMOVUPD     Y1, (DX)(CX*8)
-	VSUBPD      32(SI)(CX*8), Y0, Y1
-	VFMADD213PD 32(BX)(CX*8), Y1, Y1
-	VMOVUPD     Y1, 32(DX)(CX*8)
-	VSUBPD      64(SI)(CX*8), Y0, Y1
-	VFMADD213PD 64(BX)(CX*8), Y1, Y1
-	VMOVUPD     Y1, 64(DX)(CX*8)
-	VSUBPD      96(SI)(CX*8), Y0, Y1
-	VFMADD213PD 96(BX)(CX*8), Y1, Y1
-	VMOVUPD     Y1, 96(DX)(CX*8)
-	ADDQ        $0x10, CX
+	VMOVUPD     Y2, 32(DX)(CX*8)
+	VMOVUPD     Y3, 64(DX)(CX*8)
+	VMOVUPD     Y4, 96(DX)(CX*8)
+	ADDQ        $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ         CX, DI
-	JLE          wide
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+72(FP), Y0
 	LEAQ         -4(AX), DI
-	JMP          narrow_test
+	JMP          by1x32_test
 
-narrow:
+by1x32:
 	VSUBPD      (SI)(CX*8), Y0, Y1
 	VFMADD213PD (BX)(CX*8), Y1, Y1
 	VMOVUPD     Y1, (DX)(CX*8)
-	ADDQ        $0x04, CX
+	ADDQ        $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, DI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -705,56 +973,64 @@ TEXT ·atLeast(SB), NOSPLIT, $0-64
 	MOVQ         a_base+24(FP), BX
 	CMPB         ·hasAVX512+0(SB), $0x00
 	JEQ          avx2
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+48(FP), Z0
 	LEAQ         -32(AX), SI
-	JMP          widest_test
+	JMP          by4x64_test
 
-widest:
+by4x64:
 	VMAXPD  (BX)(CX*8), Z0, Z1
+	VMAXPD  64(BX)(CX*8), Z0, Z2
+	VMAXPD  128(BX)(CX*8), Z0, Z3
+	VMAXPD  192(BX)(CX*8), Z0, Z4
 	VMOVUPD Z1, (DX)(CX*8)
-	VMAXPD  64(BX)(CX*8), Z0, Z1
-	VMOVUPD Z1, 64(DX)(CX*8)
-	VMAXPD  128(BX)(CX*8), Z0, Z1
-	VMOVUPD Z1, 128(DX)(CX*8)
-	VMAXPD  192(BX)(CX*8), Z0, Z1
-	VMOVUPD Z1, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	VMOVUPD Z2, 64(DX)(CX*8)
+	VMOVUPD Z3, 128(DX)(CX*8)
+	VMOVUPD Z4, 192(DX)(CX*8)
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, SI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+48(FP), Y0
 	LEAQ         -16(AX), SI
-	JMP          wide_test
+	JMP          by4x32_test
 
-wide:
+by4x32:
 	VMAXPD  (BX)(CX*8), Y0, Y1
+	VMAXPD  32(BX)(CX*8), Y0, Y2
+	VMAXPD  64(BX)(CX*8), Y0, Y3
+	VMAXPD  96(BX)(CX*8), Y0, Y4
 	VMOVUPD Y1, (DX)(CX*8)
-	VMAXPD  32(BX)(CX*8), Y0, Y1
-	VMOVUPD Y1, 32(DX)(CX*8)
-	VMAXPD  64(BX)(CX*8), Y0, Y1
-	VMOVUPD Y1, 64(DX)(CX*8)
-	VMAXPD  96(BX)(CX*8), Y0, Y1
-	VMOVUPD Y1, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y2, 32(DX)(CX*8)
+	VMOVUPD Y3, 64(DX)(CX*8)
+	VMOVUPD Y4, 96(DX)(CX*8)
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ         CX, SI
-	JLE          wide
+	JLE          by4x32
+	CMPQ         CX, AX
+	JEQ          end
 	VBROADCASTSD k+48(FP), Y0
 	LEAQ         -4(AX), SI
-	JMP          narrow_test
+	JMP          by1x32_test
 
-narrow:
+by1x32:
 	VMAXPD  (BX)(CX*8), Y0, Y1
 	VMOVUPD Y1, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, SI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -774,53 +1050,61 @@ TEXT ·sqrt(SB), NOSPLIT, $0-56
 	MOVQ a_base+24(FP), BX
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -32(AX), SI
-	JMP  widest_test
+	JMP  by4x64_test
 
-widest:
+by4x64:
 	VSQRTPD (BX)(CX*8), Z0
+	VSQRTPD 64(BX)(CX*8), Z1
+	VSQRTPD 128(BX)(CX*8), Z2
+	VSQRTPD 192(BX)(CX*8), Z3
 	VMOVUPD Z0, (DX)(CX*8)
-	VSQRTPD 64(BX)(CX*8), Z0
-	VMOVUPD Z0, 64(DX)(CX*8)
-	VSQRTPD 128(BX)(CX*8), Z0
-	VMOVUPD Z0, 128(DX)(CX*8)
-	VSQRTPD 192(BX)(CX*8), Z0
-	VMOVUPD Z0, 192(DX)(CX*8)
-	ADDQ    $0x20, CX
+	VMOVUPD Z1, 64(DX)(CX*8)
+	VMOVUPD Z2, 128(DX)(CX*8)
+	VMOVUPD Z3, 192(DX)(CX*8)
+	ADDQ    $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, SI
-	JLE  widest
+	JLE  by4x64
 
 avx2:
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -16(AX), SI
-	JMP  wide_test
+	JMP  by4x32_test
 
-wide:
+by4x32:
 	VSQRTPD (BX)(CX*8), Y0
+	VSQRTPD 32(BX)(CX*8), Y1
+	VSQRTPD 64(BX)(CX*8), Y2
+	VSQRTPD 96(BX)(CX*8), Y3
 	VMOVUPD Y0, (DX)(CX*8)
-	VSQRTPD 32(BX)(CX*8), Y0
-	VMOVUPD Y0, 32(DX)(CX*8)
-	VSQRTPD 64(BX)(CX*8), Y0
-	VMOVUPD Y0, 64(DX)(CX*8)
-	VSQRTPD 96(BX)(CX*8), Y0
-	VMOVUPD Y0, 96(DX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y1, 32(DX)(CX*8)
+	VMOVUPD Y2, 64(DX)(CX*8)
+	VMOVUPD Y3, 96(DX)(CX*8)
+	ADDQ    $+16, CX
 
-wide_test:
+by4x32_test:
 	CMPQ CX, SI
-	JLE  wide
+	JLE  by4x32
+	CMPQ CX, AX
+	JEQ  end
 	LEAQ -4(AX), SI
-	JMP  narrow_test
+	JMP  by1x32_test
 
-narrow:
+by1x32:
 	VSQRTPD (BX)(CX*8), Y0
 	VMOVUPD Y0, (DX)(CX*8)
-	ADDQ    $0x04, CX
+	ADDQ    $+4, CX
 
-narrow_test:
+by1x32_test:
 	CMPQ CX, SI
-	JLE  narrow
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -840,85 +1124,386 @@ TEXT ·exp(SB), NOSPLIT, $0-56
 	MOVQ a_base+24(FP), BX
 	CMPB ·hasAVX512+0(SB), $0x00
 	JEQ  avx2
-	LEAQ -8(AX), SI
-	JMP  widest_test
+	CMPQ CX, AX
+	JEQ  end
+	LEAQ -32(AX), SI
+	JMP  by4x64_test
 
-widest:
-	VMOVUPD     (BX)(CX*8), Z0
-	VCMPPD      $0x15, kc087491eb851eb85<>+0(SB), Z0, K1
-	VMOVAPD.Z   Z0, K1, Z0
-	VMOVUPD     k4086300000000000<>+0(SB), Z1
-	VMINPD      Z0, Z1, Z0
-	VMOVUPD     k4338000000000000<>+0(SB), Z1
-	VFMADD231PD k3ff71547652b82fe<>+0(SB), Z0, Z1
-	VSUBPD      k4338000000000000<>+0(SB), Z1, Z1
-	VFMADD231PD kbfe62e42fee00000<>+0(SB), Z1, Z0
-	VFMADD231PD kbdea39ef35793c76<>+0(SB), Z1, Z0
-	VMOVUPD     k3de6124613a86d09<>+0(SB), Z2
-	VFMADD213PD k3e21eed8eff8d898<>+0(SB), Z0, Z2
-	VFMADD213PD k3e5ae64567f544e4<>+0(SB), Z0, Z2
-	VFMADD213PD k3e927e4fb7789f5c<>+0(SB), Z0, Z2
-	VFMADD213PD k3ec71de3a556c734<>+0(SB), Z0, Z2
-	VFMADD213PD k3efa01a01a01a01a<>+0(SB), Z0, Z2
-	VFMADD213PD k3f2a01a01a01a01a<>+0(SB), Z0, Z2
-	VFMADD213PD k3f56c16c16c16c17<>+0(SB), Z0, Z2
-	VFMADD213PD k3f81111111111111<>+0(SB), Z0, Z2
-	VFMADD213PD k3fa5555555555555<>+0(SB), Z0, Z2
-	VFMADD213PD k3fc5555555555555<>+0(SB), Z0, Z2
-	VFMADD213PD k3fe0000000000000<>+0(SB), Z0, Z2
-	VFMADD213PD k3ff0000000000000<>+0(SB), Z0, Z2
-	VFMADD213PD k3ff0000000000000<>+0(SB), Z0, Z2
-	VSCALEFPD.Z Z1, Z2, K1, Z2
-	VMOVUPD     Z2, (DX)(CX*8)
-	ADDQ        $0x08, CX
+by4x64:
+	VMOVUPD      (BX)(CX*8), Z0
+	VMOVUPD      64(BX)(CX*8), Z1
+	VMOVUPD      128(BX)(CX*8), Z2
+	VMOVUPD      192(BX)(CX*8), Z3
+	VBROADCASTSD kc087491eb851eb85<>+0(SB), Z4
+	VCMPPD       $0x15, Z4, Z0, K1
+	VCMPPD       $0x15, Z4, Z1, K2
+	VCMPPD       $0x15, Z4, Z2, K3
+	VCMPPD       $0x15, Z4, Z3, K4
+	VMOVAPD.Z    Z0, K1, Z0
+	VMOVAPD.Z    Z1, K2, Z1
+	VMOVAPD.Z    Z2, K3, Z2
+	VMOVAPD.Z    Z3, K4, Z3
+	VBROADCASTSD k4086300000000000<>+0(SB), Z4
+	VMINPD       Z0, Z4, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VMOVUPD      Z0, Z4
+	VMOVUPD      Z1, Z5
+	VMOVUPD      Z2, Z6
+	VMOVUPD      Z3, Z7
+	VBROADCASTSD k3ff71547652b82fe<>+0(SB), Z8
+	VBROADCASTSD k4338000000000000<>+0(SB), Z9
+	VFMADD213PD  Z9, Z8, Z4
+	VFMADD213PD  Z9, Z8, Z5
+	VFMADD213PD  Z9, Z8, Z6
+	VFMADD213PD  Z9, Z8, Z7
+	VBROADCASTSD k4338000000000000<>+0(SB), Z8
+	VSUBPD       Z8, Z4, Z4
+	VSUBPD       Z8, Z5, Z5
+	VSUBPD       Z8, Z6, Z6
+	VSUBPD       Z8, Z7, Z7
+	VBROADCASTSD kbfe62e42fee00000<>+0(SB), Z8
+	VFMADD231PD  Z8, Z4, Z0
+	VFMADD231PD  Z8, Z5, Z1
+	VFMADD231PD  Z8, Z6, Z2
+	VFMADD231PD  Z8, Z7, Z3
+	VBROADCASTSD kbdea39ef35793c76<>+0(SB), Z8
+	VFMADD231PD  Z8, Z4, Z0
+	VFMADD231PD  Z8, Z5, Z1
+	VFMADD231PD  Z8, Z6, Z2
+	VFMADD231PD  Z8, Z7, Z3
+	VBROADCASTSD k3de6124613a86d09<>+0(SB), Z8
+	VMOVUPD      Z8, Z9
+	VMOVUPD      Z8, Z10
+	VMOVUPD      Z8, Z11
+	VMOVUPD      Z8, Z8
+	VBROADCASTSD k3e21eed8eff8d898<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3e5ae64567f544e4<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3e927e4fb7789f5c<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3ec71de3a556c734<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3efa01a01a01a01a<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3f2a01a01a01a01a<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3f56c16c16c16c17<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3f81111111111111<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3fa5555555555555<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3fc5555555555555<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3fe0000000000000<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Z12
+	VFMADD213PD  Z12, Z0, Z9
+	VFMADD213PD  Z12, Z1, Z10
+	VFMADD213PD  Z12, Z2, Z11
+	VFMADD213PD  Z12, Z3, Z8
+	VSCALEFPD.Z  Z4, Z9, K1, Z0
+	VSCALEFPD.Z  Z5, Z10, K2, Z1
+	VSCALEFPD.Z  Z6, Z11, K3, Z2
+	VSCALEFPD.Z  Z7, Z8, K4, Z3
+	VMOVUPD      Z0, (DX)(CX*8)
+	VMOVUPD      Z1, 64(DX)(CX*8)
+	VMOVUPD      Z2, 128(DX)(CX*8)
+	VMOVUPD      Z3, 192(DX)(CX*8)
+	ADDQ         $+32, CX
 
-widest_test:
+by4x64_test:
 	CMPQ CX, SI
-	JLE  widest
+	JLE  by4x64
+	CMPQ CX, AX
+	JEQ  end
+	LEAQ -16(AX), SI
+	JMP  by2x64_test
+
+by2x64:
+	VMOVUPD      (BX)(CX*8), Z0
+	VMOVUPD      64(BX)(CX*8), Z1
+	VBROADCASTSD kc087491eb851eb85<>+0(SB), Z2
+	VCMPPD       $0x15, Z2, Z0, K1
+	VCMPPD       $0x15, Z2, Z1, K2
+	VMOVAPD.Z    Z0, K1, Z0
+	VMOVAPD.Z    Z1, K2, Z1
+	VBROADCASTSD k4086300000000000<>+0(SB), Z2
+	VMINPD       Z0, Z2, Z0
+	VMINPD       Z1, Z2, Z1
+	VMOVUPD      Z0, Z2
+	VMOVUPD      Z1, Z3
+	VBROADCASTSD k3ff71547652b82fe<>+0(SB), Z4
+	VBROADCASTSD k4338000000000000<>+0(SB), Z5
+	VFMADD213PD  Z5, Z4, Z2
+	VFMADD213PD  Z5, Z4, Z3
+	VBROADCASTSD k4338000000000000<>+0(SB), Z4
+	VSUBPD       Z4, Z2, Z2
+	VSUBPD       Z4, Z3, Z3
+	VBROADCASTSD kbfe62e42fee00000<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z0
+	VFMADD231PD  Z4, Z3, Z1
+	VBROADCASTSD kbdea39ef35793c76<>+0(SB), Z4
+	VFMADD231PD  Z4, Z2, Z0
+	VFMADD231PD  Z4, Z3, Z1
+	VBROADCASTSD k3de6124613a86d09<>+0(SB), Z4
+	VMOVUPD      Z4, Z5
+	VMOVUPD      Z4, Z4
+	VBROADCASTSD k3e21eed8eff8d898<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3e5ae64567f544e4<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3e927e4fb7789f5c<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3ec71de3a556c734<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3efa01a01a01a01a<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3f2a01a01a01a01a<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3f56c16c16c16c17<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3f81111111111111<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3fa5555555555555<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3fc5555555555555<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3fe0000000000000<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Z6
+	VFMADD213PD  Z6, Z0, Z5
+	VFMADD213PD  Z6, Z1, Z4
+	VSCALEFPD.Z  Z2, Z5, K1, Z0
+	VSCALEFPD.Z  Z3, Z4, K2, Z1
+	VMOVUPD      Z0, (DX)(CX*8)
+	VMOVUPD      Z1, 64(DX)(CX*8)
+	ADDQ         $+16, CX
+
+by2x64_test:
+	CMPQ CX, SI
+	JLE  by2x64
 
 avx2:
-	LEAQ -4(AX), SI
-	JMP  narrow_test
+	CMPQ CX, AX
+	JEQ  end
+	LEAQ -8(AX), SI
+	JMP  by2x32_test
 
-narrow:
-	VMOVUPD     (BX)(CX*8), Y0
-	VCMPPD      $0x15, kc087491eb851eb85<>+0(SB), Y0, Y1
-	VANDPD      Y1, Y0, Y0
-	VMOVUPD     k4086300000000000<>+0(SB), Y2
-	VMINPD      Y0, Y2, Y0
-	VMOVUPD     k4338000000000000<>+0(SB), Y2
-	VFMADD231PD k3ff71547652b82fe<>+0(SB), Y0, Y2
-	VSUBPD      k4338000000000000<>+0(SB), Y2, Y3
-	VFMADD231PD kbfe62e42fee00000<>+0(SB), Y3, Y0
-	VFMADD231PD kbdea39ef35793c76<>+0(SB), Y3, Y0
-	VMOVUPD     k3de6124613a86d09<>+0(SB), Y3
-	VFMADD213PD k3e21eed8eff8d898<>+0(SB), Y0, Y3
-	VFMADD213PD k3e5ae64567f544e4<>+0(SB), Y0, Y3
-	VFMADD213PD k3e927e4fb7789f5c<>+0(SB), Y0, Y3
-	VFMADD213PD k3ec71de3a556c734<>+0(SB), Y0, Y3
-	VFMADD213PD k3efa01a01a01a01a<>+0(SB), Y0, Y3
-	VFMADD213PD k3f2a01a01a01a01a<>+0(SB), Y0, Y3
-	VFMADD213PD k3f56c16c16c16c17<>+0(SB), Y0, Y3
-	VFMADD213PD k3f81111111111111<>+0(SB), Y0, Y3
-	VFMADD213PD k3fa5555555555555<>+0(SB), Y0, Y3
-	VFMADD213PD k3fc5555555555555<>+0(SB), Y0, Y3
-	VFMADD213PD k3fe0000000000000<>+0(SB), Y0, Y3
-	VFMADD213PD k3ff0000000000000<>+0(SB), Y0, Y3
-	VFMADD213PD k3ff0000000000000<>+0(SB), Y0, Y3
-	VPSUBQ      k4337fffffffff802<>+0(SB), Y2, Y0
-	VPSRLQ      $0x01, Y0, Y2
-	VPSLLQ      $0x34, Y2, Y4
-	VMULPD      Y4, Y3, Y3
-	VPSUBQ      Y2, Y0, Y0
-	VPSLLQ      $0x34, Y0, Y0
-	VMULPD      Y0, Y3, Y0
-	VANDPD      Y1, Y0, Y0
-	VMOVUPD     Y0, (DX)(CX*8)
-	ADDQ        $0x04, CX
+by2x32:
+	VMOVUPD      (BX)(CX*8), Y0
+	VMOVUPD      32(BX)(CX*8), Y1
+	VBROADCASTSD kc087491eb851eb85<>+0(SB), Y2
+	VCMPPD       $0x15, Y2, Y0, Y3
+	VCMPPD       $0x15, Y2, Y1, Y2
+	VANDPD       Y3, Y0, Y0
+	VANDPD       Y2, Y1, Y1
+	VBROADCASTSD k4086300000000000<>+0(SB), Y4
+	VMINPD       Y0, Y4, Y0
+	VMINPD       Y1, Y4, Y1
+	VMOVUPD      Y0, Y4
+	VMOVUPD      Y1, Y5
+	VBROADCASTSD k3ff71547652b82fe<>+0(SB), Y6
+	VBROADCASTSD k4338000000000000<>+0(SB), Y7
+	VFMADD213PD  Y7, Y6, Y4
+	VFMADD213PD  Y7, Y6, Y5
+	VBROADCASTSD k4338000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y4, Y7
+	VSUBPD       Y6, Y5, Y6
+	VBROADCASTSD kbfe62e42fee00000<>+0(SB), Y8
+	VFMADD231PD  Y8, Y7, Y0
+	VFMADD231PD  Y8, Y6, Y1
+	VBROADCASTSD kbdea39ef35793c76<>+0(SB), Y8
+	VFMADD231PD  Y8, Y7, Y0
+	VFMADD231PD  Y8, Y6, Y1
+	VBROADCASTSD k3de6124613a86d09<>+0(SB), Y6
+	VMOVUPD      Y6, Y7
+	VMOVUPD      Y6, Y6
+	VBROADCASTSD k3e21eed8eff8d898<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3e5ae64567f544e4<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3e927e4fb7789f5c<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3ec71de3a556c734<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3efa01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3f2a01a01a01a01a<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3f56c16c16c16c17<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3f81111111111111<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3fa5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3fc5555555555555<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3fe0000000000000<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y8
+	VFMADD213PD  Y8, Y0, Y7
+	VFMADD213PD  Y8, Y1, Y6
+	VBROADCASTSD k4337fffffffff802<>+0(SB), Y0
+	VPSUBQ       Y0, Y4, Y1
+	VPSUBQ       Y0, Y5, Y0
+	VPSRLQ       $0x01, Y1, Y4
+	VPSRLQ       $0x01, Y0, Y5
+	VPSLLQ       $0x34, Y4, Y8
+	VPSLLQ       $0x34, Y5, Y9
+	VMULPD       Y8, Y7, Y7
+	VMULPD       Y9, Y6, Y6
+	VPSUBQ       Y4, Y1, Y1
+	VPSUBQ       Y5, Y0, Y0
+	VPSLLQ       $0x34, Y1, Y1
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y1, Y7, Y1
+	VMULPD       Y0, Y6, Y0
+	VANDPD       Y3, Y1, Y1
+	VANDPD       Y2, Y0, Y0
+	VMOVUPD      Y1, (DX)(CX*8)
+	VMOVUPD      Y0, 32(DX)(CX*8)
+	ADDQ         $+8, CX
 
-narrow_test:
+by2x32_test:
 	CMPQ CX, SI
-	JLE  narrow
+	JLE  by2x32
+	CMPQ CX, AX
+	JEQ  end
+	LEAQ -4(AX), SI
+	JMP  by1x32_test
+
+by1x32:
+	VMOVUPD      (BX)(CX*8), Y0
+	VBROADCASTSD kc087491eb851eb85<>+0(SB), Y1
+	VCMPPD       $0x15, Y1, Y0, Y1
+	VANDPD       Y1, Y0, Y0
+	VBROADCASTSD k4086300000000000<>+0(SB), Y2
+	VMINPD       Y0, Y2, Y0
+	VMOVUPD      Y0, Y2
+	VBROADCASTSD k3ff71547652b82fe<>+0(SB), Y3
+	VBROADCASTSD k4338000000000000<>+0(SB), Y4
+	VFMADD213PD  Y4, Y3, Y2
+	VBROADCASTSD k4338000000000000<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VBROADCASTSD kbfe62e42fee00000<>+0(SB), Y4
+	VFMADD231PD  Y4, Y3, Y0
+	VBROADCASTSD kbdea39ef35793c76<>+0(SB), Y4
+	VFMADD231PD  Y4, Y3, Y0
+	VBROADCASTSD k3de6124613a86d09<>+0(SB), Y3
+	VMOVUPD      Y3, Y3
+	VBROADCASTSD k3e21eed8eff8d898<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3e5ae64567f544e4<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3e927e4fb7789f5c<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3ec71de3a556c734<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3efa01a01a01a01a<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3f2a01a01a01a01a<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3f56c16c16c16c17<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3f81111111111111<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3fa5555555555555<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3fc5555555555555<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3fe0000000000000<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y4
+	VFMADD213PD  Y4, Y0, Y3
+	VBROADCASTSD k4337fffffffff802<>+0(SB), Y0
+	VPSUBQ       Y0, Y2, Y0
+	VPSRLQ       $0x01, Y0, Y2
+	VPSLLQ       $0x34, Y2, Y4
+	VMULPD       Y4, Y3, Y3
+	VPSUBQ       Y2, Y0, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y3, Y0
+	VANDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)(CX*8)
+	ADDQ         $+4, CX
+
+by1x32_test:
+	CMPQ CX, SI
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -926,204 +1511,64 @@ done:
 	RET
 
 DATA kc087491eb851eb85<>+0(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+8(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+16(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+24(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+32(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+40(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+48(SB)/8, $0xc087491eb851eb85
-DATA kc087491eb851eb85<>+56(SB)/8, $0xc087491eb851eb85
-GLOBL kc087491eb851eb85<>(SB), RODATA|NOPTR, $64
+GLOBL kc087491eb851eb85<>(SB), RODATA|NOPTR, $8
 
 DATA k4086300000000000<>+0(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+8(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+16(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+24(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+32(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+40(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+48(SB)/8, $0x4086300000000000
-DATA k4086300000000000<>+56(SB)/8, $0x4086300000000000
-GLOBL k4086300000000000<>(SB), RODATA|NOPTR, $64
-
-DATA k4338000000000000<>+0(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+8(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+16(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+24(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+32(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+40(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+48(SB)/8, $0x4338000000000000
-DATA k4338000000000000<>+56(SB)/8, $0x4338000000000000
-GLOBL k4338000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k4086300000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k3ff71547652b82fe<>+0(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+8(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+16(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+24(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+32(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+40(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+48(SB)/8, $0x3ff71547652b82fe
-DATA k3ff71547652b82fe<>+56(SB)/8, $0x3ff71547652b82fe
-GLOBL k3ff71547652b82fe<>(SB), RODATA|NOPTR, $64
+GLOBL k3ff71547652b82fe<>(SB), RODATA|NOPTR, $8
+
+DATA k4338000000000000<>+0(SB)/8, $0x4338000000000000
+GLOBL k4338000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA kbfe62e42fee00000<>+0(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+8(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+16(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+24(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+32(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+40(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+48(SB)/8, $0xbfe62e42fee00000
-DATA kbfe62e42fee00000<>+56(SB)/8, $0xbfe62e42fee00000
-GLOBL kbfe62e42fee00000<>(SB), RODATA|NOPTR, $64
+GLOBL kbfe62e42fee00000<>(SB), RODATA|NOPTR, $8
 
 DATA kbdea39ef35793c76<>+0(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+8(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+16(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+24(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+32(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+40(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+48(SB)/8, $0xbdea39ef35793c76
-DATA kbdea39ef35793c76<>+56(SB)/8, $0xbdea39ef35793c76
-GLOBL kbdea39ef35793c76<>(SB), RODATA|NOPTR, $64
+GLOBL kbdea39ef35793c76<>(SB), RODATA|NOPTR, $8
 
 DATA k3de6124613a86d09<>+0(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+8(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+16(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+24(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+32(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+40(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+48(SB)/8, $0x3de6124613a86d09
-DATA k3de6124613a86d09<>+56(SB)/8, $0x3de6124613a86d09
-GLOBL k3de6124613a86d09<>(SB), RODATA|NOPTR, $64
+GLOBL k3de6124613a86d09<>(SB), RODATA|NOPTR, $8
 
 DATA k3e21eed8eff8d898<>+0(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+8(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+16(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+24(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+32(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+40(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+48(SB)/8, $0x3e21eed8eff8d898
-DATA k3e21eed8eff8d898<>+56(SB)/8, $0x3e21eed8eff8d898
-GLOBL k3e21eed8eff8d898<>(SB), RODATA|NOPTR, $64
+GLOBL k3e21eed8eff8d898<>(SB), RODATA|NOPTR, $8
 
 DATA k3e5ae64567f544e4<>+0(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+8(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+16(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+24(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+32(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+40(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+48(SB)/8, $0x3e5ae64567f544e4
-DATA k3e5ae64567f544e4<>+56(SB)/8, $0x3e5ae64567f544e4
-GLOBL k3e5ae64567f544e4<>(SB), RODATA|NOPTR, $64
+GLOBL k3e5ae64567f544e4<>(SB), RODATA|NOPTR, $8
 
 DATA k3e927e4fb7789f5c<>+0(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+8(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+16(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+24(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+32(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+40(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+48(SB)/8, $0x3e927e4fb7789f5c
-DATA k3e927e4fb7789f5c<>+56(SB)/8, $0x3e927e4fb7789f5c
-GLOBL k3e927e4fb7789f5c<>(SB), RODATA|NOPTR, $64
+GLOBL k3e927e4fb7789f5c<>(SB), RODATA|NOPTR, $8
 
 DATA k3ec71de3a556c734<>+0(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+8(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+16(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+24(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+32(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+40(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+48(SB)/8, $0x3ec71de3a556c734
-DATA k3ec71de3a556c734<>+56(SB)/8, $0x3ec71de3a556c734
-GLOBL k3ec71de3a556c734<>(SB), RODATA|NOPTR, $64
+GLOBL k3ec71de3a556c734<>(SB), RODATA|NOPTR, $8
 
 DATA k3efa01a01a01a01a<>+0(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+8(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+16(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+24(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+32(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+40(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+48(SB)/8, $0x3efa01a01a01a01a
-DATA k3efa01a01a01a01a<>+56(SB)/8, $0x3efa01a01a01a01a
-GLOBL k3efa01a01a01a01a<>(SB), RODATA|NOPTR, $64
+GLOBL k3efa01a01a01a01a<>(SB), RODATA|NOPTR, $8
 
 DATA k3f2a01a01a01a01a<>+0(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+8(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+16(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+24(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+32(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+40(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+48(SB)/8, $0x3f2a01a01a01a01a
-DATA k3f2a01a01a01a01a<>+56(SB)/8, $0x3f2a01a01a01a01a
-GLOBL k3f2a01a01a01a01a<>(SB), RODATA|NOPTR, $64
+GLOBL k3f2a01a01a01a01a<>(SB), RODATA|NOPTR, $8
 
 DATA k3f56c16c16c16c17<>+0(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+8(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+16(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+24(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+32(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+40(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+48(SB)/8, $0x3f56c16c16c16c17
-DATA k3f56c16c16c16c17<>+56(SB)/8, $0x3f56c16c16c16c17
-GLOBL k3f56c16c16c16c17<>(SB), RODATA|NOPTR, $64
+GLOBL k3f56c16c16c16c17<>(SB), RODATA|NOPTR, $8
 
 DATA k3f81111111111111<>+0(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+8(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+16(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+24(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+32(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+40(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+48(SB)/8, $0x3f81111111111111
-DATA k3f81111111111111<>+56(SB)/8, $0x3f81111111111111
-GLOBL k3f81111111111111<>(SB), RODATA|NOPTR, $64
+GLOBL k3f81111111111111<>(SB), RODATA|NOPTR, $8
 
 DATA k3fa5555555555555<>+0(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+8(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+16(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+24(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+32(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+40(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+48(SB)/8, $0x3fa5555555555555
-DATA k3fa5555555555555<>+56(SB)/8, $0x3fa5555555555555
-GLOBL k3fa5555555555555<>(SB), RODATA|NOPTR, $64
+GLOBL k3fa5555555555555<>(SB), RODATA|NOPTR, $8
 
 DATA k3fc5555555555555<>+0(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+8(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+16(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+24(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+32(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+40(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+48(SB)/8, $0x3fc5555555555555
-DATA k3fc5555555555555<>+56(SB)/8, $0x3fc5555555555555
-GLOBL k3fc5555555555555<>(SB), RODATA|NOPTR, $64
+GLOBL k3fc5555555555555<>(SB), RODATA|NOPTR, $8
 
 DATA k3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+16(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+24(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+32(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+40(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+48(SB)/8, $0x3fe0000000000000
-DATA k3fe0000000000000<>+56(SB)/8, $0x3fe0000000000000
-GLOBL k3fe0000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k3fe0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+32(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+40(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+48(SB)/8, $0x3ff0000000000000
-DATA k3ff0000000000000<>+56(SB)/8, $0x3ff0000000000000
-GLOBL k3ff0000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k3ff0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k4337fffffffff802<>+0(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+8(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+16(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+24(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+32(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+40(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+48(SB)/8, $0x4337fffffffff802
-DATA k4337fffffffff802<>+56(SB)/8, $0x4337fffffffff802
-GLOBL k4337fffffffff802<>(SB), RODATA|NOPTR, $64
+GLOBL k4337fffffffff802<>(SB), RODATA|NOPTR, $8
 
 // func log(r []float64, a []float64) int
 // Requires: AVX, AVX2, FMA3
@@ -1136,53 +1581,204 @@ TEXT ·log(SB), NOSPLIT, $0-56
 	XORQ CX, CX
 	MOVQ r_base+0(FP), DX
 	MOVQ a_base+24(FP), BX
-	LEAQ -4(AX), SI
-	JMP  narrow_test
+	CMPB ·hasAVX512+0(SB), $0x00
+	JEQ  avx2
 
-narrow:
-	VMOVUPD     (BX)(CX*8), Y0
-	VCMPPD      $0x11, k0010000000000000<>+0(SB), Y0, Y1
-	VMULPD      k4350000000000000<>+0(SB), Y0, Y2
-	VBLENDVPD   Y1, Y2, Y0, Y2
-	VPADDQ      k00095f619980c433<>+0(SB), Y2, Y2
-	VPSRLQ      $0x34, Y2, Y3
-	VORPD       k4330000000000000<>+0(SB), Y3, Y3
-	VSUBPD      k43300000000003ff<>+0(SB), Y3, Y3
-	VANDPD      k404b000000000000<>+0(SB), Y1, Y1
-	VSUBPD      Y1, Y3, Y1
-	VANDPD      k000fffffffffffff<>+0(SB), Y2, Y2
-	VPADDQ      k3fe6a09e667f3bcd<>+0(SB), Y2, Y2
-	VSUBPD      k3ff0000000000000<>+0(SB), Y2, Y3
-	VADDPD      k3ff0000000000000<>+0(SB), Y2, Y2
-	VDIVPD      Y2, Y3, Y2
-	VMULPD      Y2, Y2, Y3
-	VMOVUPD     k3fb8618618618618<>+0(SB), Y4
-	VFMADD213PD k3fbaf286bca1af28<>+0(SB), Y3, Y4
-	VFMADD213PD k3fbe1e1e1e1e1e1e<>+0(SB), Y3, Y4
-	VFMADD213PD k3fc1111111111111<>+0(SB), Y3, Y4
-	VFMADD213PD k3fc3b13b13b13b14<>+0(SB), Y3, Y4
-	VFMADD213PD k3fc745d1745d1746<>+0(SB), Y3, Y4
-	VFMADD213PD k3fcc71c71c71c71c<>+0(SB), Y3, Y4
-	VFMADD213PD k3fd2492492492492<>+0(SB), Y3, Y4
-	VFMADD213PD k3fd999999999999a<>+0(SB), Y3, Y4
-	VFMADD213PD k3fe5555555555555<>+0(SB), Y3, Y4
-	VMULPD      Y3, Y2, Y3
-	VMULPD      k3dea39ef35793c76<>+0(SB), Y1, Y5
-	VFMADD213PD Y5, Y3, Y4
-	VFMADD231PD k4000000000000000<>+0(SB), Y2, Y4
-	VFMADD231PD k3fe62e42fee00000<>+0(SB), Y1, Y4
-	VCMPPD      $0x15, k7ff0000000000000<>+0(SB), Y0, Y1
-	VBLENDVPD   Y1, Y0, Y4, Y1
-	VCMPPD      $0x11, k0000000000000000<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, k7ff8000000000001<>+0(SB), Y1, Y1
-	VCMPPD      $0x00, k0000000000000000<>+0(SB), Y0, Y0
-	VBLENDVPD   Y0, kfff0000000000000<>+0(SB), Y1, Y0
-	VMOVUPD     Y0, (DX)(CX*8)
-	ADDQ        $0x04, CX
+avx2:
+	CMPQ CX, AX
+	JEQ  end
+	LEAQ -8(AX), SI
+	JMP  by2x32_test
 
-narrow_test:
+by2x32:
+	VMOVUPD      (BX)(CX*8), Y0
+	VMOVUPD      32(BX)(CX*8), Y1
+	VBROADCASTSD k0010000000000000<>+0(SB), Y2
+	VCMPPD       $0x11, Y2, Y0, Y3
+	VCMPPD       $0x11, Y2, Y1, Y2
+	VBROADCASTSD k4350000000000000<>+0(SB), Y4
+	VMULPD       Y4, Y0, Y5
+	VMULPD       Y4, Y1, Y4
+	VBLENDVPD    Y3, Y5, Y0, Y5
+	VBLENDVPD    Y2, Y4, Y1, Y4
+	VBROADCASTSD k00095f619980c433<>+0(SB), Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y6, Y4, Y4
+	VPSRLQ       $0x34, Y5, Y6
+	VPSRLQ       $0x34, Y4, Y7
+	VBROADCASTSD k4330000000000000<>+0(SB), Y8
+	VORPD        Y8, Y6, Y6
+	VORPD        Y8, Y7, Y7
+	VBROADCASTSD k43300000000003ff<>+0(SB), Y8
+	VSUBPD       Y8, Y6, Y6
+	VSUBPD       Y8, Y7, Y7
+	VBROADCASTSD k404b000000000000<>+0(SB), Y8
+	VANDPD       Y8, Y3, Y3
+	VANDPD       Y8, Y2, Y2
+	VSUBPD       Y3, Y6, Y3
+	VSUBPD       Y2, Y7, Y2
+	VBROADCASTSD k000fffffffffffff<>+0(SB), Y6
+	VANDPD       Y6, Y5, Y5
+	VANDPD       Y6, Y4, Y4
+	VBROADCASTSD k3fe6a09e667f3bcd<>+0(SB), Y6
+	VPADDQ       Y6, Y5, Y5
+	VPADDQ       Y6, Y4, Y4
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y6
+	VSUBPD       Y6, Y5, Y7
+	VSUBPD       Y6, Y4, Y6
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y8
+	VADDPD       Y8, Y5, Y5
+	VADDPD       Y8, Y4, Y4
+	VDIVPD       Y5, Y7, Y5
+	VDIVPD       Y4, Y6, Y4
+	VMULPD       Y5, Y5, Y6
+	VMULPD       Y4, Y4, Y7
+	VBROADCASTSD k3fb8618618618618<>+0(SB), Y8
+	VMOVUPD      Y8, Y9
+	VMOVUPD      Y8, Y8
+	VBROADCASTSD k3fbaf286bca1af28<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fbe1e1e1e1e1e1e<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fc1111111111111<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fc3b13b13b13b14<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fc745d1745d1746<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fcc71c71c71c71c<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fd2492492492492<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fd999999999999a<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k3fe5555555555555<>+0(SB), Y10
+	VFMADD213PD  Y10, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VMULPD       Y6, Y5, Y6
+	VMULPD       Y7, Y4, Y7
+	VBROADCASTSD k3dea39ef35793c76<>+0(SB), Y10
+	VMULPD       Y10, Y3, Y11
+	VMULPD       Y10, Y2, Y10
+	VFMADD213PD  Y11, Y6, Y9
+	VFMADD213PD  Y10, Y7, Y8
+	VBROADCASTSD k4000000000000000<>+0(SB), Y6
+	VFMADD231PD  Y6, Y5, Y9
+	VFMADD231PD  Y6, Y4, Y8
+	VBROADCASTSD k3fe62e42fee00000<>+0(SB), Y4
+	VFMADD231PD  Y4, Y3, Y9
+	VFMADD231PD  Y4, Y2, Y8
+	VBROADCASTSD k7ff0000000000000<>+0(SB), Y2
+	VCMPPD       $0x15, Y2, Y0, Y3
+	VCMPPD       $0x15, Y2, Y1, Y2
+	VBLENDVPD    Y3, Y0, Y9, Y3
+	VBLENDVPD    Y2, Y1, Y8, Y2
+	VBROADCASTSD k0000000000000000<>+0(SB), Y4
+	VCMPPD       $0x11, Y4, Y0, Y5
+	VCMPPD       $0x11, Y4, Y1, Y4
+	VBROADCASTSD k7ff8000000000001<>+0(SB), Y6
+	VBLENDVPD    Y5, Y6, Y3, Y3
+	VBLENDVPD    Y4, Y6, Y2, Y2
+	VBROADCASTSD k0000000000000000<>+0(SB), Y4
+	VCMPPD       $0x00, Y4, Y0, Y0
+	VCMPPD       $0x00, Y4, Y1, Y1
+	VBROADCASTSD kfff0000000000000<>+0(SB), Y4
+	VBLENDVPD    Y0, Y4, Y3, Y0
+	VBLENDVPD    Y1, Y4, Y2, Y1
+	VMOVUPD      Y0, (DX)(CX*8)
+	VMOVUPD      Y1, 32(DX)(CX*8)
+	ADDQ         $+8, CX
+
+by2x32_test:
 	CMPQ CX, SI
-	JLE  narrow
+	JLE  by2x32
+	CMPQ CX, AX
+	JEQ  end
+	LEAQ -4(AX), SI
+	JMP  by1x32_test
+
+by1x32:
+	VMOVUPD      (BX)(CX*8), Y0
+	VBROADCASTSD k0010000000000000<>+0(SB), Y1
+	VCMPPD       $0x11, Y1, Y0, Y1
+	VBROADCASTSD k4350000000000000<>+0(SB), Y2
+	VMULPD       Y2, Y0, Y2
+	VBLENDVPD    Y1, Y2, Y0, Y2
+	VBROADCASTSD k00095f619980c433<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y2
+	VPSRLQ       $0x34, Y2, Y3
+	VBROADCASTSD k4330000000000000<>+0(SB), Y4
+	VORPD        Y4, Y3, Y3
+	VBROADCASTSD k43300000000003ff<>+0(SB), Y4
+	VSUBPD       Y4, Y3, Y3
+	VBROADCASTSD k404b000000000000<>+0(SB), Y4
+	VANDPD       Y4, Y1, Y1
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD k000fffffffffffff<>+0(SB), Y3
+	VANDPD       Y3, Y2, Y2
+	VBROADCASTSD k3fe6a09e667f3bcd<>+0(SB), Y3
+	VPADDQ       Y3, Y2, Y2
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y3
+	VSUBPD       Y3, Y2, Y3
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y4
+	VADDPD       Y4, Y2, Y2
+	VDIVPD       Y2, Y3, Y2
+	VMULPD       Y2, Y2, Y3
+	VBROADCASTSD k3fb8618618618618<>+0(SB), Y4
+	VMOVUPD      Y4, Y4
+	VBROADCASTSD k3fbaf286bca1af28<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fbe1e1e1e1e1e1e<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fc1111111111111<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fc3b13b13b13b14<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fc745d1745d1746<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fcc71c71c71c71c<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fd2492492492492<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fd999999999999a<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k3fe5555555555555<>+0(SB), Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VMULPD       Y3, Y2, Y3
+	VBROADCASTSD k3dea39ef35793c76<>+0(SB), Y5
+	VMULPD       Y5, Y1, Y5
+	VFMADD213PD  Y5, Y3, Y4
+	VBROADCASTSD k4000000000000000<>+0(SB), Y3
+	VFMADD231PD  Y3, Y2, Y4
+	VBROADCASTSD k3fe62e42fee00000<>+0(SB), Y2
+	VFMADD231PD  Y2, Y1, Y4
+	VBROADCASTSD k7ff0000000000000<>+0(SB), Y1
+	VCMPPD       $0x15, Y1, Y0, Y1
+	VBLENDVPD    Y1, Y0, Y4, Y1
+	VBROADCASTSD k0000000000000000<>+0(SB), Y2
+	VCMPPD       $0x11, Y2, Y0, Y2
+	VBROADCASTSD k7ff8000000000001<>+0(SB), Y3
+	VBLENDVPD    Y2, Y3, Y1, Y1
+	VBROADCASTSD k0000000000000000<>+0(SB), Y2
+	VCMPPD       $0x00, Y2, Y0, Y0
+	VBROADCASTSD kfff0000000000000<>+0(SB), Y2
+	VBLENDVPD    Y0, Y2, Y1, Y0
+	VMOVUPD      Y0, (DX)(CX*8)
+	ADDQ         $+4, CX
+
+by1x32_test:
+	CMPQ CX, SI
+	JLE  by1x32
+
+end:
 	VZEROUPPER
 
 done:
@@ -1190,285 +1786,115 @@ done:
 	RET
 
 DATA k0010000000000000<>+0(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+8(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+16(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+24(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+32(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+40(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+48(SB)/8, $0x0010000000000000
-DATA k0010000000000000<>+56(SB)/8, $0x0010000000000000
-GLOBL k0010000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k0010000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k4350000000000000<>+0(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+8(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+16(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+24(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+32(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+40(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+48(SB)/8, $0x4350000000000000
-DATA k4350000000000000<>+56(SB)/8, $0x4350000000000000
-GLOBL k4350000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k4350000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k00095f619980c433<>+0(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+8(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+16(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+24(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+32(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+40(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+48(SB)/8, $0x00095f619980c433
-DATA k00095f619980c433<>+56(SB)/8, $0x00095f619980c433
-GLOBL k00095f619980c433<>(SB), RODATA|NOPTR, $64
+GLOBL k00095f619980c433<>(SB), RODATA|NOPTR, $8
 
 DATA k4330000000000000<>+0(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+8(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+16(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+24(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+32(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+40(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+48(SB)/8, $0x4330000000000000
-DATA k4330000000000000<>+56(SB)/8, $0x4330000000000000
-GLOBL k4330000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k4330000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k43300000000003ff<>+0(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+8(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+16(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+24(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+32(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+40(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+48(SB)/8, $0x43300000000003ff
-DATA k43300000000003ff<>+56(SB)/8, $0x43300000000003ff
-GLOBL k43300000000003ff<>(SB), RODATA|NOPTR, $64
+GLOBL k43300000000003ff<>(SB), RODATA|NOPTR, $8
 
 DATA k404b000000000000<>+0(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+8(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+16(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+24(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+32(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+40(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+48(SB)/8, $0x404b000000000000
-DATA k404b000000000000<>+56(SB)/8, $0x404b000000000000
-GLOBL k404b000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k404b000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+32(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+40(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+48(SB)/8, $0x000fffffffffffff
-DATA k000fffffffffffff<>+56(SB)/8, $0x000fffffffffffff
-GLOBL k000fffffffffffff<>(SB), RODATA|NOPTR, $64
+GLOBL k000fffffffffffff<>(SB), RODATA|NOPTR, $8
 
 DATA k3fe6a09e667f3bcd<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+24(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+32(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+40(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+48(SB)/8, $0x3fe6a09e667f3bcd
-DATA k3fe6a09e667f3bcd<>+56(SB)/8, $0x3fe6a09e667f3bcd
-GLOBL k3fe6a09e667f3bcd<>(SB), RODATA|NOPTR, $64
+GLOBL k3fe6a09e667f3bcd<>(SB), RODATA|NOPTR, $8
 
 DATA k3fb8618618618618<>+0(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+8(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+16(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+24(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+32(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+40(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+48(SB)/8, $0x3fb8618618618618
-DATA k3fb8618618618618<>+56(SB)/8, $0x3fb8618618618618
-GLOBL k3fb8618618618618<>(SB), RODATA|NOPTR, $64
+GLOBL k3fb8618618618618<>(SB), RODATA|NOPTR, $8
 
 DATA k3fbaf286bca1af28<>+0(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+8(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+16(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+24(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+32(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+40(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+48(SB)/8, $0x3fbaf286bca1af28
-DATA k3fbaf286bca1af28<>+56(SB)/8, $0x3fbaf286bca1af28
-GLOBL k3fbaf286bca1af28<>(SB), RODATA|NOPTR, $64
+GLOBL k3fbaf286bca1af28<>(SB), RODATA|NOPTR, $8
 
 DATA k3fbe1e1e1e1e1e1e<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+32(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+40(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+48(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA k3fbe1e1e1e1e1e1e<>+56(SB)/8, $0x3fbe1e1e1e1e1e1e
-GLOBL k3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $64
+GLOBL k3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $8
 
 DATA k3fc1111111111111<>+0(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+8(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+16(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+24(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+32(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+40(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+48(SB)/8, $0x3fc1111111111111
-DATA k3fc1111111111111<>+56(SB)/8, $0x3fc1111111111111
-GLOBL k3fc1111111111111<>(SB), RODATA|NOPTR, $64
+GLOBL k3fc1111111111111<>(SB), RODATA|NOPTR, $8
 
 DATA k3fc3b13b13b13b14<>+0(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+8(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+16(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+24(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+32(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+40(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+48(SB)/8, $0x3fc3b13b13b13b14
-DATA k3fc3b13b13b13b14<>+56(SB)/8, $0x3fc3b13b13b13b14
-GLOBL k3fc3b13b13b13b14<>(SB), RODATA|NOPTR, $64
+GLOBL k3fc3b13b13b13b14<>(SB), RODATA|NOPTR, $8
 
 DATA k3fc745d1745d1746<>+0(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+8(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+16(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+24(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+32(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+40(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+48(SB)/8, $0x3fc745d1745d1746
-DATA k3fc745d1745d1746<>+56(SB)/8, $0x3fc745d1745d1746
-GLOBL k3fc745d1745d1746<>(SB), RODATA|NOPTR, $64
+GLOBL k3fc745d1745d1746<>(SB), RODATA|NOPTR, $8
 
 DATA k3fcc71c71c71c71c<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+24(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+32(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+40(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+48(SB)/8, $0x3fcc71c71c71c71c
-DATA k3fcc71c71c71c71c<>+56(SB)/8, $0x3fcc71c71c71c71c
-GLOBL k3fcc71c71c71c71c<>(SB), RODATA|NOPTR, $64
+GLOBL k3fcc71c71c71c71c<>(SB), RODATA|NOPTR, $8
 
 DATA k3fd2492492492492<>+0(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+8(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+16(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+24(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+32(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+40(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+48(SB)/8, $0x3fd2492492492492
-DATA k3fd2492492492492<>+56(SB)/8, $0x3fd2492492492492
-GLOBL k3fd2492492492492<>(SB), RODATA|NOPTR, $64
+GLOBL k3fd2492492492492<>(SB), RODATA|NOPTR, $8
 
 DATA k3fd999999999999a<>+0(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+8(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+16(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+24(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+32(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+40(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+48(SB)/8, $0x3fd999999999999a
-DATA k3fd999999999999a<>+56(SB)/8, $0x3fd999999999999a
-GLOBL k3fd999999999999a<>(SB), RODATA|NOPTR, $64
+GLOBL k3fd999999999999a<>(SB), RODATA|NOPTR, $8
 
 DATA k3fe5555555555555<>+0(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+8(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+16(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+24(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+32(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+40(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+48(SB)/8, $0x3fe5555555555555
-DATA k3fe5555555555555<>+56(SB)/8, $0x3fe5555555555555
-GLOBL k3fe5555555555555<>(SB), RODATA|NOPTR, $64
+GLOBL k3fe5555555555555<>(SB), RODATA|NOPTR, $8
 
 DATA k3dea39ef35793c76<>+0(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+8(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+16(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+24(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+32(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+40(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+48(SB)/8, $0x3dea39ef35793c76
-DATA k3dea39ef35793c76<>+56(SB)/8, $0x3dea39ef35793c76
-GLOBL k3dea39ef35793c76<>(SB), RODATA|NOPTR, $64
+GLOBL k3dea39ef35793c76<>(SB), RODATA|NOPTR, $8
 
 DATA k4000000000000000<>+0(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+8(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+16(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+24(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+32(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+40(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+48(SB)/8, $0x4000000000000000
-DATA k4000000000000000<>+56(SB)/8, $0x4000000000000000
-GLOBL k4000000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k4000000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k3fe62e42fee00000<>+0(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+8(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+16(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+24(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+32(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+40(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+48(SB)/8, $0x3fe62e42fee00000
-DATA k3fe62e42fee00000<>+56(SB)/8, $0x3fe62e42fee00000
-GLOBL k3fe62e42fee00000<>(SB), RODATA|NOPTR, $64
+GLOBL k3fe62e42fee00000<>(SB), RODATA|NOPTR, $8
 
 DATA k7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+32(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+40(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+48(SB)/8, $0x7ff0000000000000
-DATA k7ff0000000000000<>+56(SB)/8, $0x7ff0000000000000
-GLOBL k7ff0000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k7ff0000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k0000000000000000<>+0(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+8(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+16(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+24(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+32(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+40(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+48(SB)/8, $0x0000000000000000
-DATA k0000000000000000<>+56(SB)/8, $0x0000000000000000
-GLOBL k0000000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL k0000000000000000<>(SB), RODATA|NOPTR, $8
 
 DATA k7ff8000000000001<>+0(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+8(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+16(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+24(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+32(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+40(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+48(SB)/8, $0x7ff8000000000001
-DATA k7ff8000000000001<>+56(SB)/8, $0x7ff8000000000001
-GLOBL k7ff8000000000001<>(SB), RODATA|NOPTR, $64
+GLOBL k7ff8000000000001<>(SB), RODATA|NOPTR, $8
 
 DATA kfff0000000000000<>+0(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+8(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+16(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+24(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+32(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+40(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+48(SB)/8, $0xfff0000000000000
-DATA kfff0000000000000<>+56(SB)/8, $0xfff0000000000000
-GLOBL kfff0000000000000<>(SB), RODATA|NOPTR, $64
+GLOBL kfff0000000000000<>(SB), RODATA|NOPTR, $8
 
 // func sum(r []float64) (float64, int)
 // Requires: AVX, SSE, SSE2
 TEXT ·sum(SB), NOSPLIT, $0-40
-	XORQ    AX, AX
-	CMPB    ·hasAVX2+0(SB), $0x00
-	JEQ     done
-	MOVQ    r_len+8(FP), AX
-	ANDQ    $-16, AX
-	XORQ    CX, CX
-	MOVQ    r_base+0(FP), DX
-	VMOVUPD k0000000000000000<>+0(SB), Y0
-	VMOVUPD k0000000000000000<>+0(SB), Y1
-	VMOVUPD k0000000000000000<>+0(SB), Y2
-	VMOVUPD k0000000000000000<>+0(SB), Y3
-	LEAQ    -16(AX), BX
-	JMP     wide_test
+	XORQ         AX, AX
+	CMPB         ·hasAVX2+0(SB), $0x00
+	JEQ          done
+	MOVQ         r_len+8(FP), AX
+	ANDQ         $-16, AX
+	XORQ         CX, CX
+	MOVQ         r_base+0(FP), DX
+	VBROADCASTSD k0000000000000000<>+0(SB), Y0
+	VMOVUPD      Y0, Y1
+	VMOVUPD      Y0, Y2
+	VMOVUPD      Y0, Y3
+	VMOVUPD      Y0, Y0
+	LEAQ         -16(AX), BX
+	JMP          wide_test
 
 wide:
-	VADDPD (DX)(CX*8), Y0, Y0
-	VADDPD 32(DX)(CX*8), Y1, Y1
-	VADDPD 64(DX)(CX*8), Y2, Y2
-	VADDPD 96(DX)(CX*8), Y3, Y3
-	ADDQ   $0x10, CX
+	VMOVUPD (DX)(CX*8), Y4
+	VMOVUPD 32(DX)(CX*8), Y5
+	VMOVUPD 64(DX)(CX*8), Y6
+	VMOVUPD 96(DX)(CX*8), Y7
+	VADDPD  Y1, Y4, Y1
+	VADDPD  Y2, Y5, Y2
+	VADDPD  Y3, Y6, Y3
+	VADDPD  Y0, Y7, Y0
+	ADDQ    $+16, CX
 
 wide_test:
 	CMPQ         CX, BX
 	JLE          wide
-	VADDPD       Y1, Y0, Y0
-	VADDPD       Y3, Y2, Y1
-	VADDPD       Y1, Y0, Y0
+	VADDPD       Y2, Y1, Y1
+	VADDPD       Y0, Y3, Y0
+	VADDPD       Y0, Y1, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
@@ -1484,90 +1910,41 @@ done:
 	MOVQ  AX, ret1+32(FP)
 	RET
 
-// func dot(r []float64, a []float64) (float64, int)
-// Requires: AVX, FMA3, SSE, SSE2
-TEXT ·dot(SB), NOSPLIT, $0-64
-	XORQ    AX, AX
-	CMPB    ·hasAVX2+0(SB), $0x00
-	JEQ     done
-	MOVQ    r_len+8(FP), AX
-	ANDQ    $-16, AX
-	XORQ    CX, CX
-	MOVQ    r_base+0(FP), DX
-	MOVQ    a_base+24(FP), BX
-	VMOVUPD k0000000000000000<>+0(SB), Y0
-	VMOVUPD k0000000000000000<>+0(SB), Y1
-	VMOVUPD k0000000000000000<>+0(SB), Y2
-	VMOVUPD k0000000000000000<>+0(SB), Y3
-	LEAQ    -16(AX), SI
-	JMP     wide_test
-
-wide:
-	VMOVUPD     (DX)(CX*8), Y4
-	VFMADD231PD (BX)(CX*8), Y4, Y0
-	VMOVUPD     32(DX)(CX*8), Y4
-	VFMADD231PD 32(BX)(CX*8), Y4, Y1
-	VMOVUPD     64(DX)(CX*8), Y4
-	VFMADD231PD 64(BX)(CX*8), Y4, Y2
-	VMOVUPD     96(DX)(CX*8), Y4
-	VFMADD231PD 96(BX)(CX*8), Y4, Y3
-	ADDQ        $0x10, CX
-
-wide_test:
-	CMPQ         CX, SI
-	JLE          wide
-	VADDPD       Y1, Y0, Y0
-	VADDPD       Y3, Y2, Y1
-	VADDPD       Y1, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPD       X1, X0, X0
-	VUNPCKHPD    X0, X0, X1
-	VADDPD       X1, X0, X0
-	VZEROUPPER
-	MOVSD        X0, ret+48(FP)
-	MOVQ         AX, ret1+56(FP)
-	RET
-
-done:
-	XORPS X0, X0
-	MOVSD X0, ret+48(FP)
-	MOVQ  AX, ret1+56(FP)
-	RET
-
 // func minimum(r []float64) (float64, int)
 // Requires: AVX, SSE, SSE2
 TEXT ·minimum(SB), NOSPLIT, $0-40
-	XORQ    AX, AX
-	CMPB    ·hasAVX2+0(SB), $0x00
-	JEQ     done
-	MOVQ    r_len+8(FP), AX
-	ANDQ    $-16, AX
-	XORQ    CX, CX
-	MOVQ    r_base+0(FP), DX
-	VMOVUPD k7ff0000000000000<>+0(SB), Y0
-	VMOVUPD k7ff0000000000000<>+0(SB), Y1
-	VMOVUPD k7ff0000000000000<>+0(SB), Y2
-	VMOVUPD k7ff0000000000000<>+0(SB), Y3
-	LEAQ    -16(AX), BX
-	JMP     wide_test
+	XORQ         AX, AX
+	CMPB         ·hasAVX2+0(SB), $0x00
+	JEQ          done
+	MOVQ         r_len+8(FP), AX
+	ANDQ         $-16, AX
+	XORQ         CX, CX
+	MOVQ         r_base+0(FP), DX
+	VBROADCASTSD k7ff0000000000000<>+0(SB), Y0
+	VMOVUPD      Y0, Y1
+	VMOVUPD      Y0, Y2
+	VMOVUPD      Y0, Y3
+	VMOVUPD      Y0, Y0
+	LEAQ         -16(AX), BX
+	JMP          wide_test
 
 wide:
 	VMOVUPD (DX)(CX*8), Y4
-	VMINPD  Y0, Y4, Y0
-	VMOVUPD 32(DX)(CX*8), Y4
+	VMOVUPD 32(DX)(CX*8), Y5
+	VMOVUPD 64(DX)(CX*8), Y6
+	VMOVUPD 96(DX)(CX*8), Y7
 	VMINPD  Y1, Y4, Y1
-	VMOVUPD 64(DX)(CX*8), Y4
-	VMINPD  Y2, Y4, Y2
-	VMOVUPD 96(DX)(CX*8), Y4
-	VMINPD  Y3, Y4, Y3
-	ADDQ    $0x10, CX
+	VMINPD  Y2, Y5, Y2
+	VMINPD  Y3, Y6, Y3
+	VMINPD  Y0, Y7, Y0
+	ADDQ    $+16, CX
 
 wide_test:
 	CMPQ         CX, BX
 	JLE          wide
-	VMINPD       Y1, Y0, Y0
-	VMINPD       Y3, Y2, Y1
-	VMINPD       Y1, Y0, Y0
+	VMINPD       Y2, Y1, Y1
+	VMINPD       Y0, Y3, Y0
+	VMINPD       Y0, Y1, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VMINPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
@@ -1586,37 +1963,38 @@ done:
 // func maximum(r []float64) (float64, int)
 // Requires: AVX, SSE, SSE2
 TEXT ·maximum(SB), NOSPLIT, $0-40
-	XORQ    AX, AX
-	CMPB    ·hasAVX2+0(SB), $0x00
-	JEQ     done
-	MOVQ    r_len+8(FP), AX
-	ANDQ    $-16, AX
-	XORQ    CX, CX
-	MOVQ    r_base+0(FP), DX
-	VMOVUPD kfff0000000000000<>+0(SB), Y0
-	VMOVUPD kfff0000000000000<>+0(SB), Y1
-	VMOVUPD kfff0000000000000<>+0(SB), Y2
-	VMOVUPD kfff0000000000000<>+0(SB), Y3
-	LEAQ    -16(AX), BX
-	JMP     wide_test
+	XORQ         AX, AX
+	CMPB         ·hasAVX2+0(SB), $0x00
+	JEQ          done
+	MOVQ         r_len+8(FP), AX
+	ANDQ         $-16, AX
+	XORQ         CX, CX
+	MOVQ         r_base+0(FP), DX
+	VBROADCASTSD kfff0000000000000<>+0(SB), Y0
+	VMOVUPD      Y0, Y1
+	VMOVUPD      Y0, Y2
+	VMOVUPD      Y0, Y3
+	VMOVUPD      Y0, Y0
+	LEAQ         -16(AX), BX
+	JMP          wide_test
 
 wide:
 	VMOVUPD (DX)(CX*8), Y4
-	VMAXPD  Y0, Y4, Y0
-	VMOVUPD 32(DX)(CX*8), Y4
+	VMOVUPD 32(DX)(CX*8), Y5
+	VMOVUPD 64(DX)(CX*8), Y6
+	VMOVUPD 96(DX)(CX*8), Y7
 	VMAXPD  Y1, Y4, Y1
-	VMOVUPD 64(DX)(CX*8), Y4
-	VMAXPD  Y2, Y4, Y2
-	VMOVUPD 96(DX)(CX*8), Y4
-	VMAXPD  Y3, Y4, Y3
-	ADDQ    $0x10, CX
+	VMAXPD  Y2, Y5, Y2
+	VMAXPD  Y3, Y6, Y3
+	VMAXPD  Y0, Y7, Y0
+	ADDQ    $+16, CX
 
 wide_test:
 	CMPQ         CX, BX
 	JLE          wide
-	VMAXPD       Y1, Y0, Y0
-	VMAXPD       Y3, Y2, Y1
-	VMAXPD       Y1, Y0, Y0
+	VMAXPD       Y2, Y1, Y1
+	VMAXPD       Y0, Y3, Y0
+	VMAXPD       Y0, Y1, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
@@ -1630,6 +2008,57 @@ done:
 	XORPS X0, X0
 	MOVSD X0, ret+24(FP)
 	MOVQ  AX, ret1+32(FP)
+	RET
+
+// func dot(r []float64, a []float64) (float64, int)
+// Requires: AVX, FMA3, SSE, SSE2
+TEXT ·dot(SB), NOSPLIT, $0-64
+	XORQ         AX, AX
+	CMPB         ·hasAVX2+0(SB), $0x00
+	JEQ          done
+	MOVQ         r_len+8(FP), AX
+	ANDQ         $-16, AX
+	XORQ         CX, CX
+	MOVQ         r_base+0(FP), DX
+	MOVQ         a_base+24(FP), BX
+	VBROADCASTSD k0000000000000000<>+0(SB), Y0
+	VMOVUPD      Y0, Y1
+	VMOVUPD      Y0, Y2
+	VMOVUPD      Y0, Y3
+	VMOVUPD      Y0, Y0
+	LEAQ         -16(AX), SI
+	JMP          wide_test
+
+wide:
+	VMOVUPD     (DX)(CX*8), Y4
+	VMOVUPD     32(DX)(CX*8), Y5
+	VMOVUPD     64(DX)(CX*8), Y6
+	VMOVUPD     96(DX)(CX*8), Y7
+	VFMADD231PD (BX)(CX*8), Y4, Y1
+	VFMADD231PD 32(BX)(CX*8), Y5, Y2
+	VFMADD231PD 64(BX)(CX*8), Y6, Y3
+	VFMADD231PD 96(BX)(CX*8), Y7, Y0
+	ADDQ        $+16, CX
+
+wide_test:
+	CMPQ         CX, SI
+	JLE          wide
+	VADDPD       Y2, Y1, Y1
+	VADDPD       Y0, Y3, Y0
+	VADDPD       Y0, Y1, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VZEROUPPER
+	MOVSD        X0, ret+48(FP)
+	MOVQ         AX, ret1+56(FP)
+	RET
+
+done:
+	XORPS X0, X0
+	MOVSD X0, ret+48(FP)
+	MOVQ  AX, ret1+56(FP)
 	RET
 
 // func words256(state *[4][8]uint64, r []uint64) int
@@ -1649,71 +2078,71 @@ TEXT ·words256(SB), NOSPLIT, $0-40
 	VMOVUPD 192(DX), Y3
 	XORQ    CX, CX
 	LEAQ    -16(AX), SI
-	JMP     wide0_test
+	JMP     by2from0_test
 
-wide0:
+by2from0:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
 	VORPD   Y4, Y5, Y4
 	VPADDQ  Y0, Y4, Y4
 	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
 	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
+	VXORPD  Y0, Y2, Y6
+	VXORPD  Y1, Y6, Y1
+	VXORPD  Y5, Y0, Y5
+	VXORPD  Y2, Y5, Y2
 	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
 	VPSLLQ  $0x2d, Y3, Y5
 	VPSRLQ  $0x13, Y3, Y3
 	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
+	VPADDQ  Y3, Y0, Y5
+	VPSLLQ  $0x17, Y5, Y6
+	VPSRLQ  $0x29, Y5, Y5
+	VORPD   Y5, Y6, Y5
+	VPADDQ  Y0, Y5, Y5
+	VPSLLQ  $0x11, Y1, Y6
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y0, Y2, Y7
+	VXORPD  Y1, Y7, Y1
+	VXORPD  Y6, Y0, Y6
+	VXORPD  Y2, Y6, Y2
+	VXORPD  Y3, Y0, Y0
+	VPSLLQ  $0x2d, Y3, Y6
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y6, Y3
 	VMOVUPD Y4, (BX)(CX*8)
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VMOVUPD Y4, 64(BX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y5, 64(BX)(CX*8)
+	ADDQ    $+16, CX
 
-wide0_test:
+by2from0_test:
 	CMPQ CX, SI
-	JLE  wide0
+	JLE  by2from0
 	LEAQ -8(AX), SI
-	JMP  narrow0_test
+	JMP  by1from0_test
 
-narrow0:
+by1from0:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
 	VORPD   Y4, Y5, Y4
 	VPADDQ  Y0, Y4, Y4
 	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
 	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
+	VXORPD  Y0, Y2, Y6
+	VXORPD  Y1, Y6, Y1
+	VXORPD  Y5, Y0, Y5
+	VXORPD  Y2, Y5, Y2
 	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
 	VPSLLQ  $0x2d, Y3, Y5
 	VPSRLQ  $0x13, Y3, Y3
 	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
 	VMOVUPD Y4, (BX)(CX*8)
-	ADDQ    $0x08, CX
+	ADDQ    $+8, CX
 
-narrow0_test:
+by1from0_test:
 	CMPQ    CX, SI
-	JLE     narrow0
+	JLE     by1from0
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -1724,71 +2153,71 @@ narrow0_test:
 	VMOVUPD 224(DX), Y3
 	XORQ    CX, CX
 	LEAQ    -16(AX), SI
-	JMP     wide4_test
+	JMP     by2from32_test
 
-wide4:
+by2from32:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
 	VORPD   Y4, Y5, Y4
 	VPADDQ  Y0, Y4, Y4
 	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
 	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
+	VXORPD  Y0, Y2, Y6
+	VXORPD  Y1, Y6, Y1
+	VXORPD  Y5, Y0, Y5
+	VXORPD  Y2, Y5, Y2
 	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
 	VPSLLQ  $0x2d, Y3, Y5
 	VPSRLQ  $0x13, Y3, Y3
 	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
+	VPADDQ  Y3, Y0, Y5
+	VPSLLQ  $0x17, Y5, Y6
+	VPSRLQ  $0x29, Y5, Y5
+	VORPD   Y5, Y6, Y5
+	VPADDQ  Y0, Y5, Y5
+	VPSLLQ  $0x11, Y1, Y6
+	VXORPD  Y1, Y3, Y3
+	VXORPD  Y0, Y2, Y7
+	VXORPD  Y1, Y7, Y1
+	VXORPD  Y6, Y0, Y6
+	VXORPD  Y2, Y6, Y2
+	VXORPD  Y3, Y0, Y0
+	VPSLLQ  $0x2d, Y3, Y6
+	VPSRLQ  $0x13, Y3, Y3
+	VORPD   Y3, Y6, Y3
 	VMOVUPD Y4, 32(BX)(CX*8)
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VMOVUPD Y4, 96(BX)(CX*8)
-	ADDQ    $0x10, CX
+	VMOVUPD Y5, 96(BX)(CX*8)
+	ADDQ    $+16, CX
 
-wide4_test:
+by2from32_test:
 	CMPQ CX, SI
-	JLE  wide4
+	JLE  by2from32
 	LEAQ -8(AX), SI
-	JMP  narrow4_test
+	JMP  by1from32_test
 
-narrow4:
+by1from32:
 	VPADDQ  Y3, Y0, Y4
 	VPSLLQ  $0x17, Y4, Y5
 	VPSRLQ  $0x29, Y4, Y4
 	VORPD   Y4, Y5, Y4
 	VPADDQ  Y0, Y4, Y4
 	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
 	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
+	VXORPD  Y0, Y2, Y6
+	VXORPD  Y1, Y6, Y1
+	VXORPD  Y5, Y0, Y5
+	VXORPD  Y2, Y5, Y2
 	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
 	VPSLLQ  $0x2d, Y3, Y5
 	VPSRLQ  $0x13, Y3, Y3
 	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
 	VMOVUPD Y4, 32(BX)(CX*8)
-	ADDQ    $0x08, CX
+	ADDQ    $+8, CX
 
-narrow4_test:
+by1from32_test:
 	CMPQ    CX, SI
-	JLE     narrow4
+	JLE     by1from32
 	VMOVUPD Y0, 32(DX)
 	VMOVUPD Y1, 96(DX)
 	VMOVUPD Y2, 160(DX)
@@ -1797,6 +2226,1557 @@ narrow4_test:
 
 done:
 	MOVQ AX, ret+32(FP)
+	RET
+
+// func normals256(state *[4][8]uint64, r []float64) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·normals256(SB), NOSPLIT, $0-40
+	XORQ    AX, AX
+	CMPB    ·hasAVX2+0(SB), $0x00
+	JEQ     done
+	MOVQ    r_len+16(FP), AX
+	ANDQ    $-32, AX
+	XORQ    CX, CX
+	MOVQ    state+0(FP), DX
+	MOVQ    r_base+8(FP), BX
+	VMOVUPD (DX), Y0
+	VMOVUPD 64(DX), Y1
+	VMOVUPD 128(DX), Y2
+	VMOVUPD 192(DX), Y3
+	XORQ    CX, CX
+	LEAQ    -64(AX), SI
+	JMP     by2from0_test
+
+by2from0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VPADDQ       Y3, Y0, Y6
+	VPSLLQ       $0x17, Y6, Y7
+	VPSRLQ       $0x29, Y6, Y6
+	VORPD        Y6, Y7, Y6
+	VPADDQ       Y0, Y6, Y6
+	VPSLLQ       $0x11, Y1, Y7
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y8
+	VXORPD       Y1, Y8, Y1
+	VXORPD       Y7, Y0, Y7
+	VXORPD       Y2, Y7, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y7
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VPADDQ       Y3, Y0, Y7
+	VPSLLQ       $0x17, Y7, Y8
+	VPSRLQ       $0x29, Y7, Y7
+	VORPD        Y7, Y8, Y7
+	VPADDQ       Y0, Y7, Y7
+	VPSLLQ       $0x11, Y1, Y8
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y9
+	VXORPD       Y1, Y9, Y1
+	VXORPD       Y8, Y0, Y8
+	VXORPD       Y2, Y8, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y8
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VANDPS       Y8, Y7, Y8
+	VBROADCASTSD k0000000100000001<>+0(SB), Y10
+	VORPS        Y10, Y9, Y9
+	VORPS        Y10, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y10
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VFMADD213PS  Y4, Y10, Y9
+	VFMADD213PS  Y6, Y10, Y8
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y9, Y6
+	VPSUBD       Y4, Y8, Y4
+	VPSRAD       $0x17, Y6, Y8
+	VPSRAD       $0x17, Y4, Y9
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y10
+	VMULPS       Y10, Y8, Y8
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y10
+	VANDPS       Y10, Y6, Y6
+	VANDPS       Y10, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y10
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y6
+	VSUBPS       Y10, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VFMADD213PS  Y8, Y6, Y11
+	VFMADD213PS  Y9, Y4, Y10
+	VSQRTPS      Y11, Y4
+	VSQRTPS      Y10, Y6
+	VPSRLD       $0x09, Y5, Y8
+	VPSRLD       $0x09, Y7, Y9
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VORPS        Y10, Y8, Y8
+	VORPS        Y10, Y9, Y9
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y10
+	VSUBPS       Y10, Y8, Y8
+	VSUBPS       Y10, Y9, Y9
+	VPSLLD       $0x1f, Y5, Y5
+	VPSLLD       $0x1f, Y7, Y7
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y7, Y6, Y5
+	VMULPS       Y8, Y8, Y6
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y12
+	VMOVUPD      Y12, Y13
+	VMOVUPD      Y12, Y12
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k4023347840233478<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VMULPS       Y8, Y13, Y6
+	VMULPS       Y9, Y12, Y7
+	VCVTPS2PD    X4, Y8
+	VCVTPS2PD    X5, Y9
+	VCVTPS2PD    X11, Y12
+	VCVTPS2PD    X10, Y13
+	VMULPD       Y12, Y8, Y12
+	VMULPD       Y13, Y9, Y13
+	VMOVUPD      Y12, (BX)(CX*8)
+	VMOVUPD      Y13, 256(BX)(CX*8)
+	VCVTPS2PD    X6, Y12
+	VCVTPS2PD    X7, Y13
+	VMULPD       Y12, Y8, Y8
+	VMULPD       Y13, Y9, Y9
+	VMOVUPD      Y8, 128(BX)(CX*8)
+	VMOVUPD      Y9, 384(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y11, X8
+	VEXTRACTF128 $0x01, Y10, X9
+	VCVTPS2PD    X8, Y8
+	VCVTPS2PD    X9, Y9
+	VMULPD       Y8, Y4, Y8
+	VMULPD       Y9, Y5, Y9
+	VMOVUPD      Y8, 32(BX)(CX*8)
+	VMOVUPD      Y9, 288(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y6, X6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X6, Y6
+	VCVTPS2PD    X7, Y7
+	VMULPD       Y6, Y4, Y4
+	VMULPD       Y7, Y5, Y5
+	VMOVUPD      Y4, 160(BX)(CX*8)
+	VMOVUPD      Y5, 416(BX)(CX*8)
+	ADDQ         $+64, CX
+
+by2from0_test:
+	CMPQ CX, SI
+	JLE  by2from0
+	LEAQ -32(AX), SI
+	JMP  by1from0_test
+
+by1from0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSD k0000000100000001<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y7
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y4, Y7, Y6
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y6, Y4
+	VPSRAD       $0x17, Y4, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y7
+	VANDPS       Y7, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VFMADD213PS  Y6, Y4, Y7
+	VSQRTPS      Y7, Y4
+	VPSRLD       $0x09, Y5, Y6
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y7
+	VSUBPS       Y7, Y6, Y6
+	VPSLLD       $0x1f, Y5, Y5
+	VXORPS       Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y5
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y8
+	VMOVUPD      Y8, Y8
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k4023347840233478<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VMULPS       Y6, Y8, Y5
+	VCVTPS2PD    X4, Y6
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y6, Y8
+	VMOVUPD      Y8, (BX)(CX*8)
+	VCVTPS2PD    X5, Y8
+	VMULPD       Y8, Y6, Y6
+	VMOVUPD      Y6, 128(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y7, X6
+	VCVTPS2PD    X6, Y6
+	VMULPD       Y6, Y4, Y6
+	VMOVUPD      Y6, 32(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMULPD       Y5, Y4, Y4
+	VMOVUPD      Y4, 160(BX)(CX*8)
+	ADDQ         $+32, CX
+
+by1from0_test:
+	CMPQ    CX, SI
+	JLE     by1from0
+	VMOVUPD Y0, (DX)
+	VMOVUPD Y1, 64(DX)
+	VMOVUPD Y2, 128(DX)
+	VMOVUPD Y3, 192(DX)
+	VMOVUPD 32(DX), Y0
+	VMOVUPD 96(DX), Y1
+	VMOVUPD 160(DX), Y2
+	VMOVUPD 224(DX), Y3
+	XORQ    CX, CX
+	LEAQ    -64(AX), SI
+	JMP     by2from32_test
+
+by2from32:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VPADDQ       Y3, Y0, Y6
+	VPSLLQ       $0x17, Y6, Y7
+	VPSRLQ       $0x29, Y6, Y6
+	VORPD        Y6, Y7, Y6
+	VPADDQ       Y0, Y6, Y6
+	VPSLLQ       $0x11, Y1, Y7
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y8
+	VXORPD       Y1, Y8, Y1
+	VXORPD       Y7, Y0, Y7
+	VXORPD       Y2, Y7, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y7
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VPADDQ       Y3, Y0, Y7
+	VPSLLQ       $0x17, Y7, Y8
+	VPSRLQ       $0x29, Y7, Y7
+	VORPD        Y7, Y8, Y7
+	VPADDQ       Y0, Y7, Y7
+	VPSLLQ       $0x11, Y1, Y8
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y9
+	VXORPD       Y1, Y9, Y1
+	VXORPD       Y8, Y0, Y8
+	VXORPD       Y2, Y8, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y8
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VANDPS       Y8, Y7, Y8
+	VBROADCASTSD k0000000100000001<>+0(SB), Y10
+	VORPS        Y10, Y9, Y9
+	VORPS        Y10, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y10
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VFMADD213PS  Y4, Y10, Y9
+	VFMADD213PS  Y6, Y10, Y8
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y9, Y6
+	VPSUBD       Y4, Y8, Y4
+	VPSRAD       $0x17, Y6, Y8
+	VPSRAD       $0x17, Y4, Y9
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y10
+	VMULPS       Y10, Y8, Y8
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y10
+	VANDPS       Y10, Y6, Y6
+	VANDPS       Y10, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y10
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y6
+	VSUBPS       Y10, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VFMADD213PS  Y8, Y6, Y11
+	VFMADD213PS  Y9, Y4, Y10
+	VSQRTPS      Y11, Y4
+	VSQRTPS      Y10, Y6
+	VPSRLD       $0x09, Y5, Y8
+	VPSRLD       $0x09, Y7, Y9
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VORPS        Y10, Y8, Y8
+	VORPS        Y10, Y9, Y9
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y10
+	VSUBPS       Y10, Y8, Y8
+	VSUBPS       Y10, Y9, Y9
+	VPSLLD       $0x1f, Y5, Y5
+	VPSLLD       $0x1f, Y7, Y7
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y7, Y6, Y5
+	VMULPS       Y8, Y8, Y6
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y12
+	VMOVUPD      Y12, Y13
+	VMOVUPD      Y12, Y12
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k4023347840233478<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VMULPS       Y8, Y13, Y6
+	VMULPS       Y9, Y12, Y7
+	VCVTPS2PD    X4, Y8
+	VCVTPS2PD    X5, Y9
+	VCVTPS2PD    X11, Y12
+	VCVTPS2PD    X10, Y13
+	VMULPD       Y12, Y8, Y12
+	VMULPD       Y13, Y9, Y13
+	VMOVUPD      Y12, 64(BX)(CX*8)
+	VMOVUPD      Y13, 320(BX)(CX*8)
+	VCVTPS2PD    X6, Y12
+	VCVTPS2PD    X7, Y13
+	VMULPD       Y12, Y8, Y8
+	VMULPD       Y13, Y9, Y9
+	VMOVUPD      Y8, 192(BX)(CX*8)
+	VMOVUPD      Y9, 448(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y11, X8
+	VEXTRACTF128 $0x01, Y10, X9
+	VCVTPS2PD    X8, Y8
+	VCVTPS2PD    X9, Y9
+	VMULPD       Y8, Y4, Y8
+	VMULPD       Y9, Y5, Y9
+	VMOVUPD      Y8, 96(BX)(CX*8)
+	VMOVUPD      Y9, 352(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y6, X6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X6, Y6
+	VCVTPS2PD    X7, Y7
+	VMULPD       Y6, Y4, Y4
+	VMULPD       Y7, Y5, Y5
+	VMOVUPD      Y4, 224(BX)(CX*8)
+	VMOVUPD      Y5, 480(BX)(CX*8)
+	ADDQ         $+64, CX
+
+by2from32_test:
+	CMPQ CX, SI
+	JLE  by2from32
+	LEAQ -32(AX), SI
+	JMP  by1from32_test
+
+by1from32:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSD k0000000100000001<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y7
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y4, Y7, Y6
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y6, Y4
+	VPSRAD       $0x17, Y4, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y7
+	VANDPS       Y7, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VFMADD213PS  Y6, Y4, Y7
+	VSQRTPS      Y7, Y4
+	VPSRLD       $0x09, Y5, Y6
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y7
+	VSUBPS       Y7, Y6, Y6
+	VPSLLD       $0x1f, Y5, Y5
+	VXORPS       Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y5
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y8
+	VMOVUPD      Y8, Y8
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k4023347840233478<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VMULPS       Y6, Y8, Y5
+	VCVTPS2PD    X4, Y6
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y6, Y8
+	VMOVUPD      Y8, 64(BX)(CX*8)
+	VCVTPS2PD    X5, Y8
+	VMULPD       Y8, Y6, Y6
+	VMOVUPD      Y6, 192(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y7, X6
+	VCVTPS2PD    X6, Y6
+	VMULPD       Y6, Y4, Y6
+	VMOVUPD      Y6, 96(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMULPD       Y5, Y4, Y4
+	VMOVUPD      Y4, 224(BX)(CX*8)
+	ADDQ         $+32, CX
+
+by1from32_test:
+	CMPQ    CX, SI
+	JLE     by1from32
+	VMOVUPD Y0, 32(DX)
+	VMOVUPD Y1, 96(DX)
+	VMOVUPD Y2, 160(DX)
+	VMOVUPD Y3, 224(DX)
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+32(FP)
+	RET
+
+DATA k000001ff000001ff<>+0(SB)/8, $0x000001ff000001ff
+GLOBL k000001ff000001ff<>(SB), RODATA|NOPTR, $8
+
+DATA k0000000100000001<>+0(SB)/8, $0x0000000100000001
+GLOBL k0000000100000001<>(SB), RODATA|NOPTR, $8
+
+DATA k3b0000003b000000<>+0(SB)/8, $0x3b0000003b000000
+GLOBL k3b0000003b000000<>(SB), RODATA|NOPTR, $8
+
+DATA k4eb504f34eb504f3<>+0(SB)/8, $0x4eb504f34eb504f3
+GLOBL k4eb504f34eb504f3<>(SB), RODATA|NOPTR, $8
+
+DATA kbfb17218bfb17218<>+0(SB)/8, $0xbfb17218bfb17218
+GLOBL kbfb17218bfb17218<>(SB), RODATA|NOPTR, $8
+
+DATA k007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
+GLOBL k007fffff007fffff<>(SB), RODATA|NOPTR, $8
+
+DATA k3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+GLOBL k3f3504f33f3504f3<>(SB), RODATA|NOPTR, $8
+
+DATA k3f8000003f800000<>+0(SB)/8, $0x3f8000003f800000
+GLOBL k3f8000003f800000<>(SB), RODATA|NOPTR, $8
+
+DATA kbe2ec323be2ec323<>+0(SB)/8, $0xbe2ec323be2ec323
+GLOBL kbe2ec323be2ec323<>(SB), RODATA|NOPTR, $8
+
+DATA k3e921e013e921e01<>+0(SB)/8, $0x3e921e013e921e01
+GLOBL k3e921e013e921e01<>(SB), RODATA|NOPTR, $8
+
+DATA kbe995e5cbe995e5c<>+0(SB)/8, $0xbe995e5cbe995e5c
+GLOBL kbe995e5cbe995e5c<>(SB), RODATA|NOPTR, $8
+
+DATA k3ea9c2373ea9c237<>+0(SB)/8, $0x3ea9c2373ea9c237
+GLOBL k3ea9c2373ea9c237<>(SB), RODATA|NOPTR, $8
+
+DATA kbecc5948becc5948<>+0(SB)/8, $0xbecc5948becc5948
+GLOBL kbecc5948becc5948<>(SB), RODATA|NOPTR, $8
+
+DATA k3f0001c63f0001c6<>+0(SB)/8, $0x3f0001c63f0001c6
+GLOBL k3f0001c63f0001c6<>(SB), RODATA|NOPTR, $8
+
+DATA kbf2aabcbbf2aabcb<>+0(SB)/8, $0xbf2aabcbbf2aabcb
+GLOBL kbf2aabcbbf2aabcb<>(SB), RODATA|NOPTR, $8
+
+DATA k3f7fffff3f7fffff<>+0(SB)/8, $0x3f7fffff3f7fffff
+GLOBL k3f7fffff3f7fffff<>(SB), RODATA|NOPTR, $8
+
+DATA kc0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
+GLOBL kc0000000c0000000<>(SB), RODATA|NOPTR, $8
+
+DATA k3fc000003fc00000<>+0(SB)/8, $0x3fc000003fc00000
+GLOBL k3fc000003fc00000<>(SB), RODATA|NOPTR, $8
+
+DATA k3e60f46e3e60f46e<>+0(SB)/8, $0x3e60f46e3e60f46e
+GLOBL k3e60f46e3e60f46e<>(SB), RODATA|NOPTR, $8
+
+DATA kbfaa7ad0bfaa7ad0<>+0(SB)/8, $0xbfaa7ad0bfaa7ad0
+GLOBL kbfaa7ad0bfaa7ad0<>(SB), RODATA|NOPTR, $8
+
+DATA k4081de804081de80<>+0(SB)/8, $0x4081de804081de80
+GLOBL k4081de804081de80<>(SB), RODATA|NOPTR, $8
+
+DATA kc09de9d3c09de9d3<>+0(SB)/8, $0xc09de9d3c09de9d3
+GLOBL kc09de9d3c09de9d3<>(SB), RODATA|NOPTR, $8
+
+DATA k3d9f0a103d9f0a10<>+0(SB)/8, $0x3d9f0a103d9f0a10
+GLOBL k3d9f0a103d9f0a10<>(SB), RODATA|NOPTR, $8
+
+DATA kbf19298fbf19298f<>+0(SB)/8, $0xbf19298fbf19298f
+GLOBL kbf19298fbf19298f<>(SB), RODATA|NOPTR, $8
+
+DATA k4023347840233478<>+0(SB)/8, $0x4023347840233478
+GLOBL k4023347840233478<>(SB), RODATA|NOPTR, $8
+
+DATA kc0a55de2c0a55de2<>+0(SB)/8, $0xc0a55de2c0a55de2
+GLOBL kc0a55de2c0a55de2<>(SB), RODATA|NOPTR, $8
+
+DATA k40490fdb40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
+GLOBL k40490fdb40490fdb<>(SB), RODATA|NOPTR, $8
+
+// func addNormals256(state *[4][8]uint64, r []float64, k float64) int
+// Requires: AVX, AVX2, FMA3
+TEXT ·addNormals256(SB), NOSPLIT, $0-48
+	XORQ    AX, AX
+	CMPB    ·hasAVX2+0(SB), $0x00
+	JEQ     done
+	MOVQ    r_len+16(FP), AX
+	ANDQ    $-32, AX
+	XORQ    CX, CX
+	MOVQ    state+0(FP), DX
+	MOVQ    r_base+8(FP), BX
+	VMOVUPD (DX), Y0
+	VMOVUPD 64(DX), Y1
+	VMOVUPD 128(DX), Y2
+	VMOVUPD 192(DX), Y3
+	XORQ    CX, CX
+	LEAQ    -64(AX), SI
+	JMP     by2from0_test
+
+by2from0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VPADDQ       Y3, Y0, Y6
+	VPSLLQ       $0x17, Y6, Y7
+	VPSRLQ       $0x29, Y6, Y6
+	VORPD        Y6, Y7, Y6
+	VPADDQ       Y0, Y6, Y6
+	VPSLLQ       $0x11, Y1, Y7
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y8
+	VXORPD       Y1, Y8, Y1
+	VXORPD       Y7, Y0, Y7
+	VXORPD       Y2, Y7, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y7
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VPADDQ       Y3, Y0, Y7
+	VPSLLQ       $0x17, Y7, Y8
+	VPSRLQ       $0x29, Y7, Y7
+	VORPD        Y7, Y8, Y7
+	VPADDQ       Y0, Y7, Y7
+	VPSLLQ       $0x11, Y1, Y8
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y9
+	VXORPD       Y1, Y9, Y1
+	VXORPD       Y8, Y0, Y8
+	VXORPD       Y2, Y8, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y8
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VANDPS       Y8, Y7, Y8
+	VBROADCASTSD k0000000100000001<>+0(SB), Y10
+	VORPS        Y10, Y9, Y9
+	VORPS        Y10, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y10
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VFMADD213PS  Y4, Y10, Y9
+	VFMADD213PS  Y6, Y10, Y8
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y9, Y6
+	VPSUBD       Y4, Y8, Y4
+	VPSRAD       $0x17, Y6, Y8
+	VPSRAD       $0x17, Y4, Y9
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y10
+	VMULPS       Y10, Y8, Y8
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y10
+	VANDPS       Y10, Y6, Y6
+	VANDPS       Y10, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y10
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y6
+	VSUBPS       Y10, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VFMADD213PS  Y8, Y6, Y11
+	VFMADD213PS  Y9, Y4, Y10
+	VSQRTPS      Y11, Y4
+	VSQRTPS      Y10, Y6
+	VPSRLD       $0x09, Y5, Y8
+	VPSRLD       $0x09, Y7, Y9
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VORPS        Y10, Y8, Y8
+	VORPS        Y10, Y9, Y9
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y10
+	VSUBPS       Y10, Y8, Y8
+	VSUBPS       Y10, Y9, Y9
+	VPSLLD       $0x1f, Y5, Y5
+	VPSLLD       $0x1f, Y7, Y7
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y7, Y6, Y5
+	VMULPS       Y8, Y8, Y6
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y12
+	VMOVUPD      Y12, Y13
+	VMOVUPD      Y12, Y12
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k4023347840233478<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VMULPS       Y8, Y13, Y6
+	VMULPS       Y9, Y12, Y7
+	VCVTPS2PD    X4, Y8
+	VCVTPS2PD    X5, Y9
+	VCVTPS2PD    X11, Y12
+	VCVTPS2PD    X10, Y13
+	VMULPD       Y12, Y8, Y12
+	VMULPD       Y13, Y9, Y13
+	VBROADCASTSD k+32(FP), Y14
+	VFMADD213PD  (BX)(CX*8), Y14, Y12
+	VFMADD213PD  256(BX)(CX*8), Y14, Y13
+	VMOVUPD      Y12, (BX)(CX*8)
+	VMOVUPD      Y13, 256(BX)(CX*8)
+	VCVTPS2PD    X6, Y12
+	VCVTPS2PD    X7, Y13
+	VMULPD       Y12, Y8, Y8
+	VMULPD       Y13, Y9, Y9
+	VBROADCASTSD k+32(FP), Y12
+	VFMADD213PD  128(BX)(CX*8), Y12, Y8
+	VFMADD213PD  384(BX)(CX*8), Y12, Y9
+	VMOVUPD      Y8, 128(BX)(CX*8)
+	VMOVUPD      Y9, 384(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y11, X8
+	VEXTRACTF128 $0x01, Y10, X9
+	VCVTPS2PD    X8, Y8
+	VCVTPS2PD    X9, Y9
+	VMULPD       Y8, Y4, Y8
+	VMULPD       Y9, Y5, Y9
+	VBROADCASTSD k+32(FP), Y10
+	VFMADD213PD  32(BX)(CX*8), Y10, Y8
+	VFMADD213PD  288(BX)(CX*8), Y10, Y9
+	VMOVUPD      Y8, 32(BX)(CX*8)
+	VMOVUPD      Y9, 288(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y6, X6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X6, Y6
+	VCVTPS2PD    X7, Y7
+	VMULPD       Y6, Y4, Y4
+	VMULPD       Y7, Y5, Y5
+	VBROADCASTSD k+32(FP), Y6
+	VFMADD213PD  160(BX)(CX*8), Y6, Y4
+	VFMADD213PD  416(BX)(CX*8), Y6, Y5
+	VMOVUPD      Y4, 160(BX)(CX*8)
+	VMOVUPD      Y5, 416(BX)(CX*8)
+	ADDQ         $+64, CX
+
+by2from0_test:
+	CMPQ CX, SI
+	JLE  by2from0
+	LEAQ -32(AX), SI
+	JMP  by1from0_test
+
+by1from0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSD k0000000100000001<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y7
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y4, Y7, Y6
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y6, Y4
+	VPSRAD       $0x17, Y4, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y7
+	VANDPS       Y7, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VFMADD213PS  Y6, Y4, Y7
+	VSQRTPS      Y7, Y4
+	VPSRLD       $0x09, Y5, Y6
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y7
+	VSUBPS       Y7, Y6, Y6
+	VPSLLD       $0x1f, Y5, Y5
+	VXORPS       Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y5
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y8
+	VMOVUPD      Y8, Y8
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k4023347840233478<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VMULPS       Y6, Y8, Y5
+	VCVTPS2PD    X4, Y6
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y6, Y8
+	VBROADCASTSD k+32(FP), Y9
+	VFMADD213PD  (BX)(CX*8), Y9, Y8
+	VMOVUPD      Y8, (BX)(CX*8)
+	VCVTPS2PD    X5, Y8
+	VMULPD       Y8, Y6, Y6
+	VBROADCASTSD k+32(FP), Y8
+	VFMADD213PD  128(BX)(CX*8), Y8, Y6
+	VMOVUPD      Y6, 128(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y7, X6
+	VCVTPS2PD    X6, Y6
+	VMULPD       Y6, Y4, Y6
+	VBROADCASTSD k+32(FP), Y7
+	VFMADD213PD  32(BX)(CX*8), Y7, Y6
+	VMOVUPD      Y6, 32(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMULPD       Y5, Y4, Y4
+	VBROADCASTSD k+32(FP), Y5
+	VFMADD213PD  160(BX)(CX*8), Y5, Y4
+	VMOVUPD      Y4, 160(BX)(CX*8)
+	ADDQ         $+32, CX
+
+by1from0_test:
+	CMPQ    CX, SI
+	JLE     by1from0
+	VMOVUPD Y0, (DX)
+	VMOVUPD Y1, 64(DX)
+	VMOVUPD Y2, 128(DX)
+	VMOVUPD Y3, 192(DX)
+	VMOVUPD 32(DX), Y0
+	VMOVUPD 96(DX), Y1
+	VMOVUPD 160(DX), Y2
+	VMOVUPD 224(DX), Y3
+	XORQ    CX, CX
+	LEAQ    -64(AX), SI
+	JMP     by2from32_test
+
+by2from32:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VPADDQ       Y3, Y0, Y6
+	VPSLLQ       $0x17, Y6, Y7
+	VPSRLQ       $0x29, Y6, Y6
+	VORPD        Y6, Y7, Y6
+	VPADDQ       Y0, Y6, Y6
+	VPSLLQ       $0x11, Y1, Y7
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y8
+	VXORPD       Y1, Y8, Y1
+	VXORPD       Y7, Y0, Y7
+	VXORPD       Y2, Y7, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y7
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y7, Y3
+	VPADDQ       Y3, Y0, Y7
+	VPSLLQ       $0x17, Y7, Y8
+	VPSRLQ       $0x29, Y7, Y7
+	VORPD        Y7, Y8, Y7
+	VPADDQ       Y0, Y7, Y7
+	VPSLLQ       $0x11, Y1, Y8
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y9
+	VXORPD       Y1, Y9, Y1
+	VXORPD       Y8, Y0, Y8
+	VXORPD       Y2, Y8, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y8
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y8, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VANDPS       Y8, Y7, Y8
+	VBROADCASTSD k0000000100000001<>+0(SB), Y10
+	VORPS        Y10, Y9, Y9
+	VORPS        Y10, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VCVTDQ2PS    Y8, Y8
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y10
+	VPSRLD       $0x01, Y4, Y4
+	VPSRLD       $0x01, Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VCVTDQ2PS    Y6, Y6
+	VFMADD213PS  Y4, Y10, Y9
+	VFMADD213PS  Y6, Y10, Y8
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y9, Y6
+	VPSUBD       Y4, Y8, Y4
+	VPSRAD       $0x17, Y6, Y8
+	VPSRAD       $0x17, Y4, Y9
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y10
+	VMULPS       Y10, Y8, Y8
+	VMULPS       Y10, Y9, Y9
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y10
+	VANDPS       Y10, Y6, Y6
+	VANDPS       Y10, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y10
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y10, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VSUBPS       Y10, Y6, Y6
+	VSUBPS       Y10, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y4, Y10
+	VFMADD213PS  Y8, Y6, Y11
+	VFMADD213PS  Y9, Y4, Y10
+	VSQRTPS      Y11, Y4
+	VSQRTPS      Y10, Y6
+	VPSRLD       $0x09, Y5, Y8
+	VPSRLD       $0x09, Y7, Y9
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y10
+	VORPS        Y10, Y8, Y8
+	VORPS        Y10, Y9, Y9
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y10
+	VSUBPS       Y10, Y8, Y8
+	VSUBPS       Y10, Y9, Y9
+	VPSLLD       $0x1f, Y5, Y5
+	VPSLLD       $0x1f, Y7, Y7
+	VXORPS       Y5, Y4, Y4
+	VXORPS       Y7, Y6, Y5
+	VMULPS       Y8, Y8, Y6
+	VMULPS       Y9, Y9, Y7
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y10
+	VMOVUPD      Y10, Y11
+	VMOVUPD      Y10, Y10
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y12
+	VFMADD213PS  Y12, Y6, Y11
+	VFMADD213PS  Y12, Y7, Y10
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y12
+	VMOVUPD      Y12, Y13
+	VMOVUPD      Y12, Y12
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k4023347840233478<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y14
+	VFMADD213PS  Y14, Y6, Y13
+	VFMADD213PS  Y14, Y7, Y12
+	VMULPS       Y8, Y13, Y6
+	VMULPS       Y9, Y12, Y7
+	VCVTPS2PD    X4, Y8
+	VCVTPS2PD    X5, Y9
+	VCVTPS2PD    X11, Y12
+	VCVTPS2PD    X10, Y13
+	VMULPD       Y12, Y8, Y12
+	VMULPD       Y13, Y9, Y13
+	VBROADCASTSD k+32(FP), Y14
+	VFMADD213PD  64(BX)(CX*8), Y14, Y12
+	VFMADD213PD  320(BX)(CX*8), Y14, Y13
+	VMOVUPD      Y12, 64(BX)(CX*8)
+	VMOVUPD      Y13, 320(BX)(CX*8)
+	VCVTPS2PD    X6, Y12
+	VCVTPS2PD    X7, Y13
+	VMULPD       Y12, Y8, Y8
+	VMULPD       Y13, Y9, Y9
+	VBROADCASTSD k+32(FP), Y12
+	VFMADD213PD  192(BX)(CX*8), Y12, Y8
+	VFMADD213PD  448(BX)(CX*8), Y12, Y9
+	VMOVUPD      Y8, 192(BX)(CX*8)
+	VMOVUPD      Y9, 448(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X4, Y4
+	VCVTPS2PD    X5, Y5
+	VEXTRACTF128 $0x01, Y11, X8
+	VEXTRACTF128 $0x01, Y10, X9
+	VCVTPS2PD    X8, Y8
+	VCVTPS2PD    X9, Y9
+	VMULPD       Y8, Y4, Y8
+	VMULPD       Y9, Y5, Y9
+	VBROADCASTSD k+32(FP), Y10
+	VFMADD213PD  96(BX)(CX*8), Y10, Y8
+	VFMADD213PD  352(BX)(CX*8), Y10, Y9
+	VMOVUPD      Y8, 96(BX)(CX*8)
+	VMOVUPD      Y9, 352(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y6, X6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPS2PD    X6, Y6
+	VCVTPS2PD    X7, Y7
+	VMULPD       Y6, Y4, Y4
+	VMULPD       Y7, Y5, Y5
+	VBROADCASTSD k+32(FP), Y6
+	VFMADD213PD  224(BX)(CX*8), Y6, Y4
+	VFMADD213PD  480(BX)(CX*8), Y6, Y5
+	VMOVUPD      Y4, 224(BX)(CX*8)
+	VMOVUPD      Y5, 480(BX)(CX*8)
+	ADDQ         $+64, CX
+
+by2from32_test:
+	CMPQ CX, SI
+	JLE  by2from32
+	LEAQ -32(AX), SI
+	JMP  by1from32_test
+
+by1from32:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VBROADCASTSD k000001ff000001ff<>+0(SB), Y6
+	VANDPS       Y6, Y5, Y6
+	VBROADCASTSD k0000000100000001<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD k3b0000003b000000<>+0(SB), Y7
+	VPSRLD       $0x01, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VFMADD213PS  Y4, Y7, Y6
+	VBROADCASTSD k4eb504f34eb504f3<>+0(SB), Y4
+	VPSUBD       Y4, Y6, Y4
+	VPSRAD       $0x17, Y4, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSD kbfb17218bfb17218<>+0(SB), Y7
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSD k007fffff007fffff<>+0(SB), Y7
+	VANDPS       Y7, Y4, Y4
+	VBROADCASTSD k3f3504f33f3504f3<>+0(SB), Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VSUBPS       Y7, Y4, Y4
+	VBROADCASTSD kbe2ec323be2ec323<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD k3e921e013e921e01<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbe995e5cbe995e5c<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3ea9c2373ea9c237<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbecc5948becc5948<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f0001c63f0001c6<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kbf2aabcbbf2aabcb<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VBROADCASTSD kc0000000c0000000<>+0(SB), Y8
+	VFMADD213PS  Y8, Y4, Y7
+	VFMADD213PS  Y6, Y4, Y7
+	VSQRTPS      Y7, Y4
+	VPSRLD       $0x09, Y5, Y6
+	VBROADCASTSD k3f8000003f800000<>+0(SB), Y7
+	VORPS        Y7, Y6, Y6
+	VBROADCASTSD k3fc000003fc00000<>+0(SB), Y7
+	VSUBPS       Y7, Y6, Y6
+	VPSLLD       $0x1f, Y5, Y5
+	VXORPS       Y5, Y4, Y4
+	VMULPS       Y6, Y6, Y5
+	VBROADCASTSD k3e60f46e3e60f46e<>+0(SB), Y7
+	VMOVUPD      Y7, Y7
+	VBROADCASTSD kbfaa7ad0bfaa7ad0<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k4081de804081de80<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD kc09de9d3c09de9d3<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3f7fffff3f7fffff<>+0(SB), Y8
+	VFMADD213PS  Y8, Y5, Y7
+	VBROADCASTSD k3d9f0a103d9f0a10<>+0(SB), Y8
+	VMOVUPD      Y8, Y8
+	VBROADCASTSD kbf19298fbf19298f<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k4023347840233478<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD kc0a55de2c0a55de2<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VBROADCASTSD k40490fdb40490fdb<>+0(SB), Y9
+	VFMADD213PS  Y9, Y5, Y8
+	VMULPS       Y6, Y8, Y5
+	VCVTPS2PD    X4, Y6
+	VCVTPS2PD    X7, Y8
+	VMULPD       Y8, Y6, Y8
+	VBROADCASTSD k+32(FP), Y9
+	VFMADD213PD  64(BX)(CX*8), Y9, Y8
+	VMOVUPD      Y8, 64(BX)(CX*8)
+	VCVTPS2PD    X5, Y8
+	VMULPD       Y8, Y6, Y6
+	VBROADCASTSD k+32(FP), Y8
+	VFMADD213PD  192(BX)(CX*8), Y8, Y6
+	VMOVUPD      Y6, 192(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPS2PD    X4, Y4
+	VEXTRACTF128 $0x01, Y7, X6
+	VCVTPS2PD    X6, Y6
+	VMULPD       Y6, Y4, Y6
+	VBROADCASTSD k+32(FP), Y7
+	VFMADD213PD  96(BX)(CX*8), Y7, Y6
+	VMOVUPD      Y6, 96(BX)(CX*8)
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPS2PD    X5, Y5
+	VMULPD       Y5, Y4, Y4
+	VBROADCASTSD k+32(FP), Y5
+	VFMADD213PD  224(BX)(CX*8), Y5, Y4
+	VMOVUPD      Y4, 224(BX)(CX*8)
+	ADDQ         $+32, CX
+
+by1from32_test:
+	CMPQ    CX, SI
+	JLE     by1from32
+	VMOVUPD Y0, 32(DX)
+	VMOVUPD Y1, 96(DX)
+	VMOVUPD Y2, 160(DX)
+	VMOVUPD Y3, 224(DX)
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+40(FP)
 	RET
 
 // func words512(state *[4][8]uint64, r []uint64) int
@@ -1815,60 +3795,74 @@ TEXT ·words512(SB), NOSPLIT, $0-40
 	VMOVUPD 128(DX), Z2
 	VMOVUPD 192(DX), Z3
 	XORQ    CX, CX
-	LEAQ    -16(AX), SI
-	JMP     wide0_test
+	LEAQ    -32(AX), SI
+	JMP     by4from0_test
 
-wide0:
-	VPADDQ  Z3, Z0, Z4
-	VPROLQ  $0x17, Z4, Z4
-	VPADDQ  Z0, Z4, Z4
-	VPSLLQ  $0x11, Z1, Z5
-	VXORPD  Z0, Z2, Z2
-	VXORPD  Z1, Z3, Z3
-	VXORPD  Z2, Z1, Z1
-	VXORPD  Z3, Z0, Z0
-	VXORPD  Z5, Z2, Z2
-	VPROLQ  $0x2d, Z3, Z3
-	VMOVUPD Z3, Z3
-	VMOVUPD Z4, (BX)(CX*8)
-	VPADDQ  Z3, Z0, Z4
-	VPROLQ  $0x17, Z4, Z4
-	VPADDQ  Z0, Z4, Z4
-	VPSLLQ  $0x11, Z1, Z5
-	VXORPD  Z0, Z2, Z2
-	VXORPD  Z1, Z3, Z3
-	VXORPD  Z2, Z1, Z1
-	VXORPD  Z3, Z0, Z0
-	VXORPD  Z5, Z2, Z2
-	VPROLQ  $0x2d, Z3, Z3
-	VMOVUPD Z3, Z3
-	VMOVUPD Z4, 64(BX)(CX*8)
-	ADDQ    $0x10, CX
+by4from0:
+	VPADDQ     Z3, Z0, Z4
+	VPROLQ     $0x17, Z4, Z4
+	VPADDQ     Z0, Z4, Z4
+	VPSLLQ     $0x11, Z1, Z5
+	VXORPD     Z1, Z3, Z3
+	VPTERNLOGQ $0x96, Z0, Z2, Z1
+	VPTERNLOGQ $0x96, Z5, Z0, Z2
+	VXORPD     Z3, Z0, Z0
+	VPROLQ     $0x2d, Z3, Z3
+	VPADDQ     Z3, Z0, Z5
+	VPROLQ     $0x17, Z5, Z5
+	VPADDQ     Z0, Z5, Z5
+	VPSLLQ     $0x11, Z1, Z6
+	VXORPD     Z1, Z3, Z3
+	VPTERNLOGQ $0x96, Z0, Z2, Z1
+	VPTERNLOGQ $0x96, Z6, Z0, Z2
+	VXORPD     Z3, Z0, Z0
+	VPROLQ     $0x2d, Z3, Z3
+	VPADDQ     Z3, Z0, Z6
+	VPROLQ     $0x17, Z6, Z6
+	VPADDQ     Z0, Z6, Z6
+	VPSLLQ     $0x11, Z1, Z7
+	VXORPD     Z1, Z3, Z3
+	VPTERNLOGQ $0x96, Z0, Z2, Z1
+	VPTERNLOGQ $0x96, Z7, Z0, Z2
+	VXORPD     Z3, Z0, Z0
+	VPROLQ     $0x2d, Z3, Z3
+	VPADDQ     Z3, Z0, Z7
+	VPROLQ     $0x17, Z7, Z7
+	VPADDQ     Z0, Z7, Z7
+	VPSLLQ     $0x11, Z1, Z8
+	VXORPD     Z1, Z3, Z3
+	VPTERNLOGQ $0x96, Z0, Z2, Z1
+	VPTERNLOGQ $0x96, Z8, Z0, Z2
+	VXORPD     Z3, Z0, Z0
+	VPROLQ     $0x2d, Z3, Z3
+	VMOVUPD    Z4, (BX)(CX*8)
+	VMOVUPD    Z5, 64(BX)(CX*8)
+	VMOVUPD    Z6, 128(BX)(CX*8)
+	VMOVUPD    Z7, 192(BX)(CX*8)
+	ADDQ       $+32, CX
 
-wide0_test:
+by4from0_test:
 	CMPQ CX, SI
-	JLE  wide0
+	JLE  by4from0
 	LEAQ -8(AX), SI
-	JMP  narrow0_test
+	JMP  by1from0_test
 
-narrow0:
-	VPADDQ  Z3, Z0, Z4
-	VPROLQ  $0x17, Z4, Z4
-	VPADDQ  Z0, Z4, Z4
-	VPSLLQ  $0x11, Z1, Z5
-	VXORPD  Z0, Z2, Z2
-	VXORPD  Z1, Z3, Z3
-	VXORPD  Z2, Z1, Z1
-	VXORPD  Z3, Z0, Z0
-	VXORPD  Z5, Z2, Z2
-	VPROLQ  $0x2d, Z3, Z3
-	VMOVUPD Z3, Z3
-	VMOVUPD Z4, (BX)(CX*8)
-	ADDQ    $0x08, CX
+by1from0:
+	VPADDQ     Z3, Z0, Z4
+	VPROLQ     $0x17, Z4, Z4
+	VPADDQ     Z0, Z4, Z4
+	VPSLLQ     $0x11, Z1, Z5
+	VXORPD     Z1, Z3, Z3
+	VPTERNLOGQ $0x96, Z0, Z2, Z1
+	VPTERNLOGQ $0x96, Z5, Z0, Z2
+	VXORPD     Z3, Z0, Z0
+	VPROLQ     $0x2d, Z3, Z3
+	VMOVUPD    Z4, (BX)(CX*8)
+	ADDQ       $+8, CX
 
-narrow0_test:
+by1from0_test:
 	CMPQ    CX, SI
-	JLE     narrow0
+	JLE     by1from0
 	VMOVUPD Z0, (DX)
 	VMOVUPD Z1, 64(DX)
 	VMOVUPD Z2, 128(DX)
@@ -1877,6 +3871,998 @@ narrow0_test:
 
 done:
 	MOVQ AX, ret+32(FP)
+	RET
+
+// func normals512(state *[4][8]uint64, r []float64) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·normals512(SB), NOSPLIT, $0-40
+	XORQ    AX, AX
+	CMPB    ·hasAVX2+0(SB), $0x00
+	JEQ     done
+	MOVQ    r_len+16(FP), AX
+	ANDQ    $-32, AX
+	XORQ    CX, CX
+	MOVQ    state+0(FP), DX
+	MOVQ    r_base+8(FP), BX
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 128(DX), Z2
+	VMOVUPD 192(DX), Z3
+	XORQ    CX, CX
+	LEAQ    -128(AX), SI
+	JMP     by4from0_test
+
+by4from0:
+	VPADDQ        Z3, Z0, Z4
+	VPROLQ        $0x17, Z4, Z4
+	VPADDQ        Z0, Z4, Z4
+	VPSLLQ        $0x11, Z1, Z5
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z5, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z5
+	VPROLQ        $0x17, Z5, Z5
+	VPADDQ        Z0, Z5, Z5
+	VPSLLQ        $0x11, Z1, Z6
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z6, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z6
+	VPROLQ        $0x17, Z6, Z6
+	VPADDQ        Z0, Z6, Z6
+	VPSLLQ        $0x11, Z1, Z7
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z7, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z7
+	VPROLQ        $0x17, Z7, Z7
+	VPADDQ        Z0, Z7, Z7
+	VPSLLQ        $0x11, Z1, Z8
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z8, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z8
+	VPROLQ        $0x17, Z8, Z8
+	VPADDQ        Z0, Z8, Z8
+	VPSLLQ        $0x11, Z1, Z9
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z9, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z9
+	VPROLQ        $0x17, Z9, Z9
+	VPADDQ        Z0, Z9, Z9
+	VPSLLQ        $0x11, Z1, Z10
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z10, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z10
+	VPROLQ        $0x17, Z10, Z10
+	VPADDQ        Z0, Z10, Z10
+	VPSLLQ        $0x11, Z1, Z11
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z11, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z11
+	VPROLQ        $0x17, Z11, Z11
+	VPADDQ        Z0, Z11, Z11
+	VPSLLQ        $0x11, Z1, Z12
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z12, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z5, Z12
+	VMOVUPD       Z7, Z13
+	VMOVUPD       Z9, Z14
+	VMOVUPD       Z11, Z15
+	VBROADCASTSD  k000001ff000001ff<>+0(SB), Z16
+	VBROADCASTSD  k0000000100000001<>+0(SB), Z17
+	VPTERNLOGD    $0xea, Z17, Z16, Z12
+	VPTERNLOGD    $0xea, Z17, Z16, Z13
+	VPTERNLOGD    $0xea, Z17, Z16, Z14
+	VPTERNLOGD    $0xea, Z17, Z16, Z15
+	VCVTDQ2PS     Z12, Z12
+	VCVTDQ2PS     Z13, Z13
+	VCVTDQ2PS     Z14, Z14
+	VCVTDQ2PS     Z15, Z15
+	VBROADCASTSD  k3b0000003b000000<>+0(SB), Z16
+	VPSRLD        $0x01, Z4, Z4
+	VPSRLD        $0x01, Z6, Z6
+	VPSRLD        $0x01, Z8, Z8
+	VPSRLD        $0x01, Z10, Z10
+	VCVTDQ2PS     Z4, Z4
+	VCVTDQ2PS     Z6, Z6
+	VCVTDQ2PS     Z8, Z8
+	VCVTDQ2PS     Z10, Z10
+	VFMADD213PS   Z4, Z16, Z12
+	VFMADD213PS   Z6, Z16, Z13
+	VFMADD213PS   Z8, Z16, Z14
+	VFMADD213PS   Z10, Z16, Z15
+	VBROADCASTSD  k4eb504f34eb504f3<>+0(SB), Z4
+	VPSUBD        Z4, Z12, Z6
+	VPSUBD        Z4, Z13, Z8
+	VPSUBD        Z4, Z14, Z10
+	VPSUBD        Z4, Z15, Z4
+	VPSRAD        $0x17, Z6, Z12
+	VPSRAD        $0x17, Z8, Z13
+	VPSRAD        $0x17, Z10, Z14
+	VPSRAD        $0x17, Z4, Z15
+	VCVTDQ2PS     Z12, Z12
+	VCVTDQ2PS     Z13, Z13
+	VCVTDQ2PS     Z14, Z14
+	VCVTDQ2PS     Z15, Z15
+	VBROADCASTSD  kbfb17218bfb17218<>+0(SB), Z16
+	VMULPS        Z16, Z12, Z12
+	VMULPS        Z16, Z13, Z13
+	VMULPS        Z16, Z14, Z14
+	VMULPS        Z16, Z15, Z15
+	VBROADCASTSD  k007fffff007fffff<>+0(SB), Z16
+	VANDPS        Z16, Z6, Z6
+	VANDPS        Z16, Z8, Z8
+	VANDPS        Z16, Z10, Z10
+	VANDPS        Z16, Z4, Z4
+	VBROADCASTSD  k3f3504f33f3504f3<>+0(SB), Z16
+	VPADDD        Z16, Z6, Z6
+	VPADDD        Z16, Z8, Z8
+	VPADDD        Z16, Z10, Z10
+	VPADDD        Z16, Z4, Z4
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z16
+	VSUBPS        Z16, Z6, Z6
+	VSUBPS        Z16, Z8, Z8
+	VSUBPS        Z16, Z10, Z10
+	VSUBPS        Z16, Z4, Z4
+	VBROADCASTSD  kbe2ec323be2ec323<>+0(SB), Z16
+	VMOVUPD       Z16, Z17
+	VMOVUPD       Z16, Z18
+	VMOVUPD       Z16, Z19
+	VMOVUPD       Z16, Z16
+	VBROADCASTSD  k3e921e013e921e01<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kbe995e5cbe995e5c<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  k3ea9c2373ea9c237<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kbecc5948becc5948<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  k3f0001c63f0001c6<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kbf2aabcbbf2aabcb<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kc0000000c0000000<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VFMADD213PS   Z12, Z6, Z17
+	VFMADD213PS   Z13, Z8, Z18
+	VFMADD213PS   Z14, Z10, Z19
+	VFMADD213PS   Z15, Z4, Z16
+	VSQRTPS       Z17, Z4
+	VSQRTPS       Z18, Z6
+	VSQRTPS       Z19, Z8
+	VSQRTPS       Z16, Z10
+	VPSRLD        $0x09, Z5, Z12
+	VPSRLD        $0x09, Z7, Z13
+	VPSRLD        $0x09, Z9, Z14
+	VPSRLD        $0x09, Z11, Z15
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z16
+	VORPS         Z16, Z12, Z12
+	VORPS         Z16, Z13, Z13
+	VORPS         Z16, Z14, Z14
+	VORPS         Z16, Z15, Z15
+	VBROADCASTSD  k3fc000003fc00000<>+0(SB), Z16
+	VSUBPS        Z16, Z12, Z12
+	VSUBPS        Z16, Z13, Z13
+	VSUBPS        Z16, Z14, Z14
+	VSUBPS        Z16, Z15, Z15
+	VPSLLD        $0x1f, Z5, Z5
+	VPSLLD        $0x1f, Z7, Z7
+	VPSLLD        $0x1f, Z9, Z9
+	VPSLLD        $0x1f, Z11, Z11
+	VXORPS        Z5, Z4, Z4
+	VXORPS        Z7, Z6, Z5
+	VXORPS        Z9, Z8, Z6
+	VXORPS        Z11, Z10, Z7
+	VMULPS        Z12, Z12, Z8
+	VMULPS        Z13, Z13, Z9
+	VMULPS        Z14, Z14, Z10
+	VMULPS        Z15, Z15, Z11
+	VBROADCASTSD  k3e60f46e3e60f46e<>+0(SB), Z16
+	VMOVUPD       Z16, Z17
+	VMOVUPD       Z16, Z18
+	VMOVUPD       Z16, Z19
+	VMOVUPD       Z16, Z16
+	VBROADCASTSD  kbfaa7ad0bfaa7ad0<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  k4081de804081de80<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  kc09de9d3c09de9d3<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  k3d9f0a103d9f0a10<>+0(SB), Z20
+	VMOVUPD       Z20, Z21
+	VMOVUPD       Z20, Z22
+	VMOVUPD       Z20, Z23
+	VMOVUPD       Z20, Z20
+	VBROADCASTSD  kbf19298fbf19298f<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VBROADCASTSD  k4023347840233478<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VBROADCASTSD  kc0a55de2c0a55de2<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VBROADCASTSD  k40490fdb40490fdb<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VMULPS        Z12, Z21, Z8
+	VMULPS        Z13, Z22, Z9
+	VMULPS        Z14, Z23, Z10
+	VMULPS        Z15, Z20, Z11
+	VCVTPS2PD     Y4, Z12
+	VCVTPS2PD     Y5, Z13
+	VCVTPS2PD     Y6, Z14
+	VCVTPS2PD     Y7, Z15
+	VCVTPS2PD     Y17, Z20
+	VCVTPS2PD     Y18, Z21
+	VCVTPS2PD     Y19, Z22
+	VCVTPS2PD     Y16, Z23
+	VMULPD        Z20, Z12, Z20
+	VMULPD        Z21, Z13, Z21
+	VMULPD        Z22, Z14, Z22
+	VMULPD        Z23, Z15, Z23
+	VMOVUPD       Z20, (BX)(CX*8)
+	VMOVUPD       Z21, 256(BX)(CX*8)
+	VMOVUPD       Z22, 512(BX)(CX*8)
+	VMOVUPD       Z23, 768(BX)(CX*8)
+	VCVTPS2PD     Y8, Z20
+	VCVTPS2PD     Y9, Z21
+	VCVTPS2PD     Y10, Z22
+	VCVTPS2PD     Y11, Z23
+	VMULPD        Z20, Z12, Z12
+	VMULPD        Z21, Z13, Z13
+	VMULPD        Z22, Z14, Z14
+	VMULPD        Z23, Z15, Z15
+	VMOVUPD       Z12, 128(BX)(CX*8)
+	VMOVUPD       Z13, 384(BX)(CX*8)
+	VMOVUPD       Z14, 640(BX)(CX*8)
+	VMOVUPD       Z15, 896(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y4, Z4
+	VCVTPS2PD     Y5, Z5
+	VCVTPS2PD     Y6, Z6
+	VCVTPS2PD     Y7, Z7
+	VEXTRACTF64X4 $0x01, Z17, Y12
+	VEXTRACTF64X4 $0x01, Z18, Y13
+	VEXTRACTF64X4 $0x01, Z19, Y14
+	VEXTRACTF64X4 $0x01, Z16, Y15
+	VCVTPS2PD     Y12, Z12
+	VCVTPS2PD     Y13, Z13
+	VCVTPS2PD     Y14, Z14
+	VCVTPS2PD     Y15, Z15
+	VMULPD        Z12, Z4, Z12
+	VMULPD        Z13, Z5, Z13
+	VMULPD        Z14, Z6, Z14
+	VMULPD        Z15, Z7, Z15
+	VMOVUPD       Z12, 64(BX)(CX*8)
+	VMOVUPD       Z13, 320(BX)(CX*8)
+	VMOVUPD       Z14, 576(BX)(CX*8)
+	VMOVUPD       Z15, 832(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y8, Z8
+	VCVTPS2PD     Y9, Z9
+	VCVTPS2PD     Y10, Z10
+	VCVTPS2PD     Y11, Z11
+	VMULPD        Z8, Z4, Z4
+	VMULPD        Z9, Z5, Z5
+	VMULPD        Z10, Z6, Z6
+	VMULPD        Z11, Z7, Z7
+	VMOVUPD       Z4, 192(BX)(CX*8)
+	VMOVUPD       Z5, 448(BX)(CX*8)
+	VMOVUPD       Z6, 704(BX)(CX*8)
+	VMOVUPD       Z7, 960(BX)(CX*8)
+	ADDQ          $+128, CX
+
+by4from0_test:
+	CMPQ CX, SI
+	JLE  by4from0
+	LEAQ -32(AX), SI
+	JMP  by1from0_test
+
+by1from0:
+	VPADDQ        Z3, Z0, Z4
+	VPROLQ        $0x17, Z4, Z4
+	VPADDQ        Z0, Z4, Z4
+	VPSLLQ        $0x11, Z1, Z5
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z5, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z5
+	VPROLQ        $0x17, Z5, Z5
+	VPADDQ        Z0, Z5, Z5
+	VPSLLQ        $0x11, Z1, Z6
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z6, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z5, Z6
+	VBROADCASTSD  k000001ff000001ff<>+0(SB), Z7
+	VBROADCASTSD  k0000000100000001<>+0(SB), Z8
+	VPTERNLOGD    $0xea, Z8, Z7, Z6
+	VCVTDQ2PS     Z6, Z6
+	VBROADCASTSD  k3b0000003b000000<>+0(SB), Z7
+	VPSRLD        $0x01, Z4, Z4
+	VCVTDQ2PS     Z4, Z4
+	VFMADD213PS   Z4, Z7, Z6
+	VBROADCASTSD  k4eb504f34eb504f3<>+0(SB), Z4
+	VPSUBD        Z4, Z6, Z4
+	VPSRAD        $0x17, Z4, Z6
+	VCVTDQ2PS     Z6, Z6
+	VBROADCASTSD  kbfb17218bfb17218<>+0(SB), Z7
+	VMULPS        Z7, Z6, Z6
+	VBROADCASTSD  k007fffff007fffff<>+0(SB), Z7
+	VANDPS        Z7, Z4, Z4
+	VBROADCASTSD  k3f3504f33f3504f3<>+0(SB), Z7
+	VPADDD        Z7, Z4, Z4
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z7
+	VSUBPS        Z7, Z4, Z4
+	VBROADCASTSD  kbe2ec323be2ec323<>+0(SB), Z7
+	VMOVUPD       Z7, Z7
+	VBROADCASTSD  k3e921e013e921e01<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kbe995e5cbe995e5c<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  k3ea9c2373ea9c237<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kbecc5948becc5948<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  k3f0001c63f0001c6<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kbf2aabcbbf2aabcb<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kc0000000c0000000<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VFMADD213PS   Z6, Z4, Z7
+	VSQRTPS       Z7, Z4
+	VPSRLD        $0x09, Z5, Z6
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z7
+	VORPS         Z7, Z6, Z6
+	VBROADCASTSD  k3fc000003fc00000<>+0(SB), Z7
+	VSUBPS        Z7, Z6, Z6
+	VPSLLD        $0x1f, Z5, Z5
+	VXORPS        Z5, Z4, Z4
+	VMULPS        Z6, Z6, Z5
+	VBROADCASTSD  k3e60f46e3e60f46e<>+0(SB), Z7
+	VMOVUPD       Z7, Z7
+	VBROADCASTSD  kbfaa7ad0bfaa7ad0<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  k4081de804081de80<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  kc09de9d3c09de9d3<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  k3d9f0a103d9f0a10<>+0(SB), Z8
+	VMOVUPD       Z8, Z8
+	VBROADCASTSD  kbf19298fbf19298f<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VBROADCASTSD  k4023347840233478<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VBROADCASTSD  kc0a55de2c0a55de2<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VBROADCASTSD  k40490fdb40490fdb<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VMULPS        Z6, Z8, Z5
+	VCVTPS2PD     Y4, Z6
+	VCVTPS2PD     Y7, Z8
+	VMULPD        Z8, Z6, Z8
+	VMOVUPD       Z8, (BX)(CX*8)
+	VCVTPS2PD     Y5, Z8
+	VMULPD        Z8, Z6, Z6
+	VMOVUPD       Z6, 128(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VEXTRACTF64X4 $0x01, Z7, Y6
+	VCVTPS2PD     Y6, Z6
+	VMULPD        Z6, Z4, Z6
+	VMOVUPD       Z6, 64(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VMULPD        Z5, Z4, Z4
+	VMOVUPD       Z4, 192(BX)(CX*8)
+	ADDQ          $+32, CX
+
+by1from0_test:
+	CMPQ    CX, SI
+	JLE     by1from0
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 128(DX)
+	VMOVUPD Z3, 192(DX)
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+32(FP)
+	RET
+
+// func addNormals512(state *[4][8]uint64, r []float64, k float64) int
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·addNormals512(SB), NOSPLIT, $0-48
+	XORQ    AX, AX
+	CMPB    ·hasAVX2+0(SB), $0x00
+	JEQ     done
+	MOVQ    r_len+16(FP), AX
+	ANDQ    $-32, AX
+	XORQ    CX, CX
+	MOVQ    state+0(FP), DX
+	MOVQ    r_base+8(FP), BX
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 128(DX), Z2
+	VMOVUPD 192(DX), Z3
+	XORQ    CX, CX
+	LEAQ    -128(AX), SI
+	JMP     by4from0_test
+
+by4from0:
+	VPADDQ        Z3, Z0, Z4
+	VPROLQ        $0x17, Z4, Z4
+	VPADDQ        Z0, Z4, Z4
+	VPSLLQ        $0x11, Z1, Z5
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z5, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z5
+	VPROLQ        $0x17, Z5, Z5
+	VPADDQ        Z0, Z5, Z5
+	VPSLLQ        $0x11, Z1, Z6
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z6, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z6
+	VPROLQ        $0x17, Z6, Z6
+	VPADDQ        Z0, Z6, Z6
+	VPSLLQ        $0x11, Z1, Z7
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z7, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z7
+	VPROLQ        $0x17, Z7, Z7
+	VPADDQ        Z0, Z7, Z7
+	VPSLLQ        $0x11, Z1, Z8
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z8, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z8
+	VPROLQ        $0x17, Z8, Z8
+	VPADDQ        Z0, Z8, Z8
+	VPSLLQ        $0x11, Z1, Z9
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z9, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z9
+	VPROLQ        $0x17, Z9, Z9
+	VPADDQ        Z0, Z9, Z9
+	VPSLLQ        $0x11, Z1, Z10
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z10, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z10
+	VPROLQ        $0x17, Z10, Z10
+	VPADDQ        Z0, Z10, Z10
+	VPSLLQ        $0x11, Z1, Z11
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z11, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z11
+	VPROLQ        $0x17, Z11, Z11
+	VPADDQ        Z0, Z11, Z11
+	VPSLLQ        $0x11, Z1, Z12
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z12, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z5, Z12
+	VMOVUPD       Z7, Z13
+	VMOVUPD       Z9, Z14
+	VMOVUPD       Z11, Z15
+	VBROADCASTSD  k000001ff000001ff<>+0(SB), Z16
+	VBROADCASTSD  k0000000100000001<>+0(SB), Z17
+	VPTERNLOGD    $0xea, Z17, Z16, Z12
+	VPTERNLOGD    $0xea, Z17, Z16, Z13
+	VPTERNLOGD    $0xea, Z17, Z16, Z14
+	VPTERNLOGD    $0xea, Z17, Z16, Z15
+	VCVTDQ2PS     Z12, Z12
+	VCVTDQ2PS     Z13, Z13
+	VCVTDQ2PS     Z14, Z14
+	VCVTDQ2PS     Z15, Z15
+	VBROADCASTSD  k3b0000003b000000<>+0(SB), Z16
+	VPSRLD        $0x01, Z4, Z4
+	VPSRLD        $0x01, Z6, Z6
+	VPSRLD        $0x01, Z8, Z8
+	VPSRLD        $0x01, Z10, Z10
+	VCVTDQ2PS     Z4, Z4
+	VCVTDQ2PS     Z6, Z6
+	VCVTDQ2PS     Z8, Z8
+	VCVTDQ2PS     Z10, Z10
+	VFMADD213PS   Z4, Z16, Z12
+	VFMADD213PS   Z6, Z16, Z13
+	VFMADD213PS   Z8, Z16, Z14
+	VFMADD213PS   Z10, Z16, Z15
+	VBROADCASTSD  k4eb504f34eb504f3<>+0(SB), Z4
+	VPSUBD        Z4, Z12, Z6
+	VPSUBD        Z4, Z13, Z8
+	VPSUBD        Z4, Z14, Z10
+	VPSUBD        Z4, Z15, Z4
+	VPSRAD        $0x17, Z6, Z12
+	VPSRAD        $0x17, Z8, Z13
+	VPSRAD        $0x17, Z10, Z14
+	VPSRAD        $0x17, Z4, Z15
+	VCVTDQ2PS     Z12, Z12
+	VCVTDQ2PS     Z13, Z13
+	VCVTDQ2PS     Z14, Z14
+	VCVTDQ2PS     Z15, Z15
+	VBROADCASTSD  kbfb17218bfb17218<>+0(SB), Z16
+	VMULPS        Z16, Z12, Z12
+	VMULPS        Z16, Z13, Z13
+	VMULPS        Z16, Z14, Z14
+	VMULPS        Z16, Z15, Z15
+	VBROADCASTSD  k007fffff007fffff<>+0(SB), Z16
+	VANDPS        Z16, Z6, Z6
+	VANDPS        Z16, Z8, Z8
+	VANDPS        Z16, Z10, Z10
+	VANDPS        Z16, Z4, Z4
+	VBROADCASTSD  k3f3504f33f3504f3<>+0(SB), Z16
+	VPADDD        Z16, Z6, Z6
+	VPADDD        Z16, Z8, Z8
+	VPADDD        Z16, Z10, Z10
+	VPADDD        Z16, Z4, Z4
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z16
+	VSUBPS        Z16, Z6, Z6
+	VSUBPS        Z16, Z8, Z8
+	VSUBPS        Z16, Z10, Z10
+	VSUBPS        Z16, Z4, Z4
+	VBROADCASTSD  kbe2ec323be2ec323<>+0(SB), Z16
+	VMOVUPD       Z16, Z17
+	VMOVUPD       Z16, Z18
+	VMOVUPD       Z16, Z19
+	VMOVUPD       Z16, Z16
+	VBROADCASTSD  k3e921e013e921e01<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kbe995e5cbe995e5c<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  k3ea9c2373ea9c237<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kbecc5948becc5948<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  k3f0001c63f0001c6<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kbf2aabcbbf2aabcb<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VBROADCASTSD  kc0000000c0000000<>+0(SB), Z20
+	VFMADD213PS   Z20, Z6, Z17
+	VFMADD213PS   Z20, Z8, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z4, Z16
+	VFMADD213PS   Z12, Z6, Z17
+	VFMADD213PS   Z13, Z8, Z18
+	VFMADD213PS   Z14, Z10, Z19
+	VFMADD213PS   Z15, Z4, Z16
+	VSQRTPS       Z17, Z4
+	VSQRTPS       Z18, Z6
+	VSQRTPS       Z19, Z8
+	VSQRTPS       Z16, Z10
+	VPSRLD        $0x09, Z5, Z12
+	VPSRLD        $0x09, Z7, Z13
+	VPSRLD        $0x09, Z9, Z14
+	VPSRLD        $0x09, Z11, Z15
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z16
+	VORPS         Z16, Z12, Z12
+	VORPS         Z16, Z13, Z13
+	VORPS         Z16, Z14, Z14
+	VORPS         Z16, Z15, Z15
+	VBROADCASTSD  k3fc000003fc00000<>+0(SB), Z16
+	VSUBPS        Z16, Z12, Z12
+	VSUBPS        Z16, Z13, Z13
+	VSUBPS        Z16, Z14, Z14
+	VSUBPS        Z16, Z15, Z15
+	VPSLLD        $0x1f, Z5, Z5
+	VPSLLD        $0x1f, Z7, Z7
+	VPSLLD        $0x1f, Z9, Z9
+	VPSLLD        $0x1f, Z11, Z11
+	VXORPS        Z5, Z4, Z4
+	VXORPS        Z7, Z6, Z5
+	VXORPS        Z9, Z8, Z6
+	VXORPS        Z11, Z10, Z7
+	VMULPS        Z12, Z12, Z8
+	VMULPS        Z13, Z13, Z9
+	VMULPS        Z14, Z14, Z10
+	VMULPS        Z15, Z15, Z11
+	VBROADCASTSD  k3e60f46e3e60f46e<>+0(SB), Z16
+	VMOVUPD       Z16, Z17
+	VMOVUPD       Z16, Z18
+	VMOVUPD       Z16, Z19
+	VMOVUPD       Z16, Z16
+	VBROADCASTSD  kbfaa7ad0bfaa7ad0<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  k4081de804081de80<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  kc09de9d3c09de9d3<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z20
+	VFMADD213PS   Z20, Z8, Z17
+	VFMADD213PS   Z20, Z9, Z18
+	VFMADD213PS   Z20, Z10, Z19
+	VFMADD213PS   Z20, Z11, Z16
+	VBROADCASTSD  k3d9f0a103d9f0a10<>+0(SB), Z20
+	VMOVUPD       Z20, Z21
+	VMOVUPD       Z20, Z22
+	VMOVUPD       Z20, Z23
+	VMOVUPD       Z20, Z20
+	VBROADCASTSD  kbf19298fbf19298f<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VBROADCASTSD  k4023347840233478<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VBROADCASTSD  kc0a55de2c0a55de2<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VBROADCASTSD  k40490fdb40490fdb<>+0(SB), Z24
+	VFMADD213PS   Z24, Z8, Z21
+	VFMADD213PS   Z24, Z9, Z22
+	VFMADD213PS   Z24, Z10, Z23
+	VFMADD213PS   Z24, Z11, Z20
+	VMULPS        Z12, Z21, Z8
+	VMULPS        Z13, Z22, Z9
+	VMULPS        Z14, Z23, Z10
+	VMULPS        Z15, Z20, Z11
+	VCVTPS2PD     Y4, Z12
+	VCVTPS2PD     Y5, Z13
+	VCVTPS2PD     Y6, Z14
+	VCVTPS2PD     Y7, Z15
+	VCVTPS2PD     Y17, Z20
+	VCVTPS2PD     Y18, Z21
+	VCVTPS2PD     Y19, Z22
+	VCVTPS2PD     Y16, Z23
+	VMULPD        Z20, Z12, Z20
+	VMULPD        Z21, Z13, Z21
+	VMULPD        Z22, Z14, Z22
+	VMULPD        Z23, Z15, Z23
+	VBROADCASTSD  k+32(FP), Z24
+	VFMADD213PD   (BX)(CX*8), Z24, Z20
+	VFMADD213PD   256(BX)(CX*8), Z24, Z21
+	VFMADD213PD   512(BX)(CX*8), Z24, Z22
+	VFMADD213PD   768(BX)(CX*8), Z24, Z23
+	VMOVUPD       Z20, (BX)(CX*8)
+	VMOVUPD       Z21, 256(BX)(CX*8)
+	VMOVUPD       Z22, 512(BX)(CX*8)
+	VMOVUPD       Z23, 768(BX)(CX*8)
+	VCVTPS2PD     Y8, Z20
+	VCVTPS2PD     Y9, Z21
+	VCVTPS2PD     Y10, Z22
+	VCVTPS2PD     Y11, Z23
+	VMULPD        Z20, Z12, Z12
+	VMULPD        Z21, Z13, Z13
+	VMULPD        Z22, Z14, Z14
+	VMULPD        Z23, Z15, Z15
+	VBROADCASTSD  k+32(FP), Z20
+	VFMADD213PD   128(BX)(CX*8), Z20, Z12
+	VFMADD213PD   384(BX)(CX*8), Z20, Z13
+	VFMADD213PD   640(BX)(CX*8), Z20, Z14
+	VFMADD213PD   896(BX)(CX*8), Z20, Z15
+	VMOVUPD       Z12, 128(BX)(CX*8)
+	VMOVUPD       Z13, 384(BX)(CX*8)
+	VMOVUPD       Z14, 640(BX)(CX*8)
+	VMOVUPD       Z15, 896(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VEXTRACTF64X4 $0x01, Z6, Y6
+	VEXTRACTF64X4 $0x01, Z7, Y7
+	VCVTPS2PD     Y4, Z4
+	VCVTPS2PD     Y5, Z5
+	VCVTPS2PD     Y6, Z6
+	VCVTPS2PD     Y7, Z7
+	VEXTRACTF64X4 $0x01, Z17, Y12
+	VEXTRACTF64X4 $0x01, Z18, Y13
+	VEXTRACTF64X4 $0x01, Z19, Y14
+	VEXTRACTF64X4 $0x01, Z16, Y15
+	VCVTPS2PD     Y12, Z12
+	VCVTPS2PD     Y13, Z13
+	VCVTPS2PD     Y14, Z14
+	VCVTPS2PD     Y15, Z15
+	VMULPD        Z12, Z4, Z12
+	VMULPD        Z13, Z5, Z13
+	VMULPD        Z14, Z6, Z14
+	VMULPD        Z15, Z7, Z15
+	VBROADCASTSD  k+32(FP), Z16
+	VFMADD213PD   64(BX)(CX*8), Z16, Z12
+	VFMADD213PD   320(BX)(CX*8), Z16, Z13
+	VFMADD213PD   576(BX)(CX*8), Z16, Z14
+	VFMADD213PD   832(BX)(CX*8), Z16, Z15
+	VMOVUPD       Z12, 64(BX)(CX*8)
+	VMOVUPD       Z13, 320(BX)(CX*8)
+	VMOVUPD       Z14, 576(BX)(CX*8)
+	VMOVUPD       Z15, 832(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z8, Y8
+	VEXTRACTF64X4 $0x01, Z9, Y9
+	VEXTRACTF64X4 $0x01, Z10, Y10
+	VEXTRACTF64X4 $0x01, Z11, Y11
+	VCVTPS2PD     Y8, Z8
+	VCVTPS2PD     Y9, Z9
+	VCVTPS2PD     Y10, Z10
+	VCVTPS2PD     Y11, Z11
+	VMULPD        Z8, Z4, Z4
+	VMULPD        Z9, Z5, Z5
+	VMULPD        Z10, Z6, Z6
+	VMULPD        Z11, Z7, Z7
+	VBROADCASTSD  k+32(FP), Z8
+	VFMADD213PD   192(BX)(CX*8), Z8, Z4
+	VFMADD213PD   448(BX)(CX*8), Z8, Z5
+	VFMADD213PD   704(BX)(CX*8), Z8, Z6
+	VFMADD213PD   960(BX)(CX*8), Z8, Z7
+	VMOVUPD       Z4, 192(BX)(CX*8)
+	VMOVUPD       Z5, 448(BX)(CX*8)
+	VMOVUPD       Z6, 704(BX)(CX*8)
+	VMOVUPD       Z7, 960(BX)(CX*8)
+	ADDQ          $+128, CX
+
+by4from0_test:
+	CMPQ CX, SI
+	JLE  by4from0
+	LEAQ -32(AX), SI
+	JMP  by1from0_test
+
+by1from0:
+	VPADDQ        Z3, Z0, Z4
+	VPROLQ        $0x17, Z4, Z4
+	VPADDQ        Z0, Z4, Z4
+	VPSLLQ        $0x11, Z1, Z5
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z5, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VPADDQ        Z3, Z0, Z5
+	VPROLQ        $0x17, Z5, Z5
+	VPADDQ        Z0, Z5, Z5
+	VPSLLQ        $0x11, Z1, Z6
+	VXORPD        Z1, Z3, Z3
+	VPTERNLOGQ    $0x96, Z0, Z2, Z1
+	VPTERNLOGQ    $0x96, Z6, Z0, Z2
+	VXORPD        Z3, Z0, Z0
+	VPROLQ        $0x2d, Z3, Z3
+	VMOVUPD       Z5, Z6
+	VBROADCASTSD  k000001ff000001ff<>+0(SB), Z7
+	VBROADCASTSD  k0000000100000001<>+0(SB), Z8
+	VPTERNLOGD    $0xea, Z8, Z7, Z6
+	VCVTDQ2PS     Z6, Z6
+	VBROADCASTSD  k3b0000003b000000<>+0(SB), Z7
+	VPSRLD        $0x01, Z4, Z4
+	VCVTDQ2PS     Z4, Z4
+	VFMADD213PS   Z4, Z7, Z6
+	VBROADCASTSD  k4eb504f34eb504f3<>+0(SB), Z4
+	VPSUBD        Z4, Z6, Z4
+	VPSRAD        $0x17, Z4, Z6
+	VCVTDQ2PS     Z6, Z6
+	VBROADCASTSD  kbfb17218bfb17218<>+0(SB), Z7
+	VMULPS        Z7, Z6, Z6
+	VBROADCASTSD  k007fffff007fffff<>+0(SB), Z7
+	VANDPS        Z7, Z4, Z4
+	VBROADCASTSD  k3f3504f33f3504f3<>+0(SB), Z7
+	VPADDD        Z7, Z4, Z4
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z7
+	VSUBPS        Z7, Z4, Z4
+	VBROADCASTSD  kbe2ec323be2ec323<>+0(SB), Z7
+	VMOVUPD       Z7, Z7
+	VBROADCASTSD  k3e921e013e921e01<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kbe995e5cbe995e5c<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  k3ea9c2373ea9c237<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kbecc5948becc5948<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  k3f0001c63f0001c6<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kbf2aabcbbf2aabcb<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VBROADCASTSD  kc0000000c0000000<>+0(SB), Z8
+	VFMADD213PS   Z8, Z4, Z7
+	VFMADD213PS   Z6, Z4, Z7
+	VSQRTPS       Z7, Z4
+	VPSRLD        $0x09, Z5, Z6
+	VBROADCASTSD  k3f8000003f800000<>+0(SB), Z7
+	VORPS         Z7, Z6, Z6
+	VBROADCASTSD  k3fc000003fc00000<>+0(SB), Z7
+	VSUBPS        Z7, Z6, Z6
+	VPSLLD        $0x1f, Z5, Z5
+	VXORPS        Z5, Z4, Z4
+	VMULPS        Z6, Z6, Z5
+	VBROADCASTSD  k3e60f46e3e60f46e<>+0(SB), Z7
+	VMOVUPD       Z7, Z7
+	VBROADCASTSD  kbfaa7ad0bfaa7ad0<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  k4081de804081de80<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  kc09de9d3c09de9d3<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  k3f7fffff3f7fffff<>+0(SB), Z8
+	VFMADD213PS   Z8, Z5, Z7
+	VBROADCASTSD  k3d9f0a103d9f0a10<>+0(SB), Z8
+	VMOVUPD       Z8, Z8
+	VBROADCASTSD  kbf19298fbf19298f<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VBROADCASTSD  k4023347840233478<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VBROADCASTSD  kc0a55de2c0a55de2<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VBROADCASTSD  k40490fdb40490fdb<>+0(SB), Z9
+	VFMADD213PS   Z9, Z5, Z8
+	VMULPS        Z6, Z8, Z5
+	VCVTPS2PD     Y4, Z6
+	VCVTPS2PD     Y7, Z8
+	VMULPD        Z8, Z6, Z8
+	VBROADCASTSD  k+32(FP), Z9
+	VFMADD213PD   (BX)(CX*8), Z9, Z8
+	VMOVUPD       Z8, (BX)(CX*8)
+	VCVTPS2PD     Y5, Z8
+	VMULPD        Z8, Z6, Z6
+	VBROADCASTSD  k+32(FP), Z8
+	VFMADD213PD   128(BX)(CX*8), Z8, Z6
+	VMOVUPD       Z6, 128(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z4, Y4
+	VCVTPS2PD     Y4, Z4
+	VEXTRACTF64X4 $0x01, Z7, Y6
+	VCVTPS2PD     Y6, Z6
+	VMULPD        Z6, Z4, Z6
+	VBROADCASTSD  k+32(FP), Z7
+	VFMADD213PD   64(BX)(CX*8), Z7, Z6
+	VMOVUPD       Z6, 64(BX)(CX*8)
+	VEXTRACTF64X4 $0x01, Z5, Y5
+	VCVTPS2PD     Y5, Z5
+	VMULPD        Z5, Z4, Z4
+	VBROADCASTSD  k+32(FP), Z5
+	VFMADD213PD   192(BX)(CX*8), Z5, Z4
+	VMOVUPD       Z4, 192(BX)(CX*8)
+	ADDQ          $+32, CX
+
+by1from0_test:
+	CMPQ    CX, SI
+	JLE     by1from0
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 128(DX)
+	VMOVUPD Z3, 192(DX)
+	VZEROUPPER
+
+done:
+	MOVQ AX, ret+40(FP)
 	RET
 
 // func uniforms(state *[4][8]uint64, r []float64) int
@@ -1896,80 +4882,84 @@ TEXT ·uniforms(SB), NOSPLIT, $0-40
 	VMOVUPD 192(DX), Y3
 	XORQ    CX, CX
 	LEAQ    -16(AX), SI
-	JMP     wide0_test
+	JMP     by2from0_test
 
-wide0:
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VPSRLQ  $0x0c, Y4, Y4
-	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
-	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
-	VMOVUPD Y4, (BX)(CX*8)
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VPSRLQ  $0x0c, Y4, Y4
-	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
-	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
-	VMOVUPD Y4, 64(BX)(CX*8)
-	ADDQ    $0x10, CX
+by2from0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VPSRLQ       $0x0c, Y4, Y4
+	VPSRLQ       $0x0c, Y5, Y5
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y6
+	VORPD        Y6, Y4, Y4
+	VORPD        Y6, Y5, Y5
+	VBROADCASTSD k3fefffffffffffff<>+0(SB), Y6
+	VSUBPD       Y6, Y4, Y4
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPD      Y4, (BX)(CX*8)
+	VMOVUPD      Y5, 64(BX)(CX*8)
+	ADDQ         $+16, CX
 
-wide0_test:
+by2from0_test:
 	CMPQ CX, SI
-	JLE  wide0
+	JLE  by2from0
 	LEAQ -8(AX), SI
-	JMP  narrow0_test
+	JMP  by1from0_test
 
-narrow0:
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VPSRLQ  $0x0c, Y4, Y4
-	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
-	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
-	VMOVUPD Y4, (BX)(CX*8)
-	ADDQ    $0x08, CX
+by1from0:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPSRLQ       $0x0c, Y4, Y4
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y5
+	VORPD        Y5, Y4, Y4
+	VBROADCASTSD k3fefffffffffffff<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVUPD      Y4, (BX)(CX*8)
+	ADDQ         $+8, CX
 
-narrow0_test:
+by1from0_test:
 	CMPQ    CX, SI
-	JLE     narrow0
+	JLE     by1from0
 	VMOVUPD Y0, (DX)
 	VMOVUPD Y1, 64(DX)
 	VMOVUPD Y2, 128(DX)
@@ -1980,80 +4970,84 @@ narrow0_test:
 	VMOVUPD 224(DX), Y3
 	XORQ    CX, CX
 	LEAQ    -16(AX), SI
-	JMP     wide4_test
+	JMP     by2from32_test
 
-wide4:
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VPSRLQ  $0x0c, Y4, Y4
-	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
-	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
-	VMOVUPD Y4, 32(BX)(CX*8)
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VPSRLQ  $0x0c, Y4, Y4
-	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
-	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
-	VMOVUPD Y4, 96(BX)(CX*8)
-	ADDQ    $0x10, CX
+by2from32:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPADDQ       Y3, Y0, Y5
+	VPSLLQ       $0x17, Y5, Y6
+	VPSRLQ       $0x29, Y5, Y5
+	VORPD        Y5, Y6, Y5
+	VPADDQ       Y0, Y5, Y5
+	VPSLLQ       $0x11, Y1, Y6
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y7
+	VXORPD       Y1, Y7, Y1
+	VXORPD       Y6, Y0, Y6
+	VXORPD       Y2, Y6, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y6
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y6, Y3
+	VPSRLQ       $0x0c, Y4, Y4
+	VPSRLQ       $0x0c, Y5, Y5
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y6
+	VORPD        Y6, Y4, Y4
+	VORPD        Y6, Y5, Y5
+	VBROADCASTSD k3fefffffffffffff<>+0(SB), Y6
+	VSUBPD       Y6, Y4, Y4
+	VSUBPD       Y6, Y5, Y5
+	VMOVUPD      Y4, 32(BX)(CX*8)
+	VMOVUPD      Y5, 96(BX)(CX*8)
+	ADDQ         $+16, CX
 
-wide4_test:
+by2from32_test:
 	CMPQ CX, SI
-	JLE  wide4
+	JLE  by2from32
 	LEAQ -8(AX), SI
-	JMP  narrow4_test
+	JMP  by1from32_test
 
-narrow4:
-	VPADDQ  Y3, Y0, Y4
-	VPSLLQ  $0x17, Y4, Y5
-	VPSRLQ  $0x29, Y4, Y4
-	VORPD   Y4, Y5, Y4
-	VPADDQ  Y0, Y4, Y4
-	VPSLLQ  $0x11, Y1, Y5
-	VXORPD  Y0, Y2, Y2
-	VXORPD  Y1, Y3, Y3
-	VXORPD  Y2, Y1, Y1
-	VXORPD  Y3, Y0, Y0
-	VXORPD  Y5, Y2, Y2
-	VPSLLQ  $0x2d, Y3, Y5
-	VPSRLQ  $0x13, Y3, Y3
-	VORPD   Y3, Y5, Y3
-	VMOVUPD Y3, Y3
-	VPSRLQ  $0x0c, Y4, Y4
-	VORPD   k3ff0000000000000<>+0(SB), Y4, Y4
-	VSUBPD  k3fefffffffffffff<>+0(SB), Y4, Y4
-	VMOVUPD Y4, 32(BX)(CX*8)
-	ADDQ    $0x08, CX
+by1from32:
+	VPADDQ       Y3, Y0, Y4
+	VPSLLQ       $0x17, Y4, Y5
+	VPSRLQ       $0x29, Y4, Y4
+	VORPD        Y4, Y5, Y4
+	VPADDQ       Y0, Y4, Y4
+	VPSLLQ       $0x11, Y1, Y5
+	VXORPD       Y1, Y3, Y3
+	VXORPD       Y0, Y2, Y6
+	VXORPD       Y1, Y6, Y1
+	VXORPD       Y5, Y0, Y5
+	VXORPD       Y2, Y5, Y2
+	VXORPD       Y3, Y0, Y0
+	VPSLLQ       $0x2d, Y3, Y5
+	VPSRLQ       $0x13, Y3, Y3
+	VORPD        Y3, Y5, Y3
+	VPSRLQ       $0x0c, Y4, Y4
+	VBROADCASTSD k3ff0000000000000<>+0(SB), Y5
+	VORPD        Y5, Y4, Y4
+	VBROADCASTSD k3fefffffffffffff<>+0(SB), Y5
+	VSUBPD       Y5, Y4, Y4
+	VMOVUPD      Y4, 32(BX)(CX*8)
+	ADDQ         $+8, CX
 
-narrow4_test:
+by1from32_test:
 	CMPQ    CX, SI
-	JLE     narrow4
+	JLE     by1from32
 	VMOVUPD Y0, 32(DX)
 	VMOVUPD Y1, 96(DX)
 	VMOVUPD Y2, 160(DX)
@@ -2065,1311 +5059,7 @@ done:
 	RET
 
 DATA k3fefffffffffffff<>+0(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+8(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+16(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+24(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+32(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+40(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+48(SB)/8, $0x3fefffffffffffff
-DATA k3fefffffffffffff<>+56(SB)/8, $0x3fefffffffffffff
-GLOBL k3fefffffffffffff<>(SB), RODATA|NOPTR, $64
-
-// func normals256(state *[4][8]uint64, r []float64) int
-// Requires: AVX, AVX2
-TEXT ·normals256(SB), NOSPLIT, $0-40
-	XORQ    AX, AX
-	CMPB    ·hasAVX2+0(SB), $0x00
-	JEQ     done
-	MOVQ    r_len+16(FP), AX
-	ANDQ    $-32, AX
-	XORQ    CX, CX
-	MOVQ    state+0(FP), DX
-	MOVQ    r_base+8(FP), BX
-	VMOVUPD (DX), Y0
-	VMOVUPD 64(DX), Y1
-	VMOVUPD 128(DX), Y2
-	VMOVUPD 192(DX), Y3
-	XORQ    CX, CX
-	LEAQ    -64(AX), SI
-	JMP     wide0_test
-
-wide0:
-	VPADDQ       Y3, Y0, Y4
-	VPSLLQ       $0x17, Y4, Y5
-	VPSRLQ       $0x29, Y4, Y4
-	VORPD        Y4, Y5, Y4
-	VPADDQ       Y0, Y4, Y4
-	VPSLLQ       $0x11, Y1, Y5
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y5, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y5
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y5, Y3
-	VMOVUPD      Y3, Y3
-	VPADDQ       Y3, Y0, Y5
-	VPSLLQ       $0x17, Y5, Y6
-	VPSRLQ       $0x29, Y5, Y5
-	VORPD        Y5, Y6, Y5
-	VPADDQ       Y0, Y5, Y5
-	VPSLLQ       $0x11, Y1, Y6
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y6, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y6
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y6, Y3
-	VMOVUPD      Y3, Y3
-	VANDPS       k000001ff000001ff<>+0(SB), Y5, Y6
-	VORPS        k0000000100000001<>+0(SB), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPSRLD       $0x01, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VPADDQ       Y3, Y0, Y6
-	VPSLLQ       $0x17, Y6, Y7
-	VPSRLQ       $0x29, Y6, Y6
-	VORPD        Y6, Y7, Y6
-	VPADDQ       Y0, Y6, Y6
-	VPSLLQ       $0x11, Y1, Y7
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y7, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y7
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y7, Y3
-	VMOVUPD      Y3, Y3
-	VPADDQ       Y3, Y0, Y7
-	VPSLLQ       $0x17, Y7, Y8
-	VPSRLQ       $0x29, Y7, Y7
-	VORPD        Y7, Y8, Y7
-	VPADDQ       Y0, Y7, Y7
-	VPSLLQ       $0x11, Y1, Y8
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y8, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y8
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y8, Y3
-	VMOVUPD      Y3, Y3
-	VANDPS       k000001ff000001ff<>+0(SB), Y7, Y8
-	VORPS        k0000000100000001<>+0(SB), Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VPSRLD       $0x01, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       k3b0000003b000000<>+0(SB), Y8, Y8
-	VADDPS       Y8, Y6, Y6
-	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
-	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y8
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y8, Y8
-	VSUBPS       k3f8000003f800000<>+0(SB), Y8, Y8
-	VANDPS       k007fffff007fffff<>+0(SB), Y6, Y9
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y9, Y9
-	VSUBPS       k3f8000003f800000<>+0(SB), Y9, Y9
-	VMULPS       kbe2ec323be2ec323<>+0(SB), Y8, Y10
-	VADDPS       k3e921e013e921e01<>+0(SB), Y10, Y10
-	VMULPS       kbe2ec323be2ec323<>+0(SB), Y9, Y11
-	VADDPS       k3e921e013e921e01<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kbecc5948becc5948<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kbecc5948becc5948<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kc0000000c0000000<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kc0000000c0000000<>+0(SB), Y11, Y11
-	VPSRAD       $0x17, Y4, Y4
-	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y8, Y10, Y8
-	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
-	VADDPS       Y4, Y8, Y4
-	VSQRTPS      Y4, Y4
-	VPSLLD       $0x1f, Y5, Y8
-	VXORPS       Y8, Y4, Y4
-	VPSRAD       $0x17, Y6, Y6
-	VPSUBD       k0000001f0000001f<>+0(SB), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y9, Y11, Y8
-	VMULPS       kbfb17218bfb17218<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y8, Y6
-	VSQRTPS      Y6, Y6
-	VPSLLD       $0x1f, Y7, Y8
-	VXORPS       Y8, Y6, Y6
-	VPSRLD       $0x09, Y5, Y5
-	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
-	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
-	VPSRLD       $0x09, Y7, Y7
-	VORPS        k3f8000003f800000<>+0(SB), Y7, Y7
-	VSUBPS       k3fc000003fc00000<>+0(SB), Y7, Y7
-	VMULPS       Y5, Y5, Y8
-	VMULPS       Y7, Y7, Y9
-	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y8, Y10
-	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y10, Y10
-	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y9, Y11
-	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k4081de804081de80<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k4081de804081de80<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
-	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y8, Y12
-	VADDPS       kbf19298fbf19298f<>+0(SB), Y12, Y12
-	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y9, Y13
-	VADDPS       kbf19298fbf19298f<>+0(SB), Y13, Y13
-	VMULPS       Y8, Y12, Y12
-	VADDPS       k4023347840233478<>+0(SB), Y12, Y12
-	VMULPS       Y9, Y13, Y13
-	VADDPS       k4023347840233478<>+0(SB), Y13, Y13
-	VMULPS       Y8, Y12, Y12
-	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y12, Y12
-	VMULPS       Y9, Y13, Y13
-	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y13, Y13
-	VMULPS       Y8, Y12, Y8
-	VADDPS       k40490fdb40490fdb<>+0(SB), Y8, Y8
-	VMULPS       Y9, Y13, Y9
-	VADDPS       k40490fdb40490fdb<>+0(SB), Y9, Y9
-	VMULPS       Y5, Y8, Y5
-	VCVTPS2PD    X4, Y8
-	VCVTPS2PD    X10, Y12
-	VMULPD       Y12, Y8, Y12
-	VMOVUPD      Y12, (BX)(CX*8)
-	VCVTPS2PD    X5, Y12
-	VMULPD       Y12, Y8, Y8
-	VMOVUPD      Y8, 128(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VEXTRACTF128 $0x01, Y10, X8
-	VCVTPS2PD    X8, Y8
-	VMULPD       Y8, Y4, Y8
-	VMOVUPD      Y8, 32(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPD      Y4, 160(BX)(CX*8)
-	VMULPS       Y7, Y9, Y4
-	VCVTPS2PD    X6, Y5
-	VCVTPS2PD    X11, Y7
-	VMULPD       Y7, Y5, Y7
-	VMOVUPD      Y7, 256(BX)(CX*8)
-	VCVTPS2PD    X4, Y7
-	VMULPD       Y7, Y5, Y5
-	VMOVUPD      Y5, 384(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y6, X5
-	VCVTPS2PD    X5, Y5
-	VEXTRACTF128 $0x01, Y11, X6
-	VCVTPS2PD    X6, Y6
-	VMULPD       Y6, Y5, Y6
-	VMOVUPD      Y6, 288(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VMULPD       Y4, Y5, Y4
-	VMOVUPD      Y4, 416(BX)(CX*8)
-	ADDQ         $0x40, CX
-
-wide0_test:
-	CMPQ CX, SI
-	JLE  wide0
-	LEAQ -32(AX), SI
-	JMP  narrow0_test
-
-narrow0:
-	VPADDQ       Y3, Y0, Y4
-	VPSLLQ       $0x17, Y4, Y5
-	VPSRLQ       $0x29, Y4, Y4
-	VORPD        Y4, Y5, Y4
-	VPADDQ       Y0, Y4, Y4
-	VPSLLQ       $0x11, Y1, Y5
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y5, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y5
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y5, Y3
-	VMOVUPD      Y3, Y3
-	VPADDQ       Y3, Y0, Y5
-	VPSLLQ       $0x17, Y5, Y6
-	VPSRLQ       $0x29, Y5, Y5
-	VORPD        Y5, Y6, Y5
-	VPADDQ       Y0, Y5, Y5
-	VPSLLQ       $0x11, Y1, Y6
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y6, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y6
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y6, Y3
-	VMOVUPD      Y3, Y3
-	VANDPS       k000001ff000001ff<>+0(SB), Y5, Y6
-	VORPS        k0000000100000001<>+0(SB), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPSRLD       $0x01, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y6
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
-	VSUBPS       k3f8000003f800000<>+0(SB), Y6, Y6
-	VMULPS       kbe2ec323be2ec323<>+0(SB), Y6, Y7
-	VADDPS       k3e921e013e921e01<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kbecc5948becc5948<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kc0000000c0000000<>+0(SB), Y7, Y7
-	VPSRAD       $0x17, Y4, Y4
-	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y6, Y7, Y6
-	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
-	VADDPS       Y4, Y6, Y4
-	VSQRTPS      Y4, Y4
-	VPSLLD       $0x1f, Y5, Y6
-	VXORPS       Y6, Y4, Y4
-	VPSRLD       $0x09, Y5, Y5
-	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
-	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
-	VMULPS       Y5, Y5, Y6
-	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y6, Y7
-	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k4081de804081de80<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y6, Y8
-	VADDPS       kbf19298fbf19298f<>+0(SB), Y8, Y8
-	VMULPS       Y6, Y8, Y8
-	VADDPS       k4023347840233478<>+0(SB), Y8, Y8
-	VMULPS       Y6, Y8, Y8
-	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y8, Y8
-	VMULPS       Y6, Y8, Y6
-	VADDPS       k40490fdb40490fdb<>+0(SB), Y6, Y6
-	VMULPS       Y5, Y6, Y5
-	VCVTPS2PD    X4, Y6
-	VCVTPS2PD    X7, Y8
-	VMULPD       Y8, Y6, Y8
-	VMOVUPD      Y8, (BX)(CX*8)
-	VCVTPS2PD    X5, Y8
-	VMULPD       Y8, Y6, Y6
-	VMOVUPD      Y6, 128(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VEXTRACTF128 $0x01, Y7, X6
-	VCVTPS2PD    X6, Y6
-	VMULPD       Y6, Y4, Y6
-	VMOVUPD      Y6, 32(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPD      Y4, 160(BX)(CX*8)
-	ADDQ         $0x20, CX
-
-narrow0_test:
-	CMPQ    CX, SI
-	JLE     narrow0
-	VMOVUPD Y0, (DX)
-	VMOVUPD Y1, 64(DX)
-	VMOVUPD Y2, 128(DX)
-	VMOVUPD Y3, 192(DX)
-	VMOVUPD 32(DX), Y0
-	VMOVUPD 96(DX), Y1
-	VMOVUPD 160(DX), Y2
-	VMOVUPD 224(DX), Y3
-	XORQ    CX, CX
-	LEAQ    -64(AX), SI
-	JMP     wide4_test
-
-wide4:
-	VPADDQ       Y3, Y0, Y4
-	VPSLLQ       $0x17, Y4, Y5
-	VPSRLQ       $0x29, Y4, Y4
-	VORPD        Y4, Y5, Y4
-	VPADDQ       Y0, Y4, Y4
-	VPSLLQ       $0x11, Y1, Y5
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y5, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y5
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y5, Y3
-	VMOVUPD      Y3, Y3
-	VPADDQ       Y3, Y0, Y5
-	VPSLLQ       $0x17, Y5, Y6
-	VPSRLQ       $0x29, Y5, Y5
-	VORPD        Y5, Y6, Y5
-	VPADDQ       Y0, Y5, Y5
-	VPSLLQ       $0x11, Y1, Y6
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y6, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y6
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y6, Y3
-	VMOVUPD      Y3, Y3
-	VANDPS       k000001ff000001ff<>+0(SB), Y5, Y6
-	VORPS        k0000000100000001<>+0(SB), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPSRLD       $0x01, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VPADDQ       Y3, Y0, Y6
-	VPSLLQ       $0x17, Y6, Y7
-	VPSRLQ       $0x29, Y6, Y6
-	VORPD        Y6, Y7, Y6
-	VPADDQ       Y0, Y6, Y6
-	VPSLLQ       $0x11, Y1, Y7
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y7, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y7
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y7, Y3
-	VMOVUPD      Y3, Y3
-	VPADDQ       Y3, Y0, Y7
-	VPSLLQ       $0x17, Y7, Y8
-	VPSRLQ       $0x29, Y7, Y7
-	VORPD        Y7, Y8, Y7
-	VPADDQ       Y0, Y7, Y7
-	VPSLLQ       $0x11, Y1, Y8
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y8, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y8
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y8, Y3
-	VMOVUPD      Y3, Y3
-	VANDPS       k000001ff000001ff<>+0(SB), Y7, Y8
-	VORPS        k0000000100000001<>+0(SB), Y8, Y8
-	VCVTDQ2PS    Y8, Y8
-	VPSRLD       $0x01, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       k3b0000003b000000<>+0(SB), Y8, Y8
-	VADDPS       Y8, Y6, Y6
-	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
-	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y8
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y8, Y8
-	VSUBPS       k3f8000003f800000<>+0(SB), Y8, Y8
-	VANDPS       k007fffff007fffff<>+0(SB), Y6, Y9
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y9, Y9
-	VSUBPS       k3f8000003f800000<>+0(SB), Y9, Y9
-	VMULPS       kbe2ec323be2ec323<>+0(SB), Y8, Y10
-	VADDPS       k3e921e013e921e01<>+0(SB), Y10, Y10
-	VMULPS       kbe2ec323be2ec323<>+0(SB), Y9, Y11
-	VADDPS       k3e921e013e921e01<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kbecc5948becc5948<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kbecc5948becc5948<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kc0000000c0000000<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kc0000000c0000000<>+0(SB), Y11, Y11
-	VPSRAD       $0x17, Y4, Y4
-	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y8, Y10, Y8
-	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
-	VADDPS       Y4, Y8, Y4
-	VSQRTPS      Y4, Y4
-	VPSLLD       $0x1f, Y5, Y8
-	VXORPS       Y8, Y4, Y4
-	VPSRAD       $0x17, Y6, Y6
-	VPSUBD       k0000001f0000001f<>+0(SB), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y9, Y11, Y8
-	VMULPS       kbfb17218bfb17218<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y8, Y6
-	VSQRTPS      Y6, Y6
-	VPSLLD       $0x1f, Y7, Y8
-	VXORPS       Y8, Y6, Y6
-	VPSRLD       $0x09, Y5, Y5
-	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
-	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
-	VPSRLD       $0x09, Y7, Y7
-	VORPS        k3f8000003f800000<>+0(SB), Y7, Y7
-	VSUBPS       k3fc000003fc00000<>+0(SB), Y7, Y7
-	VMULPS       Y5, Y5, Y8
-	VMULPS       Y7, Y7, Y9
-	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y8, Y10
-	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y10, Y10
-	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y9, Y11
-	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k4081de804081de80<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k4081de804081de80<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y11, Y11
-	VMULPS       Y8, Y10, Y10
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y10, Y10
-	VMULPS       Y9, Y11, Y11
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y11, Y11
-	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y8, Y12
-	VADDPS       kbf19298fbf19298f<>+0(SB), Y12, Y12
-	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y9, Y13
-	VADDPS       kbf19298fbf19298f<>+0(SB), Y13, Y13
-	VMULPS       Y8, Y12, Y12
-	VADDPS       k4023347840233478<>+0(SB), Y12, Y12
-	VMULPS       Y9, Y13, Y13
-	VADDPS       k4023347840233478<>+0(SB), Y13, Y13
-	VMULPS       Y8, Y12, Y12
-	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y12, Y12
-	VMULPS       Y9, Y13, Y13
-	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y13, Y13
-	VMULPS       Y8, Y12, Y8
-	VADDPS       k40490fdb40490fdb<>+0(SB), Y8, Y8
-	VMULPS       Y9, Y13, Y9
-	VADDPS       k40490fdb40490fdb<>+0(SB), Y9, Y9
-	VMULPS       Y5, Y8, Y5
-	VCVTPS2PD    X4, Y8
-	VCVTPS2PD    X10, Y12
-	VMULPD       Y12, Y8, Y12
-	VMOVUPD      Y12, 64(BX)(CX*8)
-	VCVTPS2PD    X5, Y12
-	VMULPD       Y12, Y8, Y8
-	VMOVUPD      Y8, 192(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VEXTRACTF128 $0x01, Y10, X8
-	VCVTPS2PD    X8, Y8
-	VMULPD       Y8, Y4, Y8
-	VMOVUPD      Y8, 96(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPD      Y4, 224(BX)(CX*8)
-	VMULPS       Y7, Y9, Y4
-	VCVTPS2PD    X6, Y5
-	VCVTPS2PD    X11, Y7
-	VMULPD       Y7, Y5, Y7
-	VMOVUPD      Y7, 320(BX)(CX*8)
-	VCVTPS2PD    X4, Y7
-	VMULPD       Y7, Y5, Y5
-	VMOVUPD      Y5, 448(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y6, X5
-	VCVTPS2PD    X5, Y5
-	VEXTRACTF128 $0x01, Y11, X6
-	VCVTPS2PD    X6, Y6
-	VMULPD       Y6, Y5, Y6
-	VMOVUPD      Y6, 352(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VMULPD       Y4, Y5, Y4
-	VMOVUPD      Y4, 480(BX)(CX*8)
-	ADDQ         $0x40, CX
-
-wide4_test:
-	CMPQ CX, SI
-	JLE  wide4
-	LEAQ -32(AX), SI
-	JMP  narrow4_test
-
-narrow4:
-	VPADDQ       Y3, Y0, Y4
-	VPSLLQ       $0x17, Y4, Y5
-	VPSRLQ       $0x29, Y4, Y4
-	VORPD        Y4, Y5, Y4
-	VPADDQ       Y0, Y4, Y4
-	VPSLLQ       $0x11, Y1, Y5
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y5, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y5
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y5, Y3
-	VMOVUPD      Y3, Y3
-	VPADDQ       Y3, Y0, Y5
-	VPSLLQ       $0x17, Y5, Y6
-	VPSRLQ       $0x29, Y5, Y5
-	VORPD        Y5, Y6, Y5
-	VPADDQ       Y0, Y5, Y5
-	VPSLLQ       $0x11, Y1, Y6
-	VXORPD       Y0, Y2, Y2
-	VXORPD       Y1, Y3, Y3
-	VXORPD       Y2, Y1, Y1
-	VXORPD       Y3, Y0, Y0
-	VXORPD       Y6, Y2, Y2
-	VPSLLQ       $0x2d, Y3, Y6
-	VPSRLQ       $0x13, Y3, Y3
-	VORPD        Y3, Y6, Y3
-	VMOVUPD      Y3, Y3
-	VANDPS       k000001ff000001ff<>+0(SB), Y5, Y6
-	VORPS        k0000000100000001<>+0(SB), Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VPSRLD       $0x01, Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       k3b0000003b000000<>+0(SB), Y6, Y6
-	VADDPS       Y6, Y4, Y4
-	VPSUBD       k3f3504f33f3504f3<>+0(SB), Y4, Y4
-	VANDPS       k007fffff007fffff<>+0(SB), Y4, Y6
-	VPADDD       k3f3504f33f3504f3<>+0(SB), Y6, Y6
-	VSUBPS       k3f8000003f800000<>+0(SB), Y6, Y6
-	VMULPS       kbe2ec323be2ec323<>+0(SB), Y6, Y7
-	VADDPS       k3e921e013e921e01<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kbe995e5cbe995e5c<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3ea9c2373ea9c237<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kbecc5948becc5948<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3f0001c63f0001c6<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kbf2aabcbbf2aabcb<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kc0000000c0000000<>+0(SB), Y7, Y7
-	VPSRAD       $0x17, Y4, Y4
-	VPSUBD       k0000001f0000001f<>+0(SB), Y4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y6, Y7, Y6
-	VMULPS       kbfb17218bfb17218<>+0(SB), Y4, Y4
-	VADDPS       Y4, Y6, Y4
-	VSQRTPS      Y4, Y4
-	VPSLLD       $0x1f, Y5, Y6
-	VXORPS       Y6, Y4, Y4
-	VPSRLD       $0x09, Y5, Y5
-	VORPS        k3f8000003f800000<>+0(SB), Y5, Y5
-	VSUBPS       k3fc000003fc00000<>+0(SB), Y5, Y5
-	VMULPS       Y5, Y5, Y6
-	VMULPS       k3e60f46e3e60f46e<>+0(SB), Y6, Y7
-	VADDPS       kbfaa7ad0bfaa7ad0<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k4081de804081de80<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       kc09de9d3c09de9d3<>+0(SB), Y7, Y7
-	VMULPS       Y6, Y7, Y7
-	VADDPS       k3f7fffff3f7fffff<>+0(SB), Y7, Y7
-	VMULPS       k3d9f0a103d9f0a10<>+0(SB), Y6, Y8
-	VADDPS       kbf19298fbf19298f<>+0(SB), Y8, Y8
-	VMULPS       Y6, Y8, Y8
-	VADDPS       k4023347840233478<>+0(SB), Y8, Y8
-	VMULPS       Y6, Y8, Y8
-	VADDPS       kc0a55de2c0a55de2<>+0(SB), Y8, Y8
-	VMULPS       Y6, Y8, Y6
-	VADDPS       k40490fdb40490fdb<>+0(SB), Y6, Y6
-	VMULPS       Y5, Y6, Y5
-	VCVTPS2PD    X4, Y6
-	VCVTPS2PD    X7, Y8
-	VMULPD       Y8, Y6, Y8
-	VMOVUPD      Y8, 64(BX)(CX*8)
-	VCVTPS2PD    X5, Y8
-	VMULPD       Y8, Y6, Y6
-	VMOVUPD      Y6, 192(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPS2PD    X4, Y4
-	VEXTRACTF128 $0x01, Y7, X6
-	VCVTPS2PD    X6, Y6
-	VMULPD       Y6, Y4, Y6
-	VMOVUPD      Y6, 96(BX)(CX*8)
-	VEXTRACTF128 $0x01, Y5, X5
-	VCVTPS2PD    X5, Y5
-	VMULPD       Y5, Y4, Y4
-	VMOVUPD      Y4, 224(BX)(CX*8)
-	ADDQ         $0x20, CX
-
-narrow4_test:
-	CMPQ    CX, SI
-	JLE     narrow4
-	VMOVUPD Y0, 32(DX)
-	VMOVUPD Y1, 96(DX)
-	VMOVUPD Y2, 160(DX)
-	VMOVUPD Y3, 224(DX)
-	VZEROUPPER
-
-done:
-	MOVQ AX, ret+32(FP)
-	RET
-
-DATA k000001ff000001ff<>+0(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+8(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+16(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+24(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+32(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+40(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+48(SB)/8, $0x000001ff000001ff
-DATA k000001ff000001ff<>+56(SB)/8, $0x000001ff000001ff
-GLOBL k000001ff000001ff<>(SB), RODATA|NOPTR, $64
-
-DATA k0000000100000001<>+0(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+8(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+16(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+24(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+32(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+40(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+48(SB)/8, $0x0000000100000001
-DATA k0000000100000001<>+56(SB)/8, $0x0000000100000001
-GLOBL k0000000100000001<>(SB), RODATA|NOPTR, $64
-
-DATA k3b0000003b000000<>+0(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+8(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+16(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+24(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+32(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+40(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+48(SB)/8, $0x3b0000003b000000
-DATA k3b0000003b000000<>+56(SB)/8, $0x3b0000003b000000
-GLOBL k3b0000003b000000<>(SB), RODATA|NOPTR, $64
-
-DATA k3f3504f33f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+32(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+40(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+48(SB)/8, $0x3f3504f33f3504f3
-DATA k3f3504f33f3504f3<>+56(SB)/8, $0x3f3504f33f3504f3
-GLOBL k3f3504f33f3504f3<>(SB), RODATA|NOPTR, $64
-
-DATA k007fffff007fffff<>+0(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+8(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+16(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+24(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+32(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+40(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+48(SB)/8, $0x007fffff007fffff
-DATA k007fffff007fffff<>+56(SB)/8, $0x007fffff007fffff
-GLOBL k007fffff007fffff<>(SB), RODATA|NOPTR, $64
-
-DATA k3f8000003f800000<>+0(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+8(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+16(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+24(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+32(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+40(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+48(SB)/8, $0x3f8000003f800000
-DATA k3f8000003f800000<>+56(SB)/8, $0x3f8000003f800000
-GLOBL k3f8000003f800000<>(SB), RODATA|NOPTR, $64
-
-DATA kbe2ec323be2ec323<>+0(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+8(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+16(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+24(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+32(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+40(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+48(SB)/8, $0xbe2ec323be2ec323
-DATA kbe2ec323be2ec323<>+56(SB)/8, $0xbe2ec323be2ec323
-GLOBL kbe2ec323be2ec323<>(SB), RODATA|NOPTR, $64
-
-DATA k3e921e013e921e01<>+0(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+8(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+16(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+24(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+32(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+40(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+48(SB)/8, $0x3e921e013e921e01
-DATA k3e921e013e921e01<>+56(SB)/8, $0x3e921e013e921e01
-GLOBL k3e921e013e921e01<>(SB), RODATA|NOPTR, $64
-
-DATA kbe995e5cbe995e5c<>+0(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+8(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+16(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+24(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+32(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+40(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+48(SB)/8, $0xbe995e5cbe995e5c
-DATA kbe995e5cbe995e5c<>+56(SB)/8, $0xbe995e5cbe995e5c
-GLOBL kbe995e5cbe995e5c<>(SB), RODATA|NOPTR, $64
-
-DATA k3ea9c2373ea9c237<>+0(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+8(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+16(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+24(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+32(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+40(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+48(SB)/8, $0x3ea9c2373ea9c237
-DATA k3ea9c2373ea9c237<>+56(SB)/8, $0x3ea9c2373ea9c237
-GLOBL k3ea9c2373ea9c237<>(SB), RODATA|NOPTR, $64
-
-DATA kbecc5948becc5948<>+0(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+8(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+16(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+24(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+32(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+40(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+48(SB)/8, $0xbecc5948becc5948
-DATA kbecc5948becc5948<>+56(SB)/8, $0xbecc5948becc5948
-GLOBL kbecc5948becc5948<>(SB), RODATA|NOPTR, $64
-
-DATA k3f0001c63f0001c6<>+0(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+8(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+16(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+24(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+32(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+40(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+48(SB)/8, $0x3f0001c63f0001c6
-DATA k3f0001c63f0001c6<>+56(SB)/8, $0x3f0001c63f0001c6
-GLOBL k3f0001c63f0001c6<>(SB), RODATA|NOPTR, $64
-
-DATA kbf2aabcbbf2aabcb<>+0(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+8(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+16(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+24(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+32(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+40(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+48(SB)/8, $0xbf2aabcbbf2aabcb
-DATA kbf2aabcbbf2aabcb<>+56(SB)/8, $0xbf2aabcbbf2aabcb
-GLOBL kbf2aabcbbf2aabcb<>(SB), RODATA|NOPTR, $64
-
-DATA k3f7fffff3f7fffff<>+0(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+8(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+16(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+24(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+32(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+40(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+48(SB)/8, $0x3f7fffff3f7fffff
-DATA k3f7fffff3f7fffff<>+56(SB)/8, $0x3f7fffff3f7fffff
-GLOBL k3f7fffff3f7fffff<>(SB), RODATA|NOPTR, $64
-
-DATA kc0000000c0000000<>+0(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+8(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+16(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+24(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+32(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+40(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+48(SB)/8, $0xc0000000c0000000
-DATA kc0000000c0000000<>+56(SB)/8, $0xc0000000c0000000
-GLOBL kc0000000c0000000<>(SB), RODATA|NOPTR, $64
-
-DATA k0000001f0000001f<>+0(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+8(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+16(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+24(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+32(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+40(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+48(SB)/8, $0x0000001f0000001f
-DATA k0000001f0000001f<>+56(SB)/8, $0x0000001f0000001f
-GLOBL k0000001f0000001f<>(SB), RODATA|NOPTR, $64
-
-DATA kbfb17218bfb17218<>+0(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+8(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+16(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+24(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+32(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+40(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+48(SB)/8, $0xbfb17218bfb17218
-DATA kbfb17218bfb17218<>+56(SB)/8, $0xbfb17218bfb17218
-GLOBL kbfb17218bfb17218<>(SB), RODATA|NOPTR, $64
-
-DATA k3fc000003fc00000<>+0(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+8(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+16(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+24(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+32(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+40(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+48(SB)/8, $0x3fc000003fc00000
-DATA k3fc000003fc00000<>+56(SB)/8, $0x3fc000003fc00000
-GLOBL k3fc000003fc00000<>(SB), RODATA|NOPTR, $64
-
-DATA k3e60f46e3e60f46e<>+0(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+8(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+16(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+24(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+32(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+40(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+48(SB)/8, $0x3e60f46e3e60f46e
-DATA k3e60f46e3e60f46e<>+56(SB)/8, $0x3e60f46e3e60f46e
-GLOBL k3e60f46e3e60f46e<>(SB), RODATA|NOPTR, $64
-
-DATA kbfaa7ad0bfaa7ad0<>+0(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+8(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+16(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+24(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+32(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+40(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+48(SB)/8, $0xbfaa7ad0bfaa7ad0
-DATA kbfaa7ad0bfaa7ad0<>+56(SB)/8, $0xbfaa7ad0bfaa7ad0
-GLOBL kbfaa7ad0bfaa7ad0<>(SB), RODATA|NOPTR, $64
-
-DATA k4081de804081de80<>+0(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+8(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+16(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+24(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+32(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+40(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+48(SB)/8, $0x4081de804081de80
-DATA k4081de804081de80<>+56(SB)/8, $0x4081de804081de80
-GLOBL k4081de804081de80<>(SB), RODATA|NOPTR, $64
-
-DATA kc09de9d3c09de9d3<>+0(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+8(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+16(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+24(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+32(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+40(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+48(SB)/8, $0xc09de9d3c09de9d3
-DATA kc09de9d3c09de9d3<>+56(SB)/8, $0xc09de9d3c09de9d3
-GLOBL kc09de9d3c09de9d3<>(SB), RODATA|NOPTR, $64
-
-DATA k3d9f0a103d9f0a10<>+0(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+8(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+16(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+24(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+32(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+40(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+48(SB)/8, $0x3d9f0a103d9f0a10
-DATA k3d9f0a103d9f0a10<>+56(SB)/8, $0x3d9f0a103d9f0a10
-GLOBL k3d9f0a103d9f0a10<>(SB), RODATA|NOPTR, $64
-
-DATA kbf19298fbf19298f<>+0(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+8(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+16(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+24(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+32(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+40(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+48(SB)/8, $0xbf19298fbf19298f
-DATA kbf19298fbf19298f<>+56(SB)/8, $0xbf19298fbf19298f
-GLOBL kbf19298fbf19298f<>(SB), RODATA|NOPTR, $64
-
-DATA k4023347840233478<>+0(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+8(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+16(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+24(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+32(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+40(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+48(SB)/8, $0x4023347840233478
-DATA k4023347840233478<>+56(SB)/8, $0x4023347840233478
-GLOBL k4023347840233478<>(SB), RODATA|NOPTR, $64
-
-DATA kc0a55de2c0a55de2<>+0(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+8(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+16(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+24(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+32(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+40(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+48(SB)/8, $0xc0a55de2c0a55de2
-DATA kc0a55de2c0a55de2<>+56(SB)/8, $0xc0a55de2c0a55de2
-GLOBL kc0a55de2c0a55de2<>(SB), RODATA|NOPTR, $64
-
-DATA k40490fdb40490fdb<>+0(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+8(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+16(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+24(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+32(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+40(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+48(SB)/8, $0x40490fdb40490fdb
-DATA k40490fdb40490fdb<>+56(SB)/8, $0x40490fdb40490fdb
-GLOBL k40490fdb40490fdb<>(SB), RODATA|NOPTR, $64
-
-// func normals512(state *[4][8]uint64, r []float64) int
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·normals512(SB), NOSPLIT, $0-40
-	XORQ    AX, AX
-	CMPB    ·hasAVX2+0(SB), $0x00
-	JEQ     done
-	MOVQ    r_len+16(FP), AX
-	ANDQ    $-32, AX
-	XORQ    CX, CX
-	MOVQ    state+0(FP), DX
-	MOVQ    r_base+8(FP), BX
-	VMOVUPD (DX), Z0
-	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	XORQ    CX, CX
-	LEAQ    -64(AX), SI
-	JMP     wide0_test
-
-wide0:
-	VPADDQ        Z3, Z0, Z4
-	VPROLQ        $0x17, Z4, Z4
-	VPADDQ        Z0, Z4, Z4
-	VPSLLQ        $0x11, Z1, Z5
-	VXORPD        Z0, Z2, Z2
-	VXORPD        Z1, Z3, Z3
-	VXORPD        Z2, Z1, Z1
-	VXORPD        Z3, Z0, Z0
-	VXORPD        Z5, Z2, Z2
-	VPROLQ        $0x2d, Z3, Z3
-	VMOVUPD       Z3, Z3
-	VPADDQ        Z3, Z0, Z5
-	VPROLQ        $0x17, Z5, Z5
-	VPADDQ        Z0, Z5, Z5
-	VPSLLQ        $0x11, Z1, Z6
-	VXORPD        Z0, Z2, Z2
-	VXORPD        Z1, Z3, Z3
-	VXORPD        Z2, Z1, Z1
-	VXORPD        Z3, Z0, Z0
-	VXORPD        Z6, Z2, Z2
-	VPROLQ        $0x2d, Z3, Z3
-	VMOVUPD       Z3, Z3
-	VANDPS        k000001ff000001ff<>+0(SB), Z5, Z6
-	VORPS         k0000000100000001<>+0(SB), Z6, Z6
-	VCVTDQ2PS     Z6, Z6
-	VPSRLD        $0x01, Z4, Z4
-	VCVTDQ2PS     Z4, Z4
-	VMULPS        k3b0000003b000000<>+0(SB), Z6, Z6
-	VADDPS        Z6, Z4, Z4
-	VPSUBD        k3f3504f33f3504f3<>+0(SB), Z4, Z4
-	VPADDQ        Z3, Z0, Z6
-	VPROLQ        $0x17, Z6, Z6
-	VPADDQ        Z0, Z6, Z6
-	VPSLLQ        $0x11, Z1, Z7
-	VXORPD        Z0, Z2, Z2
-	VXORPD        Z1, Z3, Z3
-	VXORPD        Z2, Z1, Z1
-	VXORPD        Z3, Z0, Z0
-	VXORPD        Z7, Z2, Z2
-	VPROLQ        $0x2d, Z3, Z3
-	VMOVUPD       Z3, Z3
-	VPADDQ        Z3, Z0, Z7
-	VPROLQ        $0x17, Z7, Z7
-	VPADDQ        Z0, Z7, Z7
-	VPSLLQ        $0x11, Z1, Z8
-	VXORPD        Z0, Z2, Z2
-	VXORPD        Z1, Z3, Z3
-	VXORPD        Z2, Z1, Z1
-	VXORPD        Z3, Z0, Z0
-	VXORPD        Z8, Z2, Z2
-	VPROLQ        $0x2d, Z3, Z3
-	VMOVUPD       Z3, Z3
-	VANDPS        k000001ff000001ff<>+0(SB), Z7, Z8
-	VORPS         k0000000100000001<>+0(SB), Z8, Z8
-	VCVTDQ2PS     Z8, Z8
-	VPSRLD        $0x01, Z6, Z6
-	VCVTDQ2PS     Z6, Z6
-	VMULPS        k3b0000003b000000<>+0(SB), Z8, Z8
-	VADDPS        Z8, Z6, Z6
-	VPSUBD        k3f3504f33f3504f3<>+0(SB), Z6, Z6
-	VANDPS        k007fffff007fffff<>+0(SB), Z4, Z8
-	VPADDD        k3f3504f33f3504f3<>+0(SB), Z8, Z8
-	VSUBPS        k3f8000003f800000<>+0(SB), Z8, Z8
-	VANDPS        k007fffff007fffff<>+0(SB), Z6, Z9
-	VPADDD        k3f3504f33f3504f3<>+0(SB), Z9, Z9
-	VSUBPS        k3f8000003f800000<>+0(SB), Z9, Z9
-	VMULPS        kbe2ec323be2ec323<>+0(SB), Z8, Z10
-	VADDPS        k3e921e013e921e01<>+0(SB), Z10, Z10
-	VMULPS        kbe2ec323be2ec323<>+0(SB), Z9, Z11
-	VADDPS        k3e921e013e921e01<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        kbecc5948becc5948<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        kbecc5948becc5948<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        k3f0001c63f0001c6<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        k3f0001c63f0001c6<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        kc0000000c0000000<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        kc0000000c0000000<>+0(SB), Z11, Z11
-	VPSRAD        $0x17, Z4, Z4
-	VPSUBD        k0000001f0000001f<>+0(SB), Z4, Z4
-	VCVTDQ2PS     Z4, Z4
-	VMULPS        Z8, Z10, Z8
-	VMULPS        kbfb17218bfb17218<>+0(SB), Z4, Z4
-	VADDPS        Z4, Z8, Z4
-	VSQRTPS       Z4, Z4
-	VPSLLD        $0x1f, Z5, Z8
-	VXORPS        Z8, Z4, Z4
-	VPSRAD        $0x17, Z6, Z6
-	VPSUBD        k0000001f0000001f<>+0(SB), Z6, Z6
-	VCVTDQ2PS     Z6, Z6
-	VMULPS        Z9, Z11, Z8
-	VMULPS        kbfb17218bfb17218<>+0(SB), Z6, Z6
-	VADDPS        Z6, Z8, Z6
-	VSQRTPS       Z6, Z6
-	VPSLLD        $0x1f, Z7, Z8
-	VXORPS        Z8, Z6, Z6
-	VPSRLD        $0x09, Z5, Z5
-	VORPS         k3f8000003f800000<>+0(SB), Z5, Z5
-	VSUBPS        k3fc000003fc00000<>+0(SB), Z5, Z5
-	VPSRLD        $0x09, Z7, Z7
-	VORPS         k3f8000003f800000<>+0(SB), Z7, Z7
-	VSUBPS        k3fc000003fc00000<>+0(SB), Z7, Z7
-	VMULPS        Z5, Z5, Z8
-	VMULPS        Z7, Z7, Z9
-	VMULPS        k3e60f46e3e60f46e<>+0(SB), Z8, Z10
-	VADDPS        kbfaa7ad0bfaa7ad0<>+0(SB), Z10, Z10
-	VMULPS        k3e60f46e3e60f46e<>+0(SB), Z9, Z11
-	VADDPS        kbfaa7ad0bfaa7ad0<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        k4081de804081de80<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        k4081de804081de80<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        kc09de9d3c09de9d3<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        kc09de9d3c09de9d3<>+0(SB), Z11, Z11
-	VMULPS        Z8, Z10, Z10
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z10, Z10
-	VMULPS        Z9, Z11, Z11
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z11, Z11
-	VMULPS        k3d9f0a103d9f0a10<>+0(SB), Z8, Z12
-	VADDPS        kbf19298fbf19298f<>+0(SB), Z12, Z12
-	VMULPS        k3d9f0a103d9f0a10<>+0(SB), Z9, Z13
-	VADDPS        kbf19298fbf19298f<>+0(SB), Z13, Z13
-	VMULPS        Z8, Z12, Z12
-	VADDPS        k4023347840233478<>+0(SB), Z12, Z12
-	VMULPS        Z9, Z13, Z13
-	VADDPS        k4023347840233478<>+0(SB), Z13, Z13
-	VMULPS        Z8, Z12, Z12
-	VADDPS        kc0a55de2c0a55de2<>+0(SB), Z12, Z12
-	VMULPS        Z9, Z13, Z13
-	VADDPS        kc0a55de2c0a55de2<>+0(SB), Z13, Z13
-	VMULPS        Z8, Z12, Z8
-	VADDPS        k40490fdb40490fdb<>+0(SB), Z8, Z8
-	VMULPS        Z9, Z13, Z9
-	VADDPS        k40490fdb40490fdb<>+0(SB), Z9, Z9
-	VMULPS        Z5, Z8, Z5
-	VCVTPS2PD     Y4, Z8
-	VCVTPS2PD     Y10, Z12
-	VMULPD        Z12, Z8, Z12
-	VMOVUPD       Z12, (BX)(CX*8)
-	VCVTPS2PD     Y5, Z12
-	VMULPD        Z12, Z8, Z8
-	VMOVUPD       Z8, 128(BX)(CX*8)
-	VEXTRACTF64X4 $0x01, Z4, Y4
-	VCVTPS2PD     Y4, Z4
-	VEXTRACTF64X4 $0x01, Z10, Y8
-	VCVTPS2PD     Y8, Z8
-	VMULPD        Z8, Z4, Z8
-	VMOVUPD       Z8, 64(BX)(CX*8)
-	VEXTRACTF64X4 $0x01, Z5, Y5
-	VCVTPS2PD     Y5, Z5
-	VMULPD        Z5, Z4, Z4
-	VMOVUPD       Z4, 192(BX)(CX*8)
-	VMULPS        Z7, Z9, Z4
-	VCVTPS2PD     Y6, Z5
-	VCVTPS2PD     Y11, Z7
-	VMULPD        Z7, Z5, Z7
-	VMOVUPD       Z7, 256(BX)(CX*8)
-	VCVTPS2PD     Y4, Z7
-	VMULPD        Z7, Z5, Z5
-	VMOVUPD       Z5, 384(BX)(CX*8)
-	VEXTRACTF64X4 $0x01, Z6, Y5
-	VCVTPS2PD     Y5, Z5
-	VEXTRACTF64X4 $0x01, Z11, Y6
-	VCVTPS2PD     Y6, Z6
-	VMULPD        Z6, Z5, Z6
-	VMOVUPD       Z6, 320(BX)(CX*8)
-	VEXTRACTF64X4 $0x01, Z4, Y4
-	VCVTPS2PD     Y4, Z4
-	VMULPD        Z4, Z5, Z4
-	VMOVUPD       Z4, 448(BX)(CX*8)
-	ADDQ          $0x40, CX
-
-wide0_test:
-	CMPQ CX, SI
-	JLE  wide0
-	LEAQ -32(AX), SI
-	JMP  narrow0_test
-
-narrow0:
-	VPADDQ        Z3, Z0, Z4
-	VPROLQ        $0x17, Z4, Z4
-	VPADDQ        Z0, Z4, Z4
-	VPSLLQ        $0x11, Z1, Z5
-	VXORPD        Z0, Z2, Z2
-	VXORPD        Z1, Z3, Z3
-	VXORPD        Z2, Z1, Z1
-	VXORPD        Z3, Z0, Z0
-	VXORPD        Z5, Z2, Z2
-	VPROLQ        $0x2d, Z3, Z3
-	VMOVUPD       Z3, Z3
-	VPADDQ        Z3, Z0, Z5
-	VPROLQ        $0x17, Z5, Z5
-	VPADDQ        Z0, Z5, Z5
-	VPSLLQ        $0x11, Z1, Z6
-	VXORPD        Z0, Z2, Z2
-	VXORPD        Z1, Z3, Z3
-	VXORPD        Z2, Z1, Z1
-	VXORPD        Z3, Z0, Z0
-	VXORPD        Z6, Z2, Z2
-	VPROLQ        $0x2d, Z3, Z3
-	VMOVUPD       Z3, Z3
-	VANDPS        k000001ff000001ff<>+0(SB), Z5, Z6
-	VORPS         k0000000100000001<>+0(SB), Z6, Z6
-	VCVTDQ2PS     Z6, Z6
-	VPSRLD        $0x01, Z4, Z4
-	VCVTDQ2PS     Z4, Z4
-	VMULPS        k3b0000003b000000<>+0(SB), Z6, Z6
-	VADDPS        Z6, Z4, Z4
-	VPSUBD        k3f3504f33f3504f3<>+0(SB), Z4, Z4
-	VANDPS        k007fffff007fffff<>+0(SB), Z4, Z6
-	VPADDD        k3f3504f33f3504f3<>+0(SB), Z6, Z6
-	VSUBPS        k3f8000003f800000<>+0(SB), Z6, Z6
-	VMULPS        kbe2ec323be2ec323<>+0(SB), Z6, Z7
-	VADDPS        k3e921e013e921e01<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        kbe995e5cbe995e5c<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        k3ea9c2373ea9c237<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        kbecc5948becc5948<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        k3f0001c63f0001c6<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        kbf2aabcbbf2aabcb<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        kc0000000c0000000<>+0(SB), Z7, Z7
-	VPSRAD        $0x17, Z4, Z4
-	VPSUBD        k0000001f0000001f<>+0(SB), Z4, Z4
-	VCVTDQ2PS     Z4, Z4
-	VMULPS        Z6, Z7, Z6
-	VMULPS        kbfb17218bfb17218<>+0(SB), Z4, Z4
-	VADDPS        Z4, Z6, Z4
-	VSQRTPS       Z4, Z4
-	VPSLLD        $0x1f, Z5, Z6
-	VXORPS        Z6, Z4, Z4
-	VPSRLD        $0x09, Z5, Z5
-	VORPS         k3f8000003f800000<>+0(SB), Z5, Z5
-	VSUBPS        k3fc000003fc00000<>+0(SB), Z5, Z5
-	VMULPS        Z5, Z5, Z6
-	VMULPS        k3e60f46e3e60f46e<>+0(SB), Z6, Z7
-	VADDPS        kbfaa7ad0bfaa7ad0<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        k4081de804081de80<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        kc09de9d3c09de9d3<>+0(SB), Z7, Z7
-	VMULPS        Z6, Z7, Z7
-	VADDPS        k3f7fffff3f7fffff<>+0(SB), Z7, Z7
-	VMULPS        k3d9f0a103d9f0a10<>+0(SB), Z6, Z8
-	VADDPS        kbf19298fbf19298f<>+0(SB), Z8, Z8
-	VMULPS        Z6, Z8, Z8
-	VADDPS        k4023347840233478<>+0(SB), Z8, Z8
-	VMULPS        Z6, Z8, Z8
-	VADDPS        kc0a55de2c0a55de2<>+0(SB), Z8, Z8
-	VMULPS        Z6, Z8, Z6
-	VADDPS        k40490fdb40490fdb<>+0(SB), Z6, Z6
-	VMULPS        Z5, Z6, Z5
-	VCVTPS2PD     Y4, Z6
-	VCVTPS2PD     Y7, Z8
-	VMULPD        Z8, Z6, Z8
-	VMOVUPD       Z8, (BX)(CX*8)
-	VCVTPS2PD     Y5, Z8
-	VMULPD        Z8, Z6, Z6
-	VMOVUPD       Z6, 128(BX)(CX*8)
-	VEXTRACTF64X4 $0x01, Z4, Y4
-	VCVTPS2PD     Y4, Z4
-	VEXTRACTF64X4 $0x01, Z7, Y6
-	VCVTPS2PD     Y6, Z6
-	VMULPD        Z6, Z4, Z6
-	VMOVUPD       Z6, 64(BX)(CX*8)
-	VEXTRACTF64X4 $0x01, Z5, Y5
-	VCVTPS2PD     Y5, Z5
-	VMULPD        Z5, Z4, Z4
-	VMOVUPD       Z4, 192(BX)(CX*8)
-	ADDQ          $0x20, CX
-
-narrow0_test:
-	CMPQ    CX, SI
-	JLE     narrow0
-	VMOVUPD Z0, (DX)
-	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	VZEROUPPER
-
-done:
-	MOVQ AX, ret+32(FP)
-	RET
+GLOBL k3fefffffffffffff<>(SB), RODATA|NOPTR, $8
 
 // func prefetch(r []float64) int
 // Requires: AVX, MMX+
@@ -3389,7 +5079,7 @@ wide:
 	PREFETCHT1 64(DX)(CX*8)
 	PREFETCHT1 128(DX)(CX*8)
 	PREFETCHT1 192(DX)(CX*8)
-	ADDQ       $0x20, CX
+	ADDQ       $+32, CX
 
 wide_test:
 	CMPQ CX, BX

@@ -5,8 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
-
-	"github.com/qsim-project/qsim/framework/internal/poly"
 )
 
 // A Seed names a family of random streams. A draw is a pure function of the seed, the step and
@@ -83,55 +81,4 @@ func (r *Stream) Uniform(dst Row) {
 	for i := uniforms(&r.state, dst); i < len(dst); i++ {
 		dst[i] = math.Float64frombits(r.next(i%8)>>12|1023<<52) - (1 - 0x1p-53)
 	}
-}
-
-// round is how many normal draws two words from each lane make.
-const round = 32
-
-// Normal fills dst with standard normal draws.
-//
-// The Box-Muller transform runs in single precision, with 39 random bits for the radius and 24 for
-// the angle. A draw is typically within 1e-7 of the exact transform, and none exceeds 7.45 in
-// size, which a true normal does once in 10¹³ draws.
-func (r *Stream) Normal(dst Row) {
-	whole := len(dst) &^ (round - 1)
-	r.normalRounds(dst[:whole])
-	if whole < len(dst) {
-		var last [round]float64
-		r.normalRounds(last[:])
-		copy(dst[whole:], last[:])
-	}
-}
-
-func (r *Stream) normalRounds(dst Row) {
-	for i := normals(&r.state, dst); i < len(dst); i += round {
-		for lane := range 8 {
-			a, b := r.next(lane), r.next(lane)
-			j := i + 2*lane
-			dst[j], dst[j+round/2] = boxMuller(uint32(a), uint32(b))
-			dst[j+1], dst[j+1+round/2] = boxMuller(uint32(a>>32), uint32(b>>32))
-		}
-	}
-}
-
-func boxMuller(a, b uint32) (float64, float64) {
-	u := float32(int32(a>>1)) + float32(float32(b&0x1ff|1)*0x1p-9) // uniform on (0, 2³¹]
-	w := math.Float32bits(u) - poly.SqrtHalf32
-	e := float32(int32(w)>>23 - 31)
-	f := math.Float32frombits(w&(1<<23-1)+poly.SqrtHalf32) - 1
-	square := float32(horner(poly.Radius[:], f)*f) + float32(e*(-2*math.Ln2))
-	radius := math.Float32frombits(math.Float32bits(float32(math.Sqrt(float64(square)))) ^ b<<31)
-
-	x := math.Float32frombits(b>>9|127<<23) - 1.5 // with the radius's sign, πx covers the circle
-	z := float32(x * x)
-	cos, sin := horner(poly.Cos[:], z), float32(horner(poly.Sin[:], z)*x)
-	return float64(radius) * float64(cos), float64(radius) * float64(sin)
-}
-
-func horner(c []float32, x float32) float32 {
-	p := c[0]
-	for _, k := range c[1:] {
-		p = float32(p*x) + k
-	}
-	return p
 }

@@ -65,6 +65,20 @@ func (r Row) AddScaled(a Row, k float64, b Row) {
 	}
 }
 
+// Product sets r = k (a b) + c, rounded twice.
+func (r Row) Product(k float64, a, b Row, c float64) {
+	for i := product(r, a[:len(r)], b[:len(r)], k, c); i < len(r); i++ {
+		r[i] = math.FMA(k, a[i]*b[i], c)
+	}
+}
+
+// AddProduct sets r = a + k (b c), rounded twice.
+func (r Row) AddProduct(a Row, k float64, b, c Row) {
+	for i := addProduct(r, a[:len(r)], b[:len(r)], c[:len(r)], k); i < len(r); i++ {
+		r[i] = math.FMA(k, b[i]*c[i], a[i])
+	}
+}
+
 // AddSquared sets r = a + (b − k)², one coordinate's share of a squared distance.
 func (r Row) AddSquared(a, b Row, k float64) {
 	for i := addSquared(r, a[:len(r)], b[:len(r)], k); i < len(r); i++ {

@@ -4,6 +4,9 @@ package vec
 
 import (
 	"math"
+	"os"
+	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -31,9 +34,11 @@ func everything(n int) map[string]Row {
 		{"fill", func(r Row) { r.Fill(3) }}, {"add", func(r Row) { r.Add(a, b) }}, {"sub", func(r Row) { r.Sub(a, b) }},
 		{"mul", func(r Row) { r.Mul(a, b) }}, {"div", func(r Row) { r.Div(a, b) }}, {"mulAdd", func(r Row) { r.MulAdd(a, b, c) }},
 		{"affine", func(r Row) { r.Affine(0.3, a, 7) }}, {"addScaled", func(r Row) { r.AddScaled(a, 0.3, b) }},
+		{"product", func(r Row) { r.Product(0.3, a, b, 7) }}, {"addProduct", func(r Row) { r.AddProduct(a, 0.3, b, c) }},
 		{"addSquared", func(r Row) { r.AddSquared(a, b, 0.3) }}, {"atLeast", func(r Row) { r.AtLeast(a, 0) }},
 		{"sqrt", func(r Row) { r.Sqrt(a) }}, {"exp", func(r Row) { r.Exp(a) }}, {"log", func(r Row) { r.Log(a) }},
 		{"normal", s.Normal}, {"uniform", s.Uniform}, {"normal again", s.Normal},
+		{"addNormal", func(r Row) { copy(r, a); s.AddNormal(r, 0.3) }},
 		{"bits", func(r Row) {
 			w := make([]uint64, n)
 			s.Bits(w)
@@ -66,6 +71,20 @@ func TestVectorCodeMatchesItsTwin(t *testing.T) {
 					}
 				}
 			}
+		}
+	}
+}
+
+// avo hands out registers above 15 without a word, though only AVX-512 has them.
+func TestAVX2KernelsKeepToSixteenRegisters(t *testing.T) {
+	text, err := os.ReadFile("kernels_amd64.s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	high := regexp.MustCompile(`\b[XY](1[6-9]|[23]\d)\b`)
+	for kernel := range strings.SplitSeq(string(text), "TEXT ·") {
+		if name, _, _ := strings.Cut(kernel, "("); !strings.HasSuffix(name, "512") && high.MatchString(kernel) {
+			t.Errorf("%s uses %s", name, high.FindString(kernel))
 		}
 	}
 }

@@ -2,7 +2,10 @@ package vec
 
 import (
 	"math"
+	"slices"
 	"testing"
+
+	"github.com/qsim-project/qsim/framework/internal/poly"
 )
 
 func TestExpAndLogAreAccurate(t *testing.T) {
@@ -87,13 +90,60 @@ func TestStreamsAreIndependent(t *testing.T) {
 	}
 }
 
+func TestAddNormalAddsNormalsDraws(t *testing.T) {
+	for _, n := range []int{1, 32, 45, 300} {
+		got, want := make(Row, n), make(Row, n)
+		got.Fill(2)
+		Seed(1).Stream(n, 0).AddNormal(got, 0.3)
+		Seed(1).Stream(n, 0).Normal(want)
+		if want.Affine(0.3, want, 2); !slices.Equal(got, want) {
+			t.Errorf("%d draws: got %v, want %v", n, got, want)
+		}
+	}
+}
+
+// roundsTwice reports whether a b + c, on its way through a float64, is moved onto a tie between two
+// float32. Only then can fma32 differ from a fused multiply-add.
+func roundsTwice(a, b, c float32) bool {
+	p, q := float64(a)*float64(b), float64(c)
+	s := p + q
+	return math.Float64bits(s)&(1<<29-1) == 1<<28 && (s-p != q || s-q != p)
+}
+
+func TestNoDrawRoundsTwice(t *testing.T) {
+	if !roundsTwice(1+0x1p-23, 0x1p-24-0x1p-47, 1+0x1p-23) {
+		t.Fatal("a sum just short of a tie went unnoticed")
+	}
+	series := func(c []float32, x float32) float32 {
+		p := c[0]
+		for _, k := range c[1:] {
+			if roundsTwice(p, x, k) {
+				t.Fatalf("%v × %v + %v rounds twice", p, x, k)
+			}
+			p = fma32(p, x, k)
+		}
+		return p
+	}
+	for m := range uint32(1 << 23) {
+		// The radius's last sum is exact in a float64: it is under 2⁶, and a multiple of 2⁻⁴⁷.
+		f := math.Float32frombits(m+poly.SqrtHalf32) - 1
+		if last := float64(series(poly.Radius[:], f)) * float64(f) * 0x1p47; last != math.Floor(last) {
+			t.Fatalf("the radius's series has bits below 2⁻⁴⁷ at %v", f)
+		}
+		x := math.Float32frombits(m|127<<23) - 1.5
+		series(poly.Cos[:], x*x)
+		series(poly.Sin[:], x*x)
+	}
+}
+
 func BenchmarkRow(b *testing.B) {
 	r, x := make(Row, Width), make(Row, Width)
 	s := Seed(1).Stream(0, 0)
 	s.Uniform(x)
 	for name, f := range map[string]func(){
 		"seed": func() { Seed(1).Stream(1, 2).Normal(nil) }, "normal": func() { s.Normal(r) }, "exp": func() { r.Exp(x) },
-		"log": func() { r.Log(x) }, "mulAdd": func() { r.MulAdd(x, x, x) }, "dot": func() { r[0] = x.Dot(x) },
+		"addNormal": func() { s.AddNormal(r, 0.1) },
+		"log":       func() { r.Log(x) }, "mulAdd": func() { r.MulAdd(x, x, x) }, "dot": func() { r[0] = x.Dot(x) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -9,37 +9,39 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/poly"
 )
 
-// fma returns a b + c, in a's register.
-func fma(a, b vector, c op) vector {
-	asm.VFMADD213PD(c, b, a)
-	return a
-}
+// fma returns a b + c, in a's registers.
+func (w width) fma(a, b, c bundle) bundle { return w.update(asm.VFMADD213PD, a, b, c) }
 
-// accumulate returns c + a b, in c's register.
-func accumulate(c, a vector, b op) vector {
-	asm.VFMADD231PD(b, a, c)
-	return c
-}
+// accumulate returns c + a b, in c's registers.
+func (w width) accumulate(c, a, b bundle) bundle { return w.update(asm.VFMADD231PD, c, a, b) }
 
 func arithmetic() {
-	define := func(name, rows, scalars string, f formula) { elementwise(name, rows, scalars, 4, f, f) }
-	binary := func(name string, instruction func(...op)) {
-		define(name, "a b", "", func(w width, r []op, _ []vector) vector { return w.do(instruction, w.load(r[0]), r[1]) })
+	define := func(name, rows, scalars string, f formula) {
+		elementwise(name, rows, scalars, f, zmm(4), ymm(4), ymm(1))
+	}
+	binary := func(name string, in instruction) {
+		define(name, "a b", "", func(w width, r, _ []bundle) bundle { return w.do(in, w.load(r[0]), r[1]) })
 	}
 	binary("add", asm.VADDPD)
 	binary("sub", asm.VSUBPD)
 	binary("mul", asm.VMULPD)
 	binary("div", asm.VDIVPD)
-	define("fill", "", "k", func(_ width, _ []op, k []vector) vector { return k[0] })
-	define("mulAdd", "a b c", "", func(w width, r []op, _ []vector) vector { return fma(w.load(r[0]), w.load(r[1]), r[2]) })
-	define("affine", "a", "k c", func(w width, r []op, k []vector) vector { return fma(w.load(r[0]), k[0], k[1]) })
-	define("addScaled", "a b", "k", func(w width, r []op, k []vector) vector { return fma(w.load(r[1]), k[0], r[0]) })
-	define("addSquared", "a b", "k", func(w width, r []op, k []vector) vector {
-		d := w.do(asm.VSUBPD, k[0], r[1])
-		return fma(d, d, r[0])
+	define("fill", "", "k", func(_ width, _, k []bundle) bundle { return k[0] })
+	define("mulAdd", "a b c", "", func(w width, r, _ []bundle) bundle { return w.fma(w.load(r[0]), w.load(r[1]), r[2]) })
+	define("affine", "a", "k c", func(w width, r, k []bundle) bundle { return w.fma(w.load(r[0]), k[0], k[1]) })
+	define("addScaled", "a b", "k", func(w width, r, k []bundle) bundle { return w.fma(w.load(r[1]), k[0], r[0]) })
+	define("product", "a b", "k c", func(w width, r, k []bundle) bundle {
+		return w.fma(w.do(asm.VMULPD, w.load(r[0]), r[1]), k[0], k[1])
 	})
-	define("atLeast", "a", "k", func(w width, r []op, k []vector) vector { return w.do(asm.VMAXPD, k[0], r[0]) })
-	define("sqrt", "a", "", func(w width, r []op, _ []vector) vector { return w.of(asm.VSQRTPD, r[0]) })
+	define("addProduct", "a b c", "k", func(w width, r, k []bundle) bundle {
+		return w.fma(w.do(asm.VMULPD, w.load(r[1]), r[2]), k[0], r[0])
+	})
+	define("addSquared", "a b", "k", func(w width, r, k []bundle) bundle {
+		d := w.do(asm.VSUBPD, k[0], r[1])
+		return w.fma(d, d, r[0])
+	})
+	define("atLeast", "a", "k", func(w width, r, k []bundle) bundle { return w.do(asm.VMAXPD, k[0], r[0]) })
+	define("sqrt", "a", "", func(w width, r, _ []bundle) bundle { return w.do(asm.VSQRTPD, r[0]) })
 }
 
 // Predicates of VCMPPD.
@@ -49,92 +51,80 @@ const (
 	notLess = 0x15 // true for NaN
 )
 
-func compare(predicate uint64, a vector, b op) vector {
-	return into(ymm(), func(v vector) { asm.VCMPPD(imm(predicate), b, a, v) })
+func (w width) compare(predicate uint64, a bundle, b float64) bundle {
+	return w.do(asm.VCMPPD, a, w.f64(b), imm(predicate))
 }
 
-func choose(mask vector, yes op, no vector) vector {
-	return into(ymm(), func(v vector) { asm.VBLENDVPD(mask, yes, no, v) })
-}
+func (w width) choose(mask, yes, no bundle) bundle { return w.do(asm.VBLENDVPD, no, yes, mask) }
 
-func (w width) series(c []float64, x vector) vector {
-	p := w.load(f64(c[0]))
+func (w width) series(c []float64, x bundle) bundle {
+	p := w.load(w.f64(c[0]))
 	for _, k := range c[1:] {
-		fma(p, x, f64(k))
+		w.fma(p, x, w.f64(k))
 	}
 	return p
 }
 
 func transcendental() {
-	elementwise("exp", "a", "", 1, exp256, exp512)
-	elementwise("log", "a", "", 1, log256, nil)
+	elementwise("exp", "a", "", exp, zmm(4), zmm(2), ymm(2), ymm(1))
+	elementwise("log", "a", "", log256, ymm(2), ymm(1))
 }
 
 // split writes eˣ as 2ᵏ p. The low bits of rounded hold k as an integer.
-func (w width) split(x vector) (p, k, rounded vector) {
-	x = w.do(asm.VMINPD, w.load(f64(poly.ExpMax)), x)
-	rounded = accumulate(w.load(f64(poly.Round)), x, f64(math.Log2E))
-	k = w.do(asm.VSUBPD, rounded, f64(poly.Round))
-	return w.series(poly.Exp[:], accumulate(accumulate(x, k, f64(-poly.Ln2Hi)), k, f64(-poly.Ln2Lo))), k, rounded
+func (w width) split(x bundle) (p, k, rounded bundle) {
+	x = w.do(asm.VMINPD, w.f64(poly.ExpMax), x)
+	rounded = w.fma(w.load(x), w.f64(math.Log2E), w.f64(poly.Round))
+	k = w.do(asm.VSUBPD, rounded, w.f64(poly.Round))
+	return w.series(poly.Exp[:], w.accumulate(w.accumulate(x, k, w.f64(-poly.Ln2Hi)), k, w.f64(-poly.Ln2Lo))), k, rounded
 }
 
-// In both forms of exp, lanes that underflow work on 0 and are cleared at the end, since subnormals are slow.
-func exp256(_ width, rows []op, _ []vector) vector {
-	x := ymm.load(rows[0])
-	keep := compare(notLess, x, f64(poly.ExpMin))
-	p, _, rounded := ymm.split(ymm.do(asm.VANDPD, x, keep))
-	biased := ymm.do(asm.VPSUBQ, rounded, u64(math.Float64bits(poly.Round)-2046))
-	half := ymm.do(asm.VPSRLQ, biased, imm(1))
-	p = ymm.do(asm.VMULPD, p, ymm.do(asm.VPSLLQ, half, imm(52)))
-	p = ymm.do(asm.VMULPD, p, ymm.do(asm.VPSLLQ, ymm.do(asm.VPSUBQ, biased, half), imm(52)))
-	return ymm.do(asm.VANDPD, p, keep)
+// exp has lanes that underflow work on 0, and clears them at the end, since subnormals are slow.
+func exp(w width, rows, _ []bundle) bundle {
+	x := w.load(rows[0])
+	if w.size == 64 {
+		keep := w.update(asm.VCMPPD, w.each(func(int) op { return asm.K() }), x, w.f64(poly.ExpMin), imm(notLess))
+		p, k, _ := w.split(w.do(asm.VMOVAPD_Z, keep, x))
+		return w.do(asm.VSCALEFPD_Z, keep, p, k)
+	}
+	keep := w.compare(notLess, x, poly.ExpMin)
+	p, _, rounded := w.split(w.do(asm.VANDPD, x, keep))
+	biased := w.do(asm.VPSUBQ, rounded, w.u64(math.Float64bits(poly.Round)-2046))
+	half := w.do(asm.VPSRLQ, biased, imm(1))
+	p = w.do(asm.VMULPD, p, w.do(asm.VPSLLQ, half, imm(52)))
+	p = w.do(asm.VMULPD, p, w.do(asm.VPSLLQ, w.do(asm.VPSUBQ, biased, half), imm(52)))
+	return w.do(asm.VANDPD, p, keep)
 }
 
-func exp512(_ width, rows []op, _ []vector) vector {
-	x, keep := zmm.load(rows[0]), asm.K()
-	asm.VCMPPD(imm(notLess), f64(poly.ExpMin), x, keep)
-	asm.VMOVAPD_Z(x, keep, x)
-	p, k, _ := zmm.split(x)
-	asm.VSCALEFPD_Z(k, p, keep, p)
-	return p
-}
-
-func log256(_ width, rows []op, _ []vector) vector {
-	x := ymm.load(rows[0])
-	tiny := compare(less, x, f64(0x1p-1022))
-	scaled := choose(tiny, ymm.do(asm.VMULPD, x, f64(0x1p54)), x)
-	bits := ymm.do(asm.VPADDQ, scaled, u64(1023<<52-poly.SqrtHalf64))
-	e := ymm.do(asm.VORPD, ymm.do(asm.VPSRLQ, bits, imm(52)), f64(0x1p52))
-	e = ymm.do(asm.VSUBPD, ymm.do(asm.VSUBPD, e, f64(0x1p52+1023)), ymm.do(asm.VANDPD, tiny, f64(54)))
-	m := ymm.do(asm.VPADDQ, ymm.do(asm.VANDPD, bits, u64(1<<52-1)), u64(poly.SqrtHalf64))
-	s := ymm.do(asm.VDIVPD, ymm.do(asm.VSUBPD, m, f64(1)), ymm.do(asm.VADDPD, m, f64(1)))
-	z := ymm.do(asm.VMULPD, s, s)
-	y := fma(ymm.series(poly.Atanh[:], z), ymm.do(asm.VMULPD, s, z), ymm.do(asm.VMULPD, e, f64(poly.Ln2Lo)))
-	y = accumulate(accumulate(y, s, f64(2)), e, f64(poly.Ln2Hi))
-	y = choose(compare(notLess, x, f64(math.Inf(1))), x, y)
-	y = choose(compare(less, x, f64(0)), f64(math.NaN()), y)
-	return choose(compare(equal, x, f64(0)), f64(math.Inf(-1)), y)
+func log256(w width, rows, _ []bundle) bundle {
+	x := w.load(rows[0])
+	tiny := w.compare(less, x, 0x1p-1022)
+	scaled := w.choose(tiny, w.do(asm.VMULPD, x, w.f64(0x1p54)), x)
+	bits := w.do(asm.VPADDQ, scaled, w.u64(1023<<52-poly.SqrtHalf64))
+	e := w.do(asm.VORPD, w.do(asm.VPSRLQ, bits, imm(52)), w.f64(0x1p52))
+	e = w.do(asm.VSUBPD, w.do(asm.VSUBPD, e, w.f64(0x1p52+1023)), w.do(asm.VANDPD, tiny, w.f64(54)))
+	m := w.do(asm.VPADDQ, w.do(asm.VANDPD, bits, w.u64(1<<52-1)), w.u64(poly.SqrtHalf64))
+	s := w.do(asm.VDIVPD, w.do(asm.VSUBPD, m, w.f64(1)), w.do(asm.VADDPD, m, w.f64(1)))
+	z := w.do(asm.VMULPD, s, s)
+	y := w.fma(w.series(poly.Atanh[:], z), w.do(asm.VMULPD, s, z), w.do(asm.VMULPD, e, w.f64(poly.Ln2Lo)))
+	y = w.accumulate(w.accumulate(y, s, w.f64(2)), e, w.f64(poly.Ln2Hi))
+	y = w.choose(w.compare(notLess, x, math.Inf(1)), x, y)
+	y = w.choose(w.compare(less, x, 0), w.f64(math.NaN()), y)
+	return w.choose(w.compare(equal, x, 0), w.f64(math.Inf(-1)), y)
 }
 
 // reduction defines a fold over 16 lanes that start at zero.
-func reduction(name, params string, zero float64, combine func(...op), rows []string, step func(acc vector, rows []op)) {
-	k := begin(name, "func("+params+" []float64) (float64, int)", 16)
+func reduction(name, params string, zero float64, combine func(...op), rows []string, step func(w width, acc, first, last bundle)) {
+	k, w := begin(name, "func("+params+" []float64) (float64, int)", 16), ymm(4)
 	var in []operand.Mem
 	for _, name := range rows {
 		in = append(in, k.row(name))
 	}
-	var acc [4]vector
-	for u := range acc {
-		acc[u] = ymm.load(f64(zero))
-	}
-	k.loop("wide", 16, func() {
-		for u := range acc {
-			step(acc[u], []op{in[0].Offset(32 * u), in[len(in)-1].Offset(32 * u)})
-		}
-	})
-	q := ymm.do(combine, ymm.do(combine, acc[0], acc[1]), ymm.do(combine, acc[2], acc[3]))
+	acc := w.load(w.f64(zero))
+	k.loop("wide", 16, func() { step(w, acc, w.memory(in[0]), w.memory(in[len(in)-1])) })
+	pairs := ymm(2).do(combine, bundle{acc[0], acc[2]}, bundle{acc[1], acc[3]})
+	q := ymm(1).do(combine, pairs[:1], pairs[1:])[0].(vector)
 	low, high := asm.XMM(), asm.XMM()
-	asm.VEXTRACTF128(imm(1), q, high)
+	asm.VEXTRACTF128(operand.Imm(1), q, high)
 	combine(high, q.AsX(), low)
 	asm.VUNPCKHPD(low, low, high)
 	combine(high, low, low)
@@ -150,8 +140,11 @@ func reduction(name, params string, zero float64, combine func(...op), rows []st
 }
 
 func reductions() {
-	reduction("sum", "r", 0, asm.VADDPD, []string{"r"}, func(acc vector, r []op) { asm.VADDPD(r[0], acc, acc) })
-	reduction("dot", "r, a", 0, asm.VADDPD, []string{"r", "a"}, func(acc vector, r []op) { accumulate(acc, ymm.load(r[0]), r[1]) })
-	reduction("minimum", "r", math.Inf(1), asm.VMINPD, []string{"r"}, func(acc vector, r []op) { asm.VMINPD(acc, ymm.load(r[0]), acc) })
-	reduction("maximum", "r", math.Inf(-1), asm.VMAXPD, []string{"r"}, func(acc vector, r []op) { asm.VMAXPD(acc, ymm.load(r[0]), acc) })
+	fold := func(name string, zero float64, in func(...op)) {
+		reduction(name, "r", zero, in, []string{"r"}, func(w width, acc, r, _ bundle) { w.update(in, acc, w.load(r), acc) })
+	}
+	fold("sum", 0, asm.VADDPD)
+	fold("minimum", math.Inf(1), asm.VMINPD)
+	fold("maximum", math.Inf(-1), asm.VMAXPD)
+	reduction("dot", "r, a", 0, asm.VADDPD, []string{"r", "a"}, func(w width, acc, r, a bundle) { w.accumulate(acc, w.load(r), a) })
 }

@@ -13,128 +13,138 @@ import (
 // xoshiro is four or eight lanes of the generator, held in registers.
 type xoshiro struct {
 	width
-	lanes int
-	s     [4]vector
+	s [4]bundle
 }
 
-func (x xoshiro) rotate(v vector, by uint64) vector {
-	if x.lanes == 8 {
-		return x.do(asm.VPROLQ, v, imm(by))
+func (x xoshiro) rotate(dst, v bundle, by uint64) bundle {
+	if x.size == 64 {
+		return x.update(asm.VPROLQ, dst, v, imm(by))
 	}
-	return x.do(asm.VORPD, x.do(asm.VPSLLQ, v, imm(by)), x.do(asm.VPSRLQ, v, imm(64-by)))
+	return x.update(asm.VORPD, dst, x.do(asm.VPSLLQ, v, imm(by)), x.do(asm.VPSRLQ, v, imm(64-by)))
 }
 
-func (x xoshiro) next() vector {
+// xor sets dst ^= a ^ b.
+func (x xoshiro) xor(dst, a, b bundle) {
+	if x.size == 64 {
+		x.update(asm.VPTERNLOGQ, dst, a, b, imm(0x96))
+	} else {
+		x.update(asm.VXORPD, dst, x.do(asm.VXORPD, a, b), dst)
+	}
+}
+
+func (x xoshiro) next() op {
 	s := x.s
-	out := x.do(asm.VPADDQ, x.rotate(x.do(asm.VPADDQ, s[0], s[3]), 23), s[0])
+	sum := x.do(asm.VPADDQ, s[0], s[3])
+	out := x.do(asm.VPADDQ, x.rotate(sum, sum, 23), s[0])
 	t := x.do(asm.VPSLLQ, s[1], imm(17))
-	for _, pair := range [][2]vector{{s[2], s[0]}, {s[3], s[1]}, {s[1], s[2]}, {s[0], s[3]}, {s[2], t}} {
-		asm.VXORPD(pair[1], pair[0], pair[0])
-	}
-	asm.VMOVUPD(x.rotate(s[3], 45), s[3])
-	return out
+	x.update(asm.VXORPD, s[3], s[3], s[1])
+	x.xor(s[1], s[2], s[0])
+	x.xor(s[2], s[0], t)
+	x.update(asm.VXORPD, s[0], s[0], s[3])
+	x.rotate(s[3], s[3], 45)
+	return out[0]
 }
 
-// generator defines a function that fills r in rounds, two at a time while it can. With four lanes
-// to a register it makes two passes, one for each half of the stream.
-func generator(name, element string, lanes, round int, body func(x xoshiro, outs []operand.Mem, firstLane int)) {
-	k := begin(name, fmt.Sprintf("func(state *[4][8]uint64, r []%s) int", element), round)
+// generator defines a function that fills r in rounds, as many at a time as w says while it can. With
+// four lanes to a register it makes two passes, one for each half of the stream.
+func generator(name, params string, w width, round int, body func(w width, next func() op, out operand.Mem)) {
+	k := begin(name, "func(state *[4][8]uint64, "+params+") int", round)
 	state, out := operand.Mem{Base: asm.Load(asm.Param("state"), asm.GP64())}, k.row("r")
-	for first := 0; first < 8; first += lanes {
-		x := xoshiro{width: map[int]width{4: ymm, 8: zmm}[lanes], lanes: lanes}
+	for half := 0; half < 64; half += w.size {
+		x := xoshiro{width: width{w.size, 1}}
 		for j := range x.s {
-			x.s[j] = x.load(state.Offset(64*j + 8*first))
+			x.s[j] = x.load(bundle{state.Offset(64*j + half)})
 		}
 		asm.XORQ(k.i, k.i)
-		k.loop(fmt.Sprint("wide", first), 2*round, func() { body(x, []operand.Mem{out, out.Offset(8 * round)}, first) })
-		k.loop(fmt.Sprint("narrow", first), round, func() { body(x, []operand.Mem{out}, first) })
+		for _, w := range []width{w, x.width} {
+			k.loop(fmt.Sprintf("by%dfrom%d", w.count, half), w.count*round, func() { body(w, x.next, out.Offset(half*min(2, round/8))) })
+		}
 		for j := range x.s {
-			asm.VMOVUPD(x.s[j], state.Offset(64*j+8*first))
+			x.store(bundle{state.Offset(64*j + half)}, x.s[j])
 		}
 	}
-	k.end(0)
+	k.end()
+}
+
+// rounds returns the memory at out in consecutive rounds of the given number of elements.
+func (w width) rounds(out operand.Mem, round int) bundle {
+	return w.each(func(j int) op { return out.Offset(8 * round * j) })
 }
 
 func generators() {
-	words := func(x xoshiro, outs []operand.Mem, first int) {
-		for _, out := range outs {
-			asm.VMOVUPD(x.next(), out.Offset(8*first))
-		}
+	for _, w := range []width{ymm(2), zmm(4)} {
+		bits := fmt.Sprint(8 * w.size)
+		generator("words"+bits, "r []uint64", w, 8, func(w width, next func() op, out operand.Mem) {
+			w.store(w.rounds(out, 8), w.each(func(int) op { return next() }))
+		})
+		generator("normals"+bits, "r []float64", w, 32, func(w width, next func() op, out operand.Mem) {
+			w.boxMuller(next, out, w.store)
+		})
+		generator("addNormals"+bits, "r []float64, k float64", w, 32, func(w width, next func() op, out operand.Mem) {
+			w.boxMuller(next, out, func(m, z bundle) { w.store(m, w.fma(z, w.scalar("k"), m)) })
+		})
 	}
-	generator("words256", "uint64", 4, 8, words)
-	generator("words512", "uint64", 8, 8, words)
-	generator("uniforms", "float64", 4, 8, func(x xoshiro, outs []operand.Mem, first int) {
-		for _, out := range outs {
-			v := x.do(asm.VORPD, x.do(asm.VPSRLQ, x.next(), imm(12)), f64(1))
-			asm.VMOVUPD(x.do(asm.VSUBPD, v, f64(1-0x1p-53)), out.Offset(8*first))
-		}
+	generator("uniforms", "r []float64", ymm(2), 8, func(w width, next func() op, out operand.Mem) {
+		v := w.do(asm.VORPD, w.do(asm.VPSRLQ, w.each(func(int) op { return next() }), imm(12)), w.f64(1))
+		w.store(w.rounds(out, 8), w.do(asm.VSUBPD, v, w.f64(1-0x1p-53)))
 	})
-	generator("normals256", "float64", 4, 32, boxMuller)
-	generator("normals512", "float64", 8, 32, boxMuller)
 }
 
-// boxMuller makes some rounds side by side. One round alone would mostly wait for its polynomials.
-func boxMuller(x xoshiro, outs []operand.Mem, first int) {
-	each := func(f func(j int) vector) (all []vector) {
-		for j := range outs {
-			all = append(all, f(j))
-		}
-		return all
-	}
-	horner := func(c []float32, v []vector) []vector {
-		p := each(func(j int) vector { return x.do(asm.VADDPS, x.do(asm.VMULPS, v[j], f32(c[0])), f32(c[1])) })
-		for _, k := range c[2:] {
-			p = each(func(j int) vector { return x.do(asm.VADDPS, x.do(asm.VMULPS, p[j], v[j]), f32(k)) })
+// boxMuller makes a bundle of rounds, and hands put each part with the memory where it belongs.
+func (w width) boxMuller(next func() op, out operand.Mem, put func(m, z bundle)) {
+	fma := func(a, b, c bundle) bundle { return w.update(asm.VFMADD213PS, a, b, c) }
+	horner := func(c []float32, x bundle) bundle {
+		p := w.load(w.f32(c[0]))
+		for _, k := range c[1:] {
+			fma(p, x, w.f32(k))
 		}
 		return p
 	}
-	b := make([]vector, len(outs))
-	w := each(func(j int) vector {
-		a := x.next()
-		b[j] = x.next()
-		fraction := x.of(asm.VCVTDQ2PS, x.do(asm.VORPS, x.do(asm.VANDPS, b[j], u32(0x1ff)), u32(1)))
-		u := x.do(asm.VADDPS, x.of(asm.VCVTDQ2PS, x.do(asm.VPSRLD, a, imm(1))), x.do(asm.VMULPS, fraction, f32(0x1p-9)))
-		return x.do(asm.VPSUBD, u, u32(poly.SqrtHalf32))
-	})
-	f := each(func(j int) vector {
-		return x.do(asm.VSUBPS, x.do(asm.VPADDD, x.do(asm.VANDPS, w[j], u32(1<<23-1)), u32(poly.SqrtHalf32)), f32(1))
-	})
-	series := horner(poly.Radius[:], f)
-	radius := each(func(j int) vector {
-		e := x.of(asm.VCVTDQ2PS, x.do(asm.VPSUBD, x.do(asm.VPSRAD, w[j], imm(23)), u32(31)))
-		square := x.do(asm.VADDPS, x.do(asm.VMULPS, series[j], f[j]), x.do(asm.VMULPS, e, f32(-2*math.Ln2)))
-		return x.do(asm.VXORPS, x.of(asm.VSQRTPS, square), x.do(asm.VPSLLD, b[j], imm(31)))
-	})
+	var a, b bundle
+	for range w.count {
+		a = append(a, next())
+		b = append(b, next())
+	}
+	fraction := w.do(asm.VCVTDQ2PS, w.mask(b, 0x1ff, 1))
+	u := fma(fraction, w.f32(0x1p-9), w.do(asm.VCVTDQ2PS, w.do(asm.VPSRLD, a, imm(1))))
+	bits := w.do(asm.VPSUBD, u, w.u32(poly.SqrtHalf32+31<<23))
+	whole := w.do(asm.VMULPS, w.do(asm.VCVTDQ2PS, w.do(asm.VPSRAD, bits, imm(23))), w.f32(-2*math.Ln2))
+	f := w.do(asm.VSUBPS, w.do(asm.VPADDD, w.do(asm.VANDPS, bits, w.u32(1<<23-1)), w.u32(poly.SqrtHalf32)), w.f32(1))
+	radius := w.do(asm.VSQRTPS, fma(horner(poly.Radius[:], f), f, whole))
 
-	angle := each(func(j int) vector {
-		return x.do(asm.VSUBPS, x.do(asm.VORPS, x.do(asm.VPSRLD, b[j], imm(9)), f32(1)), f32(1.5))
-	})
-	z := each(func(j int) vector { return x.do(asm.VMULPS, angle[j], angle[j]) })
-	cos, sinc := horner(poly.Cos[:], z), horner(poly.Sin[:], z)
-
-	for j, out := range outs {
-		sin := x.do(asm.VMULPS, sinc[j], angle[j])
-		for half := range 2 {
-			r := x.widen(radius[j], half)
-			at := out.Offset(8 * (2*first + half*x.lanes))
-			asm.VMOVUPD(x.do(asm.VMULPD, r, x.widen(cos[j], half)), at)
-			asm.VMOVUPD(x.do(asm.VMULPD, r, x.widen(sin, half)), at.Offset(8*16))
-		}
+	x := w.do(asm.VSUBPS, w.do(asm.VORPS, w.do(asm.VPSRLD, b, imm(9)), w.f32(1)), w.f32(1.5))
+	radius = w.do(asm.VXORPS, radius, w.do(asm.VPSLLD, b, imm(31)))
+	z := w.do(asm.VMULPS, x, x)
+	cos, sin := horner(poly.Cos[:], z), w.do(asm.VMULPS, horner(poly.Sin[:], z), x)
+	for half := range 2 {
+		r, at := w.widen(radius, half), out.Offset(half*w.size)
+		put(w.rounds(at, 32), w.do(asm.VMULPD, r, w.widen(cos, half)))
+		put(w.rounds(at.Offset(8*16), 32), w.do(asm.VMULPD, r, w.widen(sin, half)))
 	}
 }
 
-// widen converts one half of a register of float32 to float64.
-func (x xoshiro) widen(v vector, half int) vector {
-	var part op
-	switch {
-	case x.lanes == 8 && half == 0:
-		part = v.AsY()
-	case x.lanes == 8:
-		part = ymm.do(asm.VEXTRACTF64X4, v, imm(1))
-	case half == 0:
-		part = v.AsX()
-	default:
-		part = into(asm.XMM(), func(high vector) { asm.VEXTRACTF128(imm(1), v, high) })
+// mask returns v&and | or, in words of 32 bits.
+func (w width) mask(v bundle, and, or uint32) bundle {
+	if w.size == 64 {
+		return w.update(asm.VPTERNLOGD, w.load(v), w.u32(and), w.u32(or), imm(0xea))
 	}
-	return x.of(asm.VCVTPS2PD, part)
+	return w.do(asm.VORPS, w.do(asm.VANDPS, v, w.u32(and)), w.u32(or))
+}
+
+// widen converts one half of each register of float32 to float64.
+func (w width) widen(v bundle, half int) bundle {
+	return w.do(asm.VCVTPS2PD, w.each(func(j int) op {
+		whole := v[j].(vector)
+		switch {
+		case w.size == 64 && half == 0:
+			return whole.AsY()
+		case half == 0:
+			return whole.AsX()
+		case w.size == 64:
+			return ymm(1).do(asm.VEXTRACTF64X4, v[j:], imm(1))[0]
+		}
+		high := asm.XMM()
+		asm.VEXTRACTF128(operand.Imm(1), whole, high)
+		return high
+	}))
 }
