@@ -69,6 +69,10 @@ func (g *graph) gradient(root *node) map[int]*node {
 		case opAffine:
 			chain(n.a, g.constant(n.k))
 		case opMul:
+			if n.a == n.b { // one share, which a sum cannot split
+				chain(n.a, g.scale(2, n.a))
+				break
+			}
 			chain(n.a, n.b)
 			chain(n.b, n.a)
 		case opGate:

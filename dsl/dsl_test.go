@@ -205,3 +205,11 @@ func FuzzCompile(f *testing.F) {
 		}
 	})
 }
+
+func TestTapeFusesProducts(t *testing.T) {
+	for source, want := range map[string]int{"sum((x^2 - 1)^2) + tilt * x[0]": 4, "x[0]^2 + 3 * x[0] * x[1]^2": 3} {
+		if code := must(t, source).Gradient().tape().code; len(code) != want {
+			t.Errorf("the gradient of %s takes %d passes, want %d: %v", source, len(code), want, code)
+		}
+	}
+}

@@ -28,8 +28,10 @@ const (
 	opCall   // fn(a)
 
 	// The tape adds these.
-	opMulAdd    // a b + c
-	opAddScaled // a + k b
+	opAddScaled  // a + k b
+	opProduct    // k a b + k2
+	opAddProduct // a + k b c
+	opMulAdd     // a b + c
 )
 
 // A term is an operation on nodes. Equal terms share one node.

@@ -76,14 +76,22 @@ func (s *scheduler) fresh(n *node) int {
 	return r
 }
 
-// fused returns n's operation, with a product or a scaling that only n uses folded into a sum.
+// fused returns n's operation, with a product or a scaling that only n uses folded into it.
 func (s *scheduler) fused(n *node) term {
-	if n.op == opAdd {
+	own := func(inner *node) bool { return s.uses[inner] == 1 && inner.rows == n.rows }
+	switch n.op {
+	case opAffine:
+		if n.a.op == opMul && own(n.a) {
+			return term{op: opProduct, a: n.a.a, b: n.a.b, k: n.k, k2: n.k2}
+		}
+	case opAdd:
 		for _, p := range [][2]*node{{n.a, n.b}, {n.b, n.a}} {
 			switch rest, inner := p[0], p[1]; {
-			case s.uses[inner] > 1 || inner.rows != n.rows:
+			case !own(inner):
 			case inner.op == opMul:
 				return term{op: opMulAdd, a: inner.a, b: inner.b, c: rest}
+			case scaling(inner) && inner.a.op == opMul && own(inner.a):
+				return term{op: opAddProduct, a: rest, b: inner.a.a, c: inner.a.b, k: inner.k}
 			case scaling(inner):
 				return term{op: opAddScaled, a: rest, b: inner.a, k: inner.k}
 			}
