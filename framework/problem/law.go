@@ -25,9 +25,10 @@ type Law struct {
 	Spec     LawSpec
 	Mean, SD []float64 // of each coordinate, with the scale applied
 
+	logMass float64 // of the density before it is normalised
+
 	// A law given by its density is tabulated on the unscaled axis.
 	log, score *dsl.Func
-	logMass    float64
 	edges, cdf []float64
 }
 
@@ -56,6 +57,11 @@ func NewLaw(spec LawSpec, dim int) (*Law, error) {
 	}
 	vec.Row(l.Mean).Affine(spec.Scale, l.Mean, 0)
 	vec.Row(l.SD).Affine(spec.Scale, l.SD, 0)
+	if l.Gaussian() {
+		for _, sd := range l.SD {
+			l.logMass += math.Log(sd * math.Sqrt2 * math.SqrtPi)
+		}
+	}
 	return l, nil
 }
 
@@ -124,20 +130,12 @@ func (l *Law) LogDensity(dst vec.Row, score, x vec.Block) {
 		l.tabulatedLogDensity(dst, score, x)
 		return
 	}
-	// The product of the sds is kept as a fraction and an exponent, to take one logarithm.
-	fraction, exponent := 1.0, 0
-	for _, sd := range l.SD {
-		f, e := math.Frexp(fraction * sd * math.Sqrt2 * math.SqrtPi)
-		fraction, exponent = f, exponent+e
+	dst.Fill(-l.logMass)
+	for i, sd := range l.SD {
+		s, precision := score.Row(i), 1/(sd*sd)
+		s.Affine(-precision, x.Row(i), precision*l.Mean[i])
+		dst.AddProduct(dst, -sd*sd/2, s, s)
 	}
-	dst.Fill(2 * (math.Log(fraction) + float64(exponent)*math.Ln2))
-	for i := range x.Dim {
-		z := score.Row(i)
-		z.Affine(1/l.SD[i], x.Row(i), -l.Mean[i]/l.SD[i])
-		dst.MulAdd(z, z, dst)
-		z.Affine(-1/l.SD[i], z, 0)
-	}
-	dst.Affine(-0.5, dst, 0)
 }
 
 func (l *Law) tabulatedLogDensity(dst vec.Row, score, x vec.Block) {

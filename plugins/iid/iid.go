@@ -30,7 +30,7 @@ type learner struct {
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 	return l.env.Blocks(ctx, b.Agents, vec.Width, func(block, lo, hi int) error {
-		rng, scratch := new(vec.Stream), make(vec.Row, hi-lo)
+		rng := new(vec.Stream)
 		for k := range b.Steps {
 			rng.Reset(l.env.Seed, b.Step+k, block)
 			theta, g, next := b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi), b.Theta(min(k+1, b.Steps-1)).Slice(lo, hi)
@@ -41,7 +41,7 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 			for i := range b.Dim {
 				next.Row(i).Prefetch()
 			}
-			l.oracle.Gradient(g, theta, rng, scratch)
+			l.oracle.Gradient(g, theta, rng)
 		}
 		return nil
 	})

@@ -64,13 +64,12 @@ func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
 			fields = append(fields, s.smoother.over(s.pool.Pooled()))
 		}
 	}
-	return s.Run(ctx, len(fields), seen.Dim+1, func(lo int, scratch vec.Block) chains.Mover {
-		g, w := scratch.Rows(0, seen.Dim), scratch.Row(seen.Dim)
+	return s.Run(ctx, len(fields), seen.Dim, func(lo int, g vec.Block) chains.Mover {
 		work := newWorkspace(seen.Dim, s.pool.Steps*s.pool.Agents)
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
 			missed, _ := fields[k].gradients(g, alpha, work)
 			s.missed[lo/vec.Width] += float64(missed)
-			chains.Langevin(alpha, g, s.plan.Beta, s.plan.StepSize, rng, w)
+			chains.Langevin(alpha, g, s.plan.Beta, s.plan.StepSize, rng)
 		}
 	})
 }

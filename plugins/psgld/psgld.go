@@ -64,45 +64,54 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 }
 
 func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) error {
-	dim, eps := seen.Dim, s.plan.StepSize
-	return s.Run(ctx, steps, dim+4, func(lo int, scratch vec.Block) chains.Mover {
-		n, u := scratch.Len, scratch.Rows(0, dim)
-		score := u // which is spent by then
-		pull, pi, reach, move := scratch.Row(dim), scratch.Row(dim+1), scratch.Row(dim+2), scratch.Row(dim+3)
+	dim := seen.Dim
+	return s.Run(ctx, steps, dim+3, func(lo int, scratch vec.Block) chains.Mover {
+		n, score := scratch.Len, scratch.Rows(0, dim)
+		pull, pi, move := scratch.Row(dim), scratch.Row(dim+1), scratch.Row(dim+2)
 		var theta, g watcher
 		first := lo % seen.Agents // the agent that chain lo watches
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
 			theta, g := theta.view(seen.Theta(k), first, n), g.view(seen.Grad(k), first, n)
 			next := seen.Theta(min(k+1, steps-1)).Slice(first, min(first+n, seen.Agents))
-			for i, delta := range s.delta {
-				g.Row(i).Prefetch() // the stream comes from another process, so it is not in this core's cache
-				u.Row(i).Sub(theta.Row(i), alpha.Row(i))
-				u.Row(i).Affine(1/delta, u.Row(i), 0)
-			}
-			s.kernel.Log(pull, u)
+			s.logPull(pull, theta, alpha, score)
 			if (seen.Step+k)%16 == 0 {
 				s.countMisses(lo/vec.Width, pull)
 			}
 			pull.AtLeast(pull, -300) // as good as 0, but not subnormal, which is slow
-			pull.Affine(1, pull, s.logFactor)
+			for i := range dim {
+				g.Row(i).Prefetch() // the stream comes from another process, so it is not in this core's cache
+			}
 			pull.Exp(pull)
-			pull.Affine(-s.sign, pull, 0) // ∓K_Δ(θ−α) β/2, so that sign × drift is minus the bracket
 			s.plan.Restart.LogDensity(pi, score, alpha)
 			pi.Exp(pi)
-			for i := range alpha.Dim {
-				root, drift := math.Sqrt(eps[i]), score.Row(i)
-				if i == 0 || eps[i] != eps[i-1] {
-					reach.Affine(root, pi, 0) // √ε π
-				}
-				drift.Mul(drift, pi) // ∇π
-				drift.MulAdd(pull, g.Row(i), drift)
+			for i, eps := range s.plan.StepSize {
+				move.Product(s.sign*eps, score.Row(i), pi, 0) // ε ∇π
+				move.AddProduct(move, -eps, pull, g.Row(i))
 				next.Row(i).Prefetch()
-				rng.Normal(move)
-				move.AddScaled(move, s.sign*root, drift)
-				alpha.Row(i).MulAdd(reach, move, alpha.Row(i))
+				rng.AddNormal(move, math.Sqrt(eps))
+				alpha.Row(i).MulAdd(move, pi, alpha.Row(i))
 			}
 		}
 	})
+}
+
+// logPull writes ln(K_Δ(θ−α) β/2). It overwrites u.
+func (s *sampler) logPull(dst vec.Row, theta, alpha, u vec.Block) {
+	if s.kernel.Gaussian {
+		dst.Fill(s.kernel.LogPeak + s.logFactor)
+		for i, delta := range s.delta {
+			gap, sd := u.Row(0), delta*s.kernel.SD
+			gap.Sub(theta.Row(i), alpha.Row(i))
+			dst.AddProduct(dst, max(-0.5/(sd*sd), -math.MaxFloat64), gap, gap)
+		}
+		return
+	}
+	for i, delta := range s.delta {
+		u.Row(i).Sub(theta.Row(i), alpha.Row(i))
+		u.Row(i).Affine(1/delta, u.Row(i), 0)
+	}
+	s.kernel.Log(dst, u)
+	dst.Affine(1, dst, s.logFactor)
 }
 
 // A watcher gives a block of chains their agents' rows, copying only where the agents wrap around.
@@ -124,14 +133,14 @@ func (w *watcher) view(agents vec.Block, lo, n int) vec.Block {
 	return w.copied
 }
 
-func (s *sampler) countMisses(block int, logKernel vec.Row) {
-	limit, missed := s.kernel.LogPeak-chains.Reach(s.X.Dim)/2, 0
-	for _, v := range logKernel {
+func (s *sampler) countMisses(block int, logPull vec.Row) {
+	limit, missed := s.kernel.LogPeak+s.logFactor-chains.Reach(s.X.Dim)/2, 0
+	for _, v := range logPull {
 		if v < limit {
 			missed++
 		}
 	}
-	s.looked[block] += float64(len(logKernel))
+	s.looked[block] += float64(len(logPull))
 	s.missed[block] += float64(missed)
 }
 

@@ -42,13 +42,13 @@ type learner struct {
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 	return l.env.Blocks(ctx, b.Agents, vec.Width, func(block, lo, hi int) error {
-		rng, scratch := new(vec.Stream), make(vec.Row, hi-lo)
+		rng := new(vec.Stream)
 		theta := l.agents.Theta.Slice(lo, hi)
 		for k := range b.Steps {
 			step, g := b.Step+k, b.Grad(k).Slice(lo, hi)
 			rng.Reset(l.env.Seed, step, block)
 			b.Theta(k).Slice(lo, hi).Copy(theta)
-			l.oracle.Gradient(g, theta, rng, scratch)
+			l.oracle.Gradient(g, theta, rng)
 			if err := l.agents.Update(step, lo, g); err != nil {
 				return err
 			}

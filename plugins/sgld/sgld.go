@@ -56,9 +56,8 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		s.sigma, s.slope = sigma, sigma.Gradient()
 	}
 	if plan.Steps == 0 || plan.StepSize == nil {
-		scratch := make(vec.Row, vec.Width)
 		chains.Tune(env, plan, slices.Repeat([]float64{1e9}, p.Spec.Dim), func(g, x vec.Block, _ []float64, rng *vec.Stream) {
-			gradients.Gradient(g, x, rng, scratch)
+			gradients.Gradient(g, x, rng)
 		})
 	}
 	return s, nil
@@ -68,17 +67,16 @@ func (s *sampler) State() plugin.State { return plugin.State{X: s.X} }
 
 func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error {
 	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
-	return s.Run(ctx, steps, dim+1, func(_ int, scratch vec.Block) chains.Mover {
-		g, w := scratch.Rows(0, dim), scratch.Row(dim)
+	return s.Run(ctx, steps, dim, func(_ int, g vec.Block) chains.Mover {
 		if s.sigma == nil {
 			return func(_ int, x vec.Block, rng *vec.Stream) {
-				s.oracle.Gradient(g, x, rng, w)
-				chains.Langevin(x, g, beta, eps, rng, w)
+				s.oracle.Gradient(g, x, rng)
+				chains.Langevin(x, g, beta, eps, rng)
 			}
 		}
 		sigma, slope := vec.NewBlock(1, g.Len), vec.NewBlock(dim, g.Len)
 		return func(_ int, x vec.Block, rng *vec.Stream) {
-			s.oracle.Gradient(g, x, rng, w)
+			s.oracle.Gradient(g, x, rng)
 			s.sigma.Eval(sigma, x)
 			s.slope.Eval(slope, x)
 			for i := range x.Dim {
@@ -86,8 +84,7 @@ func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error 
 				move.Mul(move, sigma.Row(0))
 				move.AddScaled(slope.Row(i), -beta/2, move)
 				move.Affine(eps[i], move, 0)
-				rng.Normal(w)
-				move.AddScaled(move, math.Sqrt(eps[i]), w)
+				rng.AddNormal(move, math.Sqrt(eps[i]))
 				x.Row(i).MulAdd(sigma.Row(0), move, x.Row(i))
 			}
 		}

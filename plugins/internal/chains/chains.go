@@ -65,13 +65,12 @@ func (c *Chains) Run(ctx context.Context, steps, spare int, mover func(lo int, s
 	})
 }
 
-// Langevin takes the step α ← α − ε(β/2) g + √ε w. It overwrites w.
-func Langevin(x, g vec.Block, beta float64, eps []float64, rng *vec.Stream, w vec.Row) {
+// Langevin takes the step α ← α − ε(β/2) g + √ε w.
+func Langevin(x, g vec.Block, beta float64, eps []float64, rng *vec.Stream) {
 	for i := range x.Dim {
 		alpha := x.Row(i)
-		rng.Normal(w)
 		alpha.AddScaled(alpha, -eps[i]*beta/2, g.Row(i))
-		alpha.AddScaled(alpha, math.Sqrt(eps[i]), w)
+		rng.AddNormal(alpha, math.Sqrt(eps[i]))
 	}
 }
 

@@ -27,7 +27,7 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 	for j := range picks {
 		picks[j] = j % plan.Start.Len
 	}
-	x, g, w := plan.Start.Pick(picks), vec.NewBlock(dim, len(picks)), make(vec.Row, len(picks))
+	x, g := plan.Start.Pick(picks), vec.NewBlock(dim, len(picks))
 	c, eps, stiffness := make([]float64, dim), make([]float64, dim), make([]float64, dim)
 	spread, square, length := make([]float64, dim), make([]float64, dim), make([]float64, dim)
 	for i := range c {
@@ -60,7 +60,7 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 				row[j] = max(-tame, min(tame, v))
 			}
 		}
-		Langevin(x, g, plan.Beta, eps, rng, w)
+		Langevin(x, g, plan.Beta, eps, rng)
 		env.Progress()
 	}
 	for i := range c {

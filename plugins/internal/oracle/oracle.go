@@ -36,8 +36,8 @@ func New(o Options, p *problem.Problem) (*Oracle, error) {
 	return oracle, nil
 }
 
-// Gradient writes an estimate for each of at most vec.Width points. It overwrites scratch.
-func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream, scratch vec.Row) {
+// Gradient writes an estimate for each of at most vec.Width points.
+func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream) {
 	if o.sampled != nil {
 		o.sampled.Estimate(dst, x, o.Minibatch, rng)
 	} else {
@@ -45,8 +45,7 @@ func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream, scratch vec.Row) {
 	}
 	if o.Noise > 0 {
 		for i := range dst.Dim {
-			rng.Normal(scratch[:x.Len])
-			dst.Row(i).AddScaled(dst.Row(i), o.Noise, scratch)
+			rng.AddNormal(dst.Row(i), o.Noise)
 		}
 	}
 }
