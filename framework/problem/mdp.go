@@ -27,31 +27,37 @@ func (d *Dynamics) Dim() int { return len(d.States) * (len(d.Actions) - 1) }
 
 // Policy returns π(a|s) for each θ.
 func (d *Dynamics) Policy(theta vec.Block) vec.Block {
+	policy := vec.NewBlock(len(d.States)*len(d.Actions), theta.Len)
+	d.FillPolicy(policy, theta, make(vec.Row, theta.Len))
+	return policy
+}
+
+// FillPolicy is Policy for a loop that must not allocate. It overwrites scratch, a row as long as theta's.
+func (d *Dynamics) FillPolicy(policy, theta vec.Block, scratch vec.Row) {
 	actions := len(d.Actions)
-	policy := vec.NewBlock(len(d.States)*actions, theta.Len)
-	top, total := make(vec.Row, theta.Len), make(vec.Row, theta.Len)
 	for s := range d.States {
-		top.Fill(0)
-		total.Fill(0)
-		for a := 1; a < actions; a++ {
-			logit := policy.Row(s*actions + a)
-			copy(logit, theta.Row(s*(actions-1)+a-1))
-			for j, v := range logit {
+		logits, chances := theta.Rows(s*(actions-1), (s+1)*(actions-1)), policy.Rows(s*actions, (s+1)*actions)
+		top, total := chances.Row(0), scratch
+		top.AtLeast(logits.Row(0), 0)
+		for a := 1; a < logits.Dim; a++ {
+			for j, v := range logits.Row(a) {
 				top[j] = max(top[j], v)
 			}
 		}
+		for a := range logits.Dim {
+			chances.Row(a+1).Sub(logits.Row(a), top)
+		}
+		chances.Row(0).Affine(-1, top, 0)
+		total.Fill(0)
 		for a := range actions {
-			p := policy.Row(s*actions + a)
-			p.Sub(p, top)
+			p := chances.Row(a)
 			p.Exp(p)
 			total.Add(total, p)
 		}
 		for a := range actions {
-			p := policy.Row(s*actions + a)
-			p.Div(p, total)
+			chances.Row(a).Div(chances.Row(a), total)
 		}
 	}
-	return policy
 }
 
 // Visits returns, for each policy, the expected discounted number of visits to s′ from s in row

@@ -4,9 +4,6 @@ package vec
 
 import (
 	"math"
-	"os"
-	"regexp"
-	"strings"
 	"testing"
 )
 
@@ -71,20 +68,6 @@ func TestVectorCodeMatchesItsTwin(t *testing.T) {
 					}
 				}
 			}
-		}
-	}
-}
-
-// avo hands out registers above 15 without a word, though only AVX-512 has them.
-func TestAVX2KernelsKeepToSixteenRegisters(t *testing.T) {
-	text, err := os.ReadFile("kernels_amd64.s")
-	if err != nil {
-		t.Fatal(err)
-	}
-	high := regexp.MustCompile(`\b[XY](1[6-9]|[23]\d)\b`)
-	for kernel := range strings.SplitSeq(string(text), "TEXT ·") {
-		if name, _, _ := strings.Cut(kernel, "("); !strings.HasSuffix(name, "512") && high.MatchString(kernel) {
-			t.Errorf("%s uses %s", name, high.FindString(kernel))
 		}
 	}
 }

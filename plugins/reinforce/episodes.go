@@ -2,6 +2,7 @@ package reinforce
 
 import (
 	"math"
+	"slices"
 
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -14,7 +15,7 @@ type world struct {
 	states, actions   int
 	cost              []float64   // by pair
 	discounted        [][]float64 // γᵗ times that, by time
-	moves             lottery     // the next state's first pair, by pair; one more entry draws the first state
+	start, moves      lottery     // the first pair of the first state, and by pair that of the next
 }
 
 func newWorld(m *problem.MDP, horizon, episodes int) *world {
@@ -24,10 +25,10 @@ func newWorld(m *problem.MDP, horizon, episodes int) *world {
 		w.cost, laws = append(w.cost, m.Cost[s]...), append(laws, m.Transitions[s]...)
 	}
 	for t := range horizon {
-		w.discounted = append(w.discounted, make([]float64, len(w.cost)))
+		w.discounted = append(w.discounted, make([]float64, len(w.cost), max(len(w.cost), fewCosts)))
 		vec.Row(w.discounted[t]).Affine(math.Pow(m.Discount, float64(t)), w.cost, 0)
 	}
-	w.moves = newLottery(append(laws, m.Start), uint32(w.actions))
+	w.start, w.moves = newLottery([][]float64{m.Start}, uint32(w.actions)), newLottery(laws, uint32(w.actions))
 	return w
 }
 
@@ -50,8 +51,9 @@ func (t table) clear(n int) {
 // A simulator holds the working memory for a group of agents.
 type simulator struct {
 	*world
-	words   [group]uint64
-	toGo    [group]float64  // each agent's discounted cost from the present time on
+	policy  vec.Block
+	words   *[group]uint64  // on its own, like toGo, so that it starts on a cache line
+	toGo    *[group]float64 // each agent's discounted cost from the present time on
 	path    [][group]uint32 // each agent's pair at each time
 	bars    [][group]uint32 // the policy's cumulative probabilities, out of 2³²
 	returns table           // Σ toGo over the visits to each pair
@@ -61,22 +63,29 @@ type simulator struct {
 
 func (w *world) newSimulator() *simulator {
 	pairs := len(w.cost)
-	return &simulator{
-		world: w, path: make([][group]uint32, w.horizon+1), bars: make([][group]uint32, pairs),
+	s := &simulator{
+		world: w, policy: vec.NewBlock(pairs, group), words: new([group]uint64), toGo: new([group]float64),
+		path: make([][group]uint32, w.horizon+1), bars: make([][group]uint32, pairs),
 		returns: make(table, pairs), visits: make(table, pairs), counts: [2]table{make(table, pairs), make(table, pairs)},
 	}
+	for last := w.actions - 1; last < pairs; last += w.actions {
+		copy(s.bars[last][:], slices.Repeat([]uint32{math.MaxUint32}, group))
+	}
+	return s
 }
 
 // play runs one update's episodes at each θ, and then lets the baseline learn from them.
 func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream) {
-	n, policy := theta.Len, s.Policy(theta)
+	n, policy := theta.Len, s.policy.Slice(0, theta.Len)
+	s.FillPolicy(policy, theta, s.toGo[:n])
 	for state := range s.states {
 		below := vec.Row(s.toGo[:n])
 		clear(below)
 		for p := state * s.actions; p < (state+1)*s.actions-1; p++ {
 			below.Add(below, policy.Row(p))
+			bars := s.bars[p][:len(below)]
 			for j, prob := range below {
-				s.bars[p][j] = uint32(min(int64(prob*(1<<32)), math.MaxUint32))
+				bars[j] = uint32(min(int64(prob*(1<<32)), math.MaxUint32))
 			}
 		}
 	}
@@ -117,26 +126,12 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 func (s *simulator) walk(n int, rng *vec.Stream) {
 	words := s.words[:n]
 	rng.Bits(words)
-	for j := range words {
-		s.path[0][j] = uint32(len(s.cost))
-	}
-	s.moves.draw(&s.path[0], &s.path[0], words)
+	clear(s.path[0][:])
+	s.start.draw(&s.path[0], &s.path[0], words)
 	for t := range s.horizon {
 		rng.Bits(words)
-		for range s.actions - 1 {
-			climb(&s.path[t], words, s.bars)
-		}
+		climb(&s.path[t], words, s.bars, s.actions)
 		s.moves.draw(&s.path[t+1], &s.path[t], words)
-	}
-}
-
-// climb moves each agent on to the next action, if its word clears the bar of the present one.
-// The innermost loops stay functions of their own, so that their variables stay in registers.
-//
-//go:noinline
-func climb(pairs *[group]uint32, words []uint64, bars [][group]uint32) {
-	for j, word := range words[:min(len(words), group)] {
-		pairs[j] += uint32((uint64(bars[pairs[j]][j]) - word>>32) >> 63)
 	}
 }
 
@@ -144,17 +139,7 @@ func climb(pairs *[group]uint32, words []uint64, bars [][group]uint32) {
 func (s *simulator) score(n int) {
 	clear(s.toGo[:])
 	for t := s.horizon - 1; t >= 0; t-- {
-		pay(s.returns, &s.toGo, s.path[t][:n], s.discounted[t])
-	}
-}
-
-//go:noinline
-func pay(returns table, toGo *[group]float64, pairs []uint32, cost []float64) {
-	returns = returns[:len(cost)]
-	for j, p := range pairs[:min(len(pairs), group)] {
-		v := toGo[j] + cost[p]
-		toGo[j] = v
-		returns[p][j] += v
+		pay(s.returns, s.toGo, s.path[t][:n], s.discounted[t])
 	}
 }
 
@@ -193,10 +178,8 @@ func (s *simulator) gradient(g vec.Block, state int, theta, policy vec.Block) {
 	for a := 1; a < s.actions; a++ {
 		i := state*(s.actions-1) + a - 1
 		row := g.Row(i)
-		row.Mul(policy.Row(first+a), total)
-		for j := range row {
-			row[j] = (s.returns[first+a][j] - row[j]) / float64(s.episodes)
-		}
+		row.AddProduct(s.returns[first+a][:], -1, policy.Row(first+a), total)
+		row.Affine(1/float64(s.episodes), row, 0)
 		row.AddScaled(row, s.WeightDecay, theta.Row(i))
 	}
 }

@@ -9,14 +9,20 @@ import (
 // A draw's low bits pick one of a law's slots, and the whole of it picks between that slot's two prizes.
 type lottery struct {
 	width uint32 // the slots to a law, a power of 2
-	slots []slot
+	trays []tray
 }
 
-type slot struct {
-	bar    uint32
-	prizes [2]uint32 // for a draw at most the bar, and above it
-	_      uint32
-}
+// A slot is a bar, the prize for a draw within it, and the prize for a draw above it.
+type slot = [3]uint32
+
+const (
+	bar = iota
+	within
+	above
+)
+
+// A tray holds eight slots side by side, as vector registers do.
+type tray = [3][8]uint32
 
 // newLottery makes a lottery whose prizes are the outcomes times a unit.
 func newLottery(laws [][]float64, unit uint32) lottery {
@@ -29,8 +35,14 @@ func newLottery(laws [][]float64, unit uint32) lottery {
 		widest = max(widest, support)
 	}
 	l := lottery{width: 1 << bits.Len(uint(widest-1))}
-	for _, law := range laws {
-		l.slots = append(l.slots, aliases(law, int(l.width), unit)...)
+	l.trays = make([]tray, (len(laws)*int(l.width)+7)/8)
+	for k, law := range laws {
+		for i, s := range aliases(law, int(l.width), unit) {
+			at := k*int(l.width) + i
+			for row, v := range s {
+				l.trays[at/8][row][at%8] = v
+			}
+		}
 	}
 	return l
 }
@@ -40,7 +52,7 @@ func aliases(law []float64, n int, unit uint32) []slot {
 	used := 0
 	for prize, p := range law {
 		if p > 0 {
-			slots[used], share[used] = slot{bar: math.MaxUint32, prizes: [2]uint32{unit * uint32(prize), unit * uint32(prize)}}, p*float64(n)
+			slots[used], share[used] = slot{math.MaxUint32, unit * uint32(prize), unit * uint32(prize)}, p*float64(n)
 			used++
 		}
 	}
@@ -55,9 +67,9 @@ func aliases(law []float64, n int, unit uint32) []slot {
 	for len(poor) > 0 && len(rich) > 0 {
 		p, r := poor[len(poor)-1], rich[0]
 		poor = poor[:len(poor)-1]
-		slots[p].bar, slots[p].prizes[1] = uint32(share[p]*(1<<32)), slots[r].prizes[0]
+		slots[p][bar], slots[p][above] = uint32(share[p]*(1<<32)), slots[r][within]
 		if share[p] == 0 {
-			slots[p].prizes[0] = slots[r].prizes[0]
+			slots[p][within] = slots[r][within]
 		}
 		share[r] -= 1 - share[p]
 		if share[r] < 1 {
@@ -65,16 +77,4 @@ func aliases(law []float64, n int, unit uint32) []slot {
 		}
 	}
 	return slots
-}
-
-// draw draws from each law by the low half of its word.
-//
-//go:noinline
-func (l *lottery) draw(dst, laws *[group]uint32, words []uint64) {
-	slots, width := l.slots, l.width
-	for j := range min(len(words), group) {
-		word := uint32(words[j])
-		s := &slots[laws[j]*width+word&(width-1)]
-		dst[j] = s.prizes[(uint64(s.bar)-uint64(word))>>63]
-	}
 }

@@ -52,7 +52,7 @@ const (
 )
 
 func (w width) compare(predicate uint64, a bundle, b float64) bundle {
-	return w.do(asm.VCMPPD, a, w.f64(b), imm(predicate))
+	return w.test(asm.VCMPPD, a, w.f64(b), imm(predicate))
 }
 
 func (w width) choose(mask, yes, no bundle) bundle { return w.do(asm.VBLENDVPD, no, yes, mask) }
@@ -81,12 +81,11 @@ func (w width) split(x bundle) (p, k, rounded bundle) {
 // exp has lanes that underflow work on 0, and clears them at the end, since subnormals are slow.
 func exp(w width, rows, _ []bundle) bundle {
 	x := w.load(rows[0])
-	if w.size == 64 {
-		keep := w.update(asm.VCMPPD, w.each(func(int) op { return asm.K() }), x, w.f64(poly.ExpMin), imm(notLess))
+	keep := w.compare(notLess, x, poly.ExpMin)
+	if w.wide() {
 		p, k, _ := w.split(w.do(asm.VMOVAPD_Z, keep, x))
 		return w.do(asm.VSCALEFPD_Z, keep, p, k)
 	}
-	keep := w.compare(notLess, x, poly.ExpMin)
 	p, _, rounded := w.split(w.do(asm.VANDPD, x, keep))
 	biased := w.do(asm.VPSUBQ, rounded, w.u64(math.Float64bits(poly.Round)-2046))
 	half := w.do(asm.VPSRLQ, biased, imm(1))

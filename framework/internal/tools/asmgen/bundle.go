@@ -29,8 +29,14 @@ type width struct{ size, count int }
 func ymm(count int) width { return width{32, count} }
 func zmm(count int) width { return width{64, count} }
 
+// wide reports whether the registers are those of AVX-512.
+func (w width) wide() bool { return w.size == 64 }
+
+// one is the width of a single such register.
+func (w width) one() width { return width{w.size, 1} }
+
 func (w width) register() op {
-	if w.size == 64 {
+	if w.wide() {
 		return asm.ZMM()
 	}
 	return asm.YMM()
@@ -65,6 +71,14 @@ func (w width) do(in instruction, args ...bundle) bundle {
 	return w.update(in, w.each(func(int) op { return w.register() }), args...)
 }
 
+// test is do for an instruction whose result is a mask, which AVX-512 keeps in registers of their own.
+func (w width) test(in instruction, args ...bundle) bundle {
+	if w.wide() {
+		return w.update(in, w.each(func(int) op { return asm.K() }), args...)
+	}
+	return w.do(in, args...)
+}
+
 func (w width) load(m bundle) bundle { return w.do(asm.VMOVUPD, m) }
 func (w width) store(m, v bundle)    { w.update(asm.VMOVUPD, m, v) }
 
@@ -80,7 +94,7 @@ func (w width) u64(bits uint64) bundle {
 
 // repeat returns one register that repeats the word at m.
 func (w width) repeat(m operand.Mem) bundle {
-	return width{w.size, 1}.do(asm.VBROADCASTSD, bundle{m})
+	return w.one().do(asm.VBROADCASTSD, bundle{m})
 }
 
 func (w width) u32(bits uint32) bundle { return w.u64(uint64(bits)<<32 | uint64(bits)) }

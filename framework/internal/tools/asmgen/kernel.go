@@ -56,6 +56,23 @@ func (k kernel) loop(label string, step int, body func()) {
 	asm.JLE(operand.LabelRef(label))
 }
 
+// atEach emits a loop for each width, which takes what the one before has left. Those of AVX-512 come first.
+func (k kernel) atEach(widths []width, loop func(w width)) {
+	unless("hasAVX512", "avx2")
+	avx2 := sync.OnceFunc(func() { asm.Label("avx2") })
+	for _, w := range widths {
+		if !w.wide() {
+			avx2()
+		}
+		asm.CMPQ(k.i, k.n)
+		asm.JEQ(operand.LabelRef("end"))
+		loop(w)
+	}
+	asm.Label("end")
+}
+
+func (w width) label(name string) string { return fmt.Sprintf("%s%dx%d", name, w.count, w.size) }
+
 // end returns the prefix's length.
 func (k kernel) end() {
 	asm.VZEROUPPER()
@@ -73,8 +90,7 @@ func unless(flag, label string) {
 // A formula gives a bundle of results, from the rows' next elements and the scalars.
 type formula func(w width, rows, scalars []bundle) bundle
 
-// elementwise defines r = f(rows, scalars). It loops at each width in turn, over what the one
-// before has left. Those of AVX-512 come first.
+// elementwise defines r = f(rows, scalars).
 func elementwise(name, rows, scalars string, f formula, widths ...width) {
 	params := strings.Join(append([]string{"r"}, strings.Fields(rows)...), ", ") + " []float64"
 	if scalars != "" {
@@ -86,14 +102,7 @@ func elementwise(name, rows, scalars string, f formula, widths ...width) {
 	for _, name := range strings.Fields(rows) {
 		in = append(in, k.row(name))
 	}
-	unless("hasAVX512", "avx2")
-	avx2 := sync.OnceFunc(func() { asm.Label("avx2") })
-	for _, w := range widths {
-		if w.size == 32 {
-			avx2()
-		}
-		asm.CMPQ(k.i, k.n)
-		asm.JEQ(operand.LabelRef("end"))
+	k.atEach(widths, func(w width) {
 		var args, ks []bundle
 		for _, m := range in {
 			args = append(args, w.memory(m))
@@ -101,9 +110,8 @@ func elementwise(name, rows, scalars string, f formula, widths ...width) {
 		for _, name := range strings.Fields(scalars) {
 			ks = append(ks, w.scalar(name))
 		}
-		k.loop(fmt.Sprintf("by%dx%d", w.count, w.size), w.size/8*w.count, func() { w.store(w.memory(r), f(w, args, ks)) })
-	}
-	asm.Label("end")
+		k.loop(w.label("by"), w.size/8*w.count, func() { w.store(w.memory(r), f(w, args, ks)) })
+	})
 	k.end()
 }
 

@@ -17,7 +17,7 @@ type xoshiro struct {
 }
 
 func (x xoshiro) rotate(dst, v bundle, by uint64) bundle {
-	if x.size == 64 {
+	if x.wide() {
 		return x.update(asm.VPROLQ, dst, v, imm(by))
 	}
 	return x.update(asm.VORPD, dst, x.do(asm.VPSLLQ, v, imm(by)), x.do(asm.VPSRLQ, v, imm(64-by)))
@@ -25,7 +25,7 @@ func (x xoshiro) rotate(dst, v bundle, by uint64) bundle {
 
 // xor sets dst ^= a ^ b.
 func (x xoshiro) xor(dst, a, b bundle) {
-	if x.size == 64 {
+	if x.wide() {
 		x.update(asm.VPTERNLOGQ, dst, a, b, imm(0x96))
 	} else {
 		x.update(asm.VXORPD, dst, x.do(asm.VXORPD, a, b), dst)
@@ -51,7 +51,7 @@ func generator(name, params string, w width, round int, body func(w width, next 
 	k := begin(name, "func(state *[4][8]uint64, "+params+") int", round)
 	state, out := operand.Mem{Base: asm.Load(asm.Param("state"), asm.GP64())}, k.row("r")
 	for half := 0; half < 64; half += w.size {
-		x := xoshiro{width: width{w.size, 1}}
+		x := xoshiro{width: w.one()}
 		for j := range x.s {
 			x.s[j] = x.load(bundle{state.Offset(64*j + half)})
 		}
@@ -125,7 +125,7 @@ func (w width) boxMuller(next func() op, out operand.Mem, put func(m, z bundle))
 
 // mask returns v&and | or, in words of 32 bits.
 func (w width) mask(v bundle, and, or uint32) bundle {
-	if w.size == 64 {
+	if w.wide() {
 		return w.update(asm.VPTERNLOGD, w.load(v), w.u32(and), w.u32(or), imm(0xea))
 	}
 	return w.do(asm.VORPS, w.do(asm.VANDPS, v, w.u32(and)), w.u32(or))
@@ -136,11 +136,11 @@ func (w width) widen(v bundle, half int) bundle {
 	return w.do(asm.VCVTPS2PD, w.each(func(j int) op {
 		whole := v[j].(vector)
 		switch {
-		case w.size == 64 && half == 0:
+		case w.wide() && half == 0:
 			return whole.AsY()
 		case half == 0:
 			return whole.AsX()
-		case w.size == 64:
+		case w.wide():
 			return ymm(1).do(asm.VEXTRACTF64X4, v[j:], imm(1))[0]
 		}
 		high := asm.XMM()
