@@ -185,13 +185,23 @@ func (m *origin) reopen(ctx context.Context, f store.Folder, o *Options) error {
 			return store.Refuse("cannot resume: the data in %s has changed or gone since the start", in.Path)
 		}
 	}
-	for _, was := range m.Plugins {
-		now, err := o.host.Find(ctx, was.Role(), was.Name)
+	return m.identify(ctx, o.host)
+}
+
+// identify notes each plugin's hash, and refuses one that differs from what was noted before.
+// A run's first manifest has none, since nothing depends on them until the plugins have started.
+func (m *origin) identify(ctx context.Context, h *host.Host) error {
+	for i, was := range m.Plugins {
+		now, err := h.Find(ctx, was.Role(), was.Name)
 		if errors.Is(err, fs.ErrNotExist) {
 			return store.Refuse("cannot resume: %v", err)
 		} else if err != nil {
 			return err
-		} else if now.SHA256 != was.SHA256 || !now.Builtin && now.Version != was.Version {
+		}
+		if m.Plugins[i].SHA256, err = now.Hash(); err != nil {
+			return err
+		}
+		if was.SHA256 != "" && was.SHA256 != m.Plugins[i].SHA256 || !now.Builtin && now.Version != was.Version {
 			return store.Refuse(
 				"cannot resume: the plugin %s (%s) has changed since the start; put back the old one, or run afresh",
 				was.Name,

@@ -117,15 +117,16 @@ func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scena
 	if why := e.Unsaving(); why != "" && o.resuming {
 		o.Notice(why + ", so the run starts again from the beginning")
 	}
-	if text := m.text(*s); text != m.Scenario || !o.resuming {
-		for key, value := range e.Chosen {
-			e.Chosen[key] = analysis.Shown(value)
-		}
-		maps.Copy(e.Chosen, m.Chosen)
-		m.Before, m.Scenario, m.Chosen = m.Scenario, text, e.Chosen
-		if err = f.WriteJSON(manifestFile, m); err == nil {
-			err = m.settle(f)
-		}
+	for key, value := range e.Chosen {
+		e.Chosen[key] = analysis.Shown(value)
+	}
+	maps.Copy(e.Chosen, m.Chosen)
+	m.Before, m.Scenario, m.Chosen = m.Scenario, m.text(*s), e.Chosen
+	if err = m.identify(ctx, o.host); err == nil {
+		err = f.WriteJSON(manifestFile, m)
+	}
+	if err == nil {
+		err = m.settle(f)
 	}
 	if err == nil {
 		os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down

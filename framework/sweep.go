@@ -121,7 +121,7 @@ func (o *Options) planSweep(ctx context.Context, s *scenarios.Scenario, src sour
 			}
 		}
 	}
-	return m, cmp.Or(errDir, err)
+	return m, cmp.Or(errDir, err, m.identify(ctx, o.host))
 }
 
 func (o *Options) reopenSweep(ctx context.Context, f store.Folder) (*sweepOrigin, error) {

@@ -46,9 +46,12 @@ type Host struct {
 type Plugin struct {
 	plugin.Description
 	Path         string `json:"path,omitempty"`
-	SHA256       string `json:"sha256"`
+	SHA256       string `json:"sha256"` // in a folder, once Hash has given it
 	Builtin      bool   `json:"builtin"`
 	SharedMemory bool   `json:"-"`
+
+	// Hash returns the executable's SHA-256, which is worked out while plugins start.
+	Hash func() (string, error) `json:"-"`
 }
 
 // Role returns "learner" or "sampler".
@@ -137,8 +140,8 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 	if found, ok := h.described[file.Path]; ok {
 		return found, nil
 	}
-	hash := sync.OnceValues(func() (string, error) { return store.Hash(file.Path) })
-	go hash() // while the process starts
+	file.Hash = sync.OnceValues(func() (string, error) { return store.Hash(file.Path) })
+	go file.Hash()
 	p, err := h.Launch(ctx, file, "plugin "+file.Path, nil, nil)
 	if err != nil {
 		return nil, err
@@ -148,9 +151,6 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 	reply, err := p.client.Describe(ctx, &wire.DescribeRequest{})
 	if err != nil {
 		return nil, p.explain(err)
-	}
-	if file.SHA256, err = hash(); err != nil {
-		return nil, err
 	}
 	var found []*Plugin
 	for _, d := range reply.Plugins {
