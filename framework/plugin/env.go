@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
@@ -45,11 +44,10 @@ func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) 
 			e.Progress()
 		}
 	}
-	var others sync.WaitGroup
-	for range min(e.Jobs, len(errs)) - 1 {
-		others.Go(work)
+	if workers := min(e.Jobs, len(errs)); workers > 1 && e.session != nil {
+		e.session.crew.run(workers, work)
+	} else {
+		work()
 	}
-	work()
-	others.Wait()
 	return cmp.Or(cmp.Or(errs...), ctx.Err())
 }

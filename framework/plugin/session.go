@@ -21,6 +21,7 @@ type session struct {
 	info     Info
 	warnings []*wire.Warning
 	shared   []byte
+	crew     crew
 
 	sending  sync.Mutex
 	stream   wire.Plugin_ExchangeServer
