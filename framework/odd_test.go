@@ -101,7 +101,7 @@ func (o *odd) act(numbers vec.Row) {
 		child.Start()
 		fmt.Fprintf(os.Stderr, "last words of %d\n", child.Process.Pid)
 		syscall.Kill(os.Getpid(), syscall.SIGKILL)
-	case "nan":
+	case "nan", "vouching":
 		numbers[0] = math.NaN()
 	case "shrink":
 		o.x = o.x.Slice(0, 3)
@@ -115,7 +115,18 @@ func (o *odd) act(numbers vec.Row) {
 	}
 }
 
-func (o *odd) Fill(_ context.Context, b plugin.Batch) error {
+func (o *odd) Fill(ctx context.Context, b plugin.Batch) error {
+	switch fill := func(_, _, _ int) error { return o.fill(b) }; o.habit {
+	case "vouching": // for a NaN, which the kit must not pass
+		return o.env.Fill(ctx, b, b.Agents, fill)
+	case "meddling":
+		defer func() { b.Theta(0).Row(0)[0] = 100 }()
+		return o.env.Fill(ctx, b, b.Agents, fill)
+	}
+	return o.fill(b)
+}
+
+func (o *odd) fill(b plugin.Batch) error {
 	for k := range b.Steps {
 		o.problem.Restart.Draw(b.Theta(k), o.env.Seed.Stream(o.steps, 0))
 		o.problem.Cost.Gradient(b.Grad(k), b.Theta(k))

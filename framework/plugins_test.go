@@ -57,7 +57,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"learner-exit": "exited with status 7 before its handshake", "learner-mute": "did not print its handshake within 3s",
 		"learner-chatty": `printed "loading the model" before its handshake`, "learner-future": "speaks protocol version 2", "learner-tcp": "other users could reach",
 		"learner-panic": "panic: out of cheese", "learner-hang": "hangs", "learner-stop": "was stopped", "learner-kill": "killed by signal 9",
-		"learner-nan": "stopped being finite at step 4", "learner-short": "wrong shape",
+		"learner-nan": "stopped being finite at step 4", "learner-vouching": "stopped being finite at step 4", "learner-short": "wrong shape",
 		"sampler-panic": "panic: out of cheese", "sampler-hang": "hangs", "sampler-stop": "was stopped", "sampler-kill": "killed by signal 9",
 		"sampler-nan": "stopped being finite", "sampler-shrink": "wrong shape", "sampler-nosy": "asked for J",
 	} {
@@ -143,7 +143,7 @@ func TestBrokenPluginsFailCertification(t *testing.T) {
 	defer all.Wait()
 	for name, check := range map[string]string{
 		"learner-sound": "", "sampler-sound": "", "learner-nan": "shapes and finite values", "learner-short": "shapes and finite values", "sampler-shrink": "shapes and finite values",
-		"sampler-spy": "refuses bad options", "learner-random": "repeatable", "sampler-random": "repeatable", "learner-forgetful": "checkpoints",
+		"learner-meddling": "shapes and finite values", "sampler-spy": "refuses bad options", "learner-random": "repeatable", "sampler-random": "repeatable", "learner-forgetful": "checkpoints",
 		"learner-biased": "unbiased gradients", "learner-stubborn": "clean shutdown",
 	} {
 		all.run(t, name, func(t *testing.T) {

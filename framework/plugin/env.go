@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
@@ -50,4 +51,27 @@ func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) 
 		work()
 	}
 	return cmp.Or(cmp.Or(errs...), ctx.Err())
+}
+
+// Fill is Blocks over the agents of a learner's batch, where f writes every step of its agents.
+// It checks each block's numbers while they are in cache, which spares the host a pass over the
+// batch. So the learner may not change them afterwards.
+func (e Env) Fill(ctx context.Context, b Batch, size int, f func(block, lo, hi int) error) error {
+	whole, finite := wire.NewExtent(b.Dim), true
+	var mu sync.Mutex
+	err := e.Blocks(ctx, b.Agents, size, func(block, lo, hi int) error {
+		err, part, bad := f(block, lo, hi), wire.NewExtent(b.Dim), -1
+		for k := b.Steps - 1; k >= 0 && bad < 0; k-- { // the latest is the likeliest to be in cache
+			bad = part.Cover(b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi))
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		whole.Join(part)
+		finite = finite && bad < 0
+		return err
+	})
+	if e.session != nil && finite && err == nil {
+		e.session.vouch(b, whole)
+	}
+	return err
 }

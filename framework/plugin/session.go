@@ -22,6 +22,8 @@ type session struct {
 	warnings []*wire.Warning
 	shared   []byte
 	crew     crew
+	filling  Batch
+	extent   *wire.Extent // of that batch, once Env.Fill has found it finite
 
 	sending  sync.Mutex
 	stream   wire.Plugin_ExchangeServer
@@ -88,12 +90,20 @@ func (s *session) fill(ctx context.Context, learner Learner, request *wire.Batch
 	if s.info.Ages {
 		batch.Ages = make([]float64, batch.Steps*batch.Agents)
 	}
+	s.filling, s.extent = batch, nil
 	err = learner.Fill(ctx, batch)
-	filled := &wire.Filled{Ages: wire.Bytes(batch.Ages)}
+	filled := &wire.Filled{Ages: wire.Bytes(batch.Ages), Extent: s.extent}
 	if request.SharedOffset == nil {
 		filled.Data = wire.Bytes(batch.Data)
 	}
 	return filled, err
+}
+
+// vouch takes the extent of b, if that is the whole of the batch that the host asked for.
+func (s *session) vouch(b Batch, extent *wire.Extent) {
+	if asked := s.filling.Data; len(asked) > 0 && len(b.Data) == len(asked) && &b.Data[0] == &asked[0] {
+		s.extent = extent
+	}
 }
 
 func (s *session) advance(ctx context.Context, sampler Sampler, request *wire.Advance) (*wire.Advanced, error) {

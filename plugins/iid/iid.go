@@ -29,7 +29,7 @@ type learner struct {
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Blocks(ctx, b.Agents, vec.Width, func(block, lo, hi int) error {
+	return l.env.Fill(ctx, b, vec.Width, func(block, lo, hi int) error {
 		rng := new(vec.Stream)
 		for k := range b.Steps {
 			rng.Reset(l.env.Seed, b.Step+k, block)

@@ -151,9 +151,10 @@ func (s *sampler) State() plugin.State {
 
 // Frozen reports whether π has underflowed at every chain, since each move is a multiple of π.
 func (s *sampler) Frozen() bool {
-	pi, score := make(vec.Row, vec.Width), vec.NewBlock(s.X.Dim, vec.Width)
-	for lo := 0; lo < s.X.Len; lo += vec.Width {
-		n := min(vec.Width, s.X.Len-lo)
+	const few = 16 // since the first chain nearly always settles it
+	pi, score := make(vec.Row, few), vec.NewBlock(s.X.Dim, few)
+	for lo := 0; lo < s.X.Len; lo += few {
+		n := min(few, s.X.Len-lo)
 		s.plan.Restart.LogDensity(pi[:n], score.Slice(0, n), s.X.Slice(lo, lo+n))
 		pi[:n].Exp(pi)
 		if pi[:n].Sum() != 0 {

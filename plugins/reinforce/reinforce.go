@@ -76,7 +76,7 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Blocks(ctx, b.Agents, group, func(block, lo, hi int) error {
+	return l.env.Fill(ctx, b, group, func(block, lo, hi int) error {
 		rng, sim := new(vec.Stream), l.idle.Get().(*simulator)
 		defer l.idle.Put(sim)
 		theta, baseline := l.agents.Theta.Slice(lo, hi), l.baseline.Slice(lo, hi)

@@ -41,7 +41,7 @@ type learner struct {
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Blocks(ctx, b.Agents, vec.Width, func(block, lo, hi int) error {
+	return l.env.Fill(ctx, b, vec.Width, func(block, lo, hi int) error {
 		rng := new(vec.Stream)
 		theta := l.agents.Theta.Slice(lo, hi)
 		for k := range b.Steps {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/wire"
@@ -112,6 +113,19 @@ func (s *session) close() (clean bool) {
 	return clean
 }
 
+// fill also checks any extent that the learner vouches for, which a run takes on trust.
+func (s *session) fill(b *plugin.Batch, offset int) error {
+	said, err := s.Fill(b, offset)
+	if err != nil {
+		return err
+	}
+	found, err := s.Measure(*b)
+	if err == nil && !(slices.Equal(said.Low, found.Low) && slices.Equal(said.High, found.High)) {
+		return s.Faultf("gave the extent %.4g to %.4g, but θ runs from %.4g to %.4g", said.Low, said.High, found.Low, found.High)
+	}
+	return err
+}
+
 func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	s = &session{}
 	if s.problem, err = problem.New(b.spec()); err != nil {
@@ -183,8 +197,8 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 		}
 		if stride := max(1, int(s.Stride)); b.Kind != "learner" {
 			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset, 0)
-		} else if err = s.Fill(&part, offset); err == nil {
-			err, out.Data = s.Finite(part), append(out.Data, part.Data...)
+		} else if err = s.fill(&part, offset); err == nil {
+			out.Data = append(out.Data, part.Data...)
 		}
 		if err != nil {
 			return out, err

@@ -10,9 +10,9 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/recovery"
+	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
-	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -138,26 +138,18 @@ func (s *stream) next(d *delivery, room int) error {
 	return nil
 }
 
+// fill also keeps the range of all θ, which the theorem's box must hold.
 func (s *stream) fill(b *plugin.Batch, offset int) (err error) {
-	s.engine.timed(&s.pace, b.Steps, func() {
-		err = s.learner.Fill(b, offset)
-		for k := 0; k < b.Steps && err == nil; k++ { // a step at a time, while it is in cache
-			if err = s.learner.Finite(b.Slice(k, k+1)); err == nil {
-				s.widen(b.Theta(k))
-			}
-		}
-	})
-	return err
-}
-
-// widen keeps the range of all θ, which the theorem's box must hold.
-func (s *stream) widen(theta vec.Block) {
-	if s.Low == nil {
-		s.Low, s.High = theta.Point(0), theta.Point(0)
+	var extent *wire.Extent
+	s.engine.timed(&s.pace, b.Steps, func() { extent, err = s.learner.Fill(b, offset) })
+	if err != nil {
+		return err
 	}
-	for i := range theta.Dim {
-		s.Low[i], s.High[i] = min(s.Low[i], theta.Row(i).Min()), max(s.High[i], theta.Row(i).Max())
+	if s.Low != nil {
+		extent.Join(&wire.Extent{Low: s.Low, High: s.High})
 	}
+	s.Low, s.High = extent.Low, extent.High
+	return nil
 }
 
 // open makes the ring and opens the saved stream, at the first round.

@@ -123,16 +123,16 @@ func (p *Process) encode(b plugin.Batch, offset int, withData bool) *wire.Batch 
 }
 
 // Fill has a learner write a batch, whose data lies at the given index of the shared memory.
-// It checks the shape, but not the values.
-func (p *Process) Fill(b *plugin.Batch, offset int) error {
+// It returns the extent of θ, or an error if a number is not finite.
+func (p *Process) Fill(b *plugin.Batch, offset int) (*wire.Extent, error) {
 	request := p.encode(*b, offset, false)
 	reply, err := call[*wire.Reply_Filled](p, &wire.Request{Body: &wire.Request_Fill{Fill: &wire.Fill{Batch: request}}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if data := reply.Filled.Data; request.SharedOffset == nil {
 		if len(data) != 8*len(b.Data) {
-			return p.Faultf(
+			return nil, p.Faultf(
 				"returned the wrong shape: %d bytes, where %d steps × 2 × %d coordinates × %d agents of float64 take %d",
 				len(data),
 				b.Steps,
@@ -146,17 +146,25 @@ func (p *Process) Fill(b *plugin.Batch, offset int) error {
 	b.Ages = nil
 	if len(reply.Filled.Ages) > 0 {
 		if b.Ages, err = wire.Decode(reply.Filled.Ages, request.Steps, request.Agents); err != nil {
-			return p.Faultf("returned ages of the %v", err)
+			return nil, p.Faultf("returned ages of the %v", err)
 		}
 	}
-	return nil
+	switch extent := reply.Filled.Extent; {
+	case extent == nil:
+		return p.Measure(*b)
+	case !extent.Sound(b.Dim):
+		return nil, p.Faultf("returned an extent that is not a finite range for each of %d coordinates", b.Dim)
+	default:
+		return extent, nil
+	}
 }
 
-// Finite checks the values of a learner's batch.
-func (p *Process) Finite(b plugin.Batch) error {
+// Measure reads a learner's batch for what Fill returns.
+func (p *Process) Measure(b plugin.Batch) (*wire.Extent, error) {
+	extent := wire.NewExtent(b.Dim)
 	for k := range b.Steps {
-		if j := max(b.Theta(k).NonFinite(), b.Grad(k).NonFinite()); j >= 0 {
-			return fmt.Errorf(
+		if j := extent.Cover(b.Theta(k), b.Grad(k)); j >= 0 {
+			return nil, fmt.Errorf(
 				"%s: agent %d stopped being finite at step %d, with θ = %.4g and g = %.4g; lower learner.step_size, or narrow [restart] to where J is defined%s",
 				p.label,
 				j,
@@ -167,7 +175,7 @@ func (p *Process) Finite(b plugin.Batch) error {
 			)
 		}
 	}
-	return nil
+	return extent, nil
 }
 
 // Advance has a sampler take steps, and reports whether it is frozen. An active one sees no batch.

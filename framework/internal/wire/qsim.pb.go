@@ -1668,7 +1668,9 @@ type Filled struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"` // empty if the batch lies in shared memory
 	// Optional: for each step and agent, how far through its run the observation is, from 0 to 1.
-	Ages          []byte `protobuf:"bytes,2,opt,name=ages,proto3" json:"ages,omitempty"`
+	Ages []byte `protobuf:"bytes,2,opt,name=ages,proto3" json:"ages,omitempty"`
+	// Optional: it vouches that every number is finite, and spares the host a pass over the batch.
+	Extent        *Extent `protobuf:"bytes,3,opt,name=extent,proto3" json:"extent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1717,6 +1719,66 @@ func (x *Filled) GetAges() []byte {
 	return nil
 }
 
+func (x *Filled) GetExtent() *Extent {
+	if x != nil {
+		return x.Extent
+	}
+	return nil
+}
+
+// The least and the greatest θ of a batch, in each coordinate.
+type Extent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Low           []float64              `protobuf:"fixed64,1,rep,packed,name=low,proto3" json:"low,omitempty"`
+	High          []float64              `protobuf:"fixed64,2,rep,packed,name=high,proto3" json:"high,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Extent) Reset() {
+	*x = Extent{}
+	mi := &file_qsim_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Extent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Extent) ProtoMessage() {}
+
+func (x *Extent) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Extent.ProtoReflect.Descriptor instead.
+func (*Extent) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Extent) GetLow() []float64 {
+	if x != nil {
+		return x.Low
+	}
+	return nil
+}
+
+func (x *Extent) GetHigh() []float64 {
+	if x != nil {
+		return x.High
+	}
+	return nil
+}
+
 type Advance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Steps         int64                  `protobuf:"varint,1,opt,name=steps,proto3" json:"steps,omitempty"` // the sampler's steps that this request completes
@@ -1728,7 +1790,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_qsim_proto_msgTypes[21]
+	mi := &file_qsim_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1740,7 +1802,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[21]
+	mi := &file_qsim_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1753,7 +1815,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{21}
+	return file_qsim_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Advance) GetSteps() int64 {
@@ -1787,7 +1849,7 @@ type Advanced struct {
 
 func (x *Advanced) Reset() {
 	*x = Advanced{}
-	mi := &file_qsim_proto_msgTypes[22]
+	mi := &file_qsim_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1799,7 +1861,7 @@ func (x *Advanced) String() string {
 func (*Advanced) ProtoMessage() {}
 
 func (x *Advanced) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[22]
+	mi := &file_qsim_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1812,7 +1874,7 @@ func (x *Advanced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advanced.ProtoReflect.Descriptor instead.
 func (*Advanced) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{22}
+	return file_qsim_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Advanced) GetFrozen() bool {
@@ -1839,7 +1901,7 @@ type GetState struct {
 
 func (x *GetState) Reset() {
 	*x = GetState{}
-	mi := &file_qsim_proto_msgTypes[23]
+	mi := &file_qsim_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +1913,7 @@ func (x *GetState) String() string {
 func (*GetState) ProtoMessage() {}
 
 func (x *GetState) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[23]
+	mi := &file_qsim_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +1926,7 @@ func (x *GetState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetState.ProtoReflect.Descriptor instead.
 func (*GetState) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{23}
+	return file_qsim_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetState) GetLimit() int64 {
@@ -1885,7 +1947,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_qsim_proto_msgTypes[24]
+	mi := &file_qsim_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +1959,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[24]
+	mi := &file_qsim_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +1972,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{24}
+	return file_qsim_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *State) GetPositions() *Points {
@@ -1943,7 +2005,7 @@ type Series struct {
 
 func (x *Series) Reset() {
 	*x = Series{}
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1955,7 +2017,7 @@ func (x *Series) String() string {
 func (*Series) ProtoMessage() {}
 
 func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1968,7 +2030,7 @@ func (x *Series) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Series.ProtoReflect.Descriptor instead.
 func (*Series) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{25}
+	return file_qsim_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Series) GetValues() []float64 {
@@ -1989,7 +2051,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2063,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2076,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{26}
+	return file_qsim_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2161,10 +2223,14 @@ const file_qsim_proto_rawDesc = "" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\",\n" +
 	"\x04Fill\x12$\n" +
-	"\x05batch\x18\x01 \x01(\v2\x0e.qsim.v1.BatchR\x05batch\"0\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0e.qsim.v1.BatchR\x05batch\"Y\n" +
 	"\x06Filled\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
-	"\x04ages\x18\x02 \x01(\fR\x04ages\"j\n" +
+	"\x04ages\x18\x02 \x01(\fR\x04ages\x12'\n" +
+	"\x06extent\x18\x03 \x01(\v2\x0f.qsim.v1.ExtentR\x06extent\".\n" +
+	"\x06Extent\x12\x10\n" +
+	"\x03low\x18\x01 \x03(\x01R\x03low\x12\x12\n" +
+	"\x04high\x18\x02 \x03(\x01R\x04high\"j\n" +
 	"\aAdvance\x12\x14\n" +
 	"\x05steps\x18\x01 \x01(\x03R\x05steps\x12\"\n" +
 	"\x04seen\x18\x02 \x01(\v2\x0e.qsim.v1.BatchR\x04seen\x12%\n" +
@@ -2204,7 +2270,7 @@ func file_qsim_proto_rawDescGZIP() []byte {
 	return file_qsim_proto_rawDescData
 }
 
-var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_qsim_proto_goTypes = []any{
 	(*DescribeRequest)(nil), // 0: qsim.v1.DescribeRequest
 	(*DescribeReply)(nil),   // 1: qsim.v1.DescribeReply
@@ -2227,13 +2293,14 @@ var file_qsim_proto_goTypes = []any{
 	(*Warning)(nil),         // 18: qsim.v1.Warning
 	(*Fill)(nil),            // 19: qsim.v1.Fill
 	(*Filled)(nil),          // 20: qsim.v1.Filled
-	(*Advance)(nil),         // 21: qsim.v1.Advance
-	(*Advanced)(nil),        // 22: qsim.v1.Advanced
-	(*GetState)(nil),        // 23: qsim.v1.GetState
-	(*State)(nil),           // 24: qsim.v1.State
-	(*Series)(nil),          // 25: qsim.v1.Series
-	(*Failure)(nil),         // 26: qsim.v1.Failure
-	nil,                     // 27: qsim.v1.State.SeriesEntry
+	(*Extent)(nil),          // 21: qsim.v1.Extent
+	(*Advance)(nil),         // 22: qsim.v1.Advance
+	(*Advanced)(nil),        // 23: qsim.v1.Advanced
+	(*GetState)(nil),        // 24: qsim.v1.GetState
+	(*State)(nil),           // 25: qsim.v1.State
+	(*Series)(nil),          // 26: qsim.v1.Series
+	(*Failure)(nil),         // 27: qsim.v1.Failure
+	nil,                     // 28: qsim.v1.State.SeriesEntry
 }
 var file_qsim_proto_depIdxs = []int32{
 	2,  // 0: qsim.v1.DescribeReply.plugins:type_name -> qsim.v1.Description
@@ -2242,18 +2309,18 @@ var file_qsim_proto_depIdxs = []int32{
 	15, // 3: qsim.v1.Request.start_passive:type_name -> qsim.v1.StartPassive
 	16, // 4: qsim.v1.Request.start_active:type_name -> qsim.v1.StartActive
 	19, // 5: qsim.v1.Request.fill:type_name -> qsim.v1.Fill
-	21, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
-	23, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
+	22, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
+	24, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
 	6,  // 8: qsim.v1.Request.save:type_name -> qsim.v1.Empty
 	7,  // 9: qsim.v1.Request.evaluate:type_name -> qsim.v1.Points
 	8,  // 10: qsim.v1.Request.values:type_name -> qsim.v1.Values
-	26, // 11: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
+	27, // 11: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
 	6,  // 12: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
 	7,  // 13: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
 	17, // 14: qsim.v1.Reply.started:type_name -> qsim.v1.Started
 	20, // 15: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
-	22, // 16: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
-	24, // 17: qsim.v1.Reply.state:type_name -> qsim.v1.State
+	23, // 16: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
+	25, // 17: qsim.v1.Reply.state:type_name -> qsim.v1.State
 	6,  // 18: qsim.v1.Reply.restored:type_name -> qsim.v1.Empty
 	8,  // 19: qsim.v1.Reply.values:type_name -> qsim.v1.Values
 	7,  // 20: qsim.v1.Values.cost:type_name -> qsim.v1.Points
@@ -2272,21 +2339,22 @@ var file_qsim_proto_depIdxs = []int32{
 	18, // 33: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
 	11, // 34: qsim.v1.Started.restart:type_name -> qsim.v1.Law
 	9,  // 35: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
-	9,  // 36: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	23, // 37: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
-	24, // 38: qsim.v1.Advanced.state:type_name -> qsim.v1.State
-	7,  // 39: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	27, // 40: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	25, // 41: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
-	0,  // 42: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
-	4,  // 43: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
-	1,  // 44: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
-	5,  // 45: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
-	44, // [44:46] is the sub-list for method output_type
-	42, // [42:44] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	21, // 36: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
+	9,  // 37: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
+	24, // 38: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	25, // 39: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	7,  // 40: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	28, // 41: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	26, // 42: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	0,  // 43: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
+	4,  // 44: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
+	1,  // 45: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
+	5,  // 46: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
+	45, // [45:47] is the sub-list for method output_type
+	43, // [43:45] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_qsim_proto_init() }
@@ -2325,7 +2393,7 @@ func file_qsim_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_qsim_proto_rawDesc), len(file_qsim_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
