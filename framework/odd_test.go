@@ -116,24 +116,24 @@ func (o *odd) act(numbers vec.Row) {
 }
 
 func (o *odd) Fill(ctx context.Context, b plugin.Batch) error {
-	switch fill := func(_, _, _ int) error { return o.fill(b) }; o.habit {
+	step := func(_, _ int, theta, g vec.Block, _ *vec.Stream) error {
+		o.problem.Restart.Draw(theta, o.env.Seed.Stream(o.steps, 0))
+		o.problem.Cost.Gradient(g, theta)
+		if o.habit == "biased" {
+			g.Row(0).Affine(1.01, g.Row(0), 0)
+		}
+		o.act(g.Row(0))
+		return nil
+	}
+	switch o.habit {
 	case "vouching": // for a NaN, which the kit must not pass
-		return o.env.Fill(ctx, b, b.Agents, fill)
+		return o.env.Fill(ctx, b, b.Agents, step)
 	case "meddling":
 		defer func() { b.Theta(0).Row(0)[0] = 100 }()
-		return o.env.Fill(ctx, b, b.Agents, fill)
+		return o.env.Fill(ctx, b, b.Agents, step)
 	}
-	return o.fill(b)
-}
-
-func (o *odd) fill(b plugin.Batch) error {
 	for k := range b.Steps {
-		o.problem.Restart.Draw(b.Theta(k), o.env.Seed.Stream(o.steps, 0))
-		o.problem.Cost.Gradient(b.Grad(k), b.Theta(k))
-		if g := b.Grad(k).Row(0); o.habit == "biased" {
-			g.Affine(1.01, g, 0)
-		}
-		o.act(b.Grad(k).Row(0))
+		step(0, 0, b.Theta(k), b.Grad(k), nil)
 	}
 	return nil
 }

@@ -53,22 +53,34 @@ func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) 
 	return cmp.Or(cmp.Or(errs...), ctx.Err())
 }
 
-// Fill is Blocks over the agents of a learner's batch, where f writes every step of its agents.
-// It checks each block's numbers while they are in cache, which spares the host a pass over the
-// batch. So the learner may not change them afterwards.
-func (e Env) Fill(ctx context.Context, b Batch, size int, f func(block, lo, hi int) error) error {
+// A Step writes θ and g at one step of the stream, for the agents from lo on.
+type Step func(step, lo int, theta, g vec.Block, rng *vec.Stream) error
+
+// Fill writes a learner's batch in blocks of the given number of agents, on up to Jobs cores.
+// Each block takes its steps in order, and is handed Seed.Stream(step, block).
+//
+// Fill checks the numbers while they are in cache, which spares the host a pass over the batch.
+// So the learner may not change them afterwards.
+func (e Env) Fill(ctx context.Context, b Batch, size int, write Step) error {
 	whole, finite := wire.NewExtent(b.Dim), true
 	var mu sync.Mutex
 	err := e.Blocks(ctx, b.Agents, size, func(block, lo, hi int) error {
-		err, part, bad := f(block, lo, hi), wire.NewExtent(b.Dim), -1
-		for k := b.Steps - 1; k >= 0 && bad < 0; k-- { // the latest is the likeliest to be in cache
-			bad = part.Cover(b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi))
+		rng, part, sound := new(vec.Stream), wire.NewExtent(b.Dim), true
+		rows := vec.BlockOf(b.Steps*2*b.Dim, b.Agents, b.Data).Slice(lo, hi)
+		for k := range b.Steps {
+			theta, g := rows.Rows(2*k*b.Dim, (2*k+1)*b.Dim), rows.Rows((2*k+1)*b.Dim, (2*k+2)*b.Dim)
+			rng.Reset(e.Seed, b.Step+k, block)
+			rng.Prefetch(rows.Rows((2*k+2)*b.Dim, rows.Dim))
+			if err := write(b.Step+k, lo, theta, g, rng); err != nil {
+				return err
+			}
+			sound = sound && part.Cover(theta, g) < 0
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		whole.Join(part)
-		finite = finite && bad < 0
-		return err
+		finite = finite && sound
+		return nil
 	})
 	if e.session != nil && finite && err == nil {
 		e.session.vouch(b, whole)

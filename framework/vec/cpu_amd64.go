@@ -10,18 +10,18 @@ var (
 	hasAVX512 = hasAVX2 && cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ
 )
 
-func normals(state *[4][8]uint64, r []float64) int {
+func normals(state *[4][8]uint64, r, ahead []float64) int {
 	if hasAVX512 {
-		return normals512(state, r)
+		return normals512(state, r, ahead)
 	}
-	return normals256(state, r)
+	return normals256(state, r, ahead)
 }
 
-func addNormals(state *[4][8]uint64, r []float64, k float64) int {
+func addNormals(state *[4][8]uint64, r, ahead []float64, k float64) int {
 	if hasAVX512 {
-		return addNormals512(state, r, k)
+		return addNormals512(state, r, ahead, k)
 	}
-	return addNormals256(state, r, k)
+	return addNormals256(state, r, ahead, k)
 }
 
 func words(state *[4][8]uint64, r []uint64) int {

@@ -35,6 +35,12 @@ func product(r []float64, a []float64, b []float64, k float64, c float64) int
 func addProduct(r []float64, a []float64, b []float64, c []float64, k float64) int
 
 //go:noescape
+func products(r []float64, a []float64, b []float64, c []float64, d []float64, k float64, l float64) int
+
+//go:noescape
+func addGap(r []float64, a []float64, b []float64, c []float64, k float64) int
+
+//go:noescape
 func addSquared(r []float64, a []float64, b []float64, k float64) int
 
 //go:noescape
@@ -65,19 +71,19 @@ func dot(r []float64, a []float64) (float64, int)
 func words256(state *[4][8]uint64, r []uint64) int
 
 //go:noescape
-func normals256(state *[4][8]uint64, r []float64) int
+func normals256(state *[4][8]uint64, r []float64, ahead []float64) int
 
 //go:noescape
-func addNormals256(state *[4][8]uint64, r []float64, k float64) int
+func addNormals256(state *[4][8]uint64, r []float64, ahead []float64, k float64) int
 
 //go:noescape
 func words512(state *[4][8]uint64, r []uint64) int
 
 //go:noescape
-func normals512(state *[4][8]uint64, r []float64) int
+func normals512(state *[4][8]uint64, r []float64, ahead []float64) int
 
 //go:noescape
-func addNormals512(state *[4][8]uint64, r []float64, k float64) int
+func addNormals512(state *[4][8]uint64, r []float64, ahead []float64, k float64) int
 
 //go:noescape
 func uniforms(state *[4][8]uint64, r []float64) int

@@ -15,7 +15,7 @@ const round = 32
 // the angle. A draw is typically within 1e-7 of the exact transform, and none exceeds 7.45 in
 // size, which a true normal does once in 10¹³ draws.
 func (r *Stream) Normal(dst Row) {
-	for i := normals(&r.state, dst); i < len(dst); i += round {
+	for i := normals(&r.state, dst, r.along(dst)); i < len(dst); i += round {
 		var z [round]float64
 		r.normalRound(&z)
 		copy(dst[i:], z[:])
@@ -24,7 +24,7 @@ func (r *Stream) Normal(dst Row) {
 
 // AddNormal adds to dst k times the draws that Normal would make, rounded once.
 func (r *Stream) AddNormal(dst Row, k float64) {
-	for i := addNormals(&r.state, dst, k); i < len(dst); i += round {
+	for i := addNormals(&r.state, dst, r.along(dst), k); i < len(dst); i += round {
 		var z [round]float64
 		r.normalRound(&z)
 		part := dst[i:min(i+round, len(dst))]
@@ -32,8 +32,21 @@ func (r *Stream) AddNormal(dst Row, k float64) {
 	}
 }
 
+// Prefetch has each later call of Normal or AddNormal bring one more row of b into the CPU's cache,
+// whose arithmetic hides the wait for memory. It lasts until Reset, and changes no result.
+func (r *Stream) Prefetch(b Block) { r.ahead, r.fetched = b, 0 }
+
+// along returns the row to prefetch while dst is drawn.
+func (r *Stream) along(dst Row) Row {
+	if r.fetched >= r.ahead.Dim {
+		return dst
+	}
+	r.fetched++
+	return r.ahead.data[(r.fetched-1)*r.ahead.stride:]
+}
+
 func (r *Stream) normalRound(z *[round]float64) {
-	if normals(&r.state, z[:]) > 0 {
+	if normals(&r.state, z[:], z[:]) > 0 {
 		return
 	}
 	for lane := range 8 {

@@ -46,11 +46,16 @@ func (s Seed) Stream(step, block int) *Stream {
 
 // A Stream is eight xoshiro256++ generators (Blackman and Vigna) that run side by side.
 // What it returns depends on the lengths asked for, because each call uses whole rounds.
-type Stream struct{ state [4][8]uint64 }
+type Stream struct {
+	state   [4][8]uint64
+	ahead   Block // to prefetch,
+	fetched int   // from this row on
+}
 
 // Reset makes r the stream that s.Stream(step, block) returns, without allocating.
 func (r *Stream) Reset(s Seed, step, block int) {
 	a, b := s.key(step, block)
+	r.ahead.Dim = 0
 	for i := range 8 {
 		a += golden
 		b += golden

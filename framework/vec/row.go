@@ -79,6 +79,21 @@ func (r Row) AddProduct(a Row, k float64, b, c Row) {
 	}
 }
 
+// Products sets r = k (a b) + l (c d).
+func (r Row) Products(k float64, a, b Row, l float64, c, d Row) {
+	for i := products(r, a[:len(r)], b[:len(r)], c[:len(r)], d[:len(r)], k, l); i < len(r); i++ {
+		r[i] = math.FMA(k, a[i]*b[i], l*float64(c[i]*d[i]))
+	}
+}
+
+// AddGap sets r = a + k (b − c)².
+func (r Row) AddGap(a Row, k float64, b, c Row) {
+	for i := addGap(r, a[:len(r)], b[:len(r)], c[:len(r)], k); i < len(r); i++ {
+		d := b[i] - c[i]
+		r[i] = math.FMA(k, d*d, a[i])
+	}
+}
+
 // AddSquared sets r = a + (b − k)², one coordinate's share of a squared distance.
 func (r Row) AddSquared(a, b Row, k float64) {
 	for i := addSquared(r, a[:len(r)], b[:len(r)], k); i < len(r); i++ {

@@ -32,6 +32,7 @@ func everything(n int) map[string]Row {
 		{"mul", func(r Row) { r.Mul(a, b) }}, {"div", func(r Row) { r.Div(a, b) }}, {"mulAdd", func(r Row) { r.MulAdd(a, b, c) }},
 		{"affine", func(r Row) { r.Affine(0.3, a, 7) }}, {"addScaled", func(r Row) { r.AddScaled(a, 0.3, b) }},
 		{"product", func(r Row) { r.Product(0.3, a, b, 7) }}, {"addProduct", func(r Row) { r.AddProduct(a, 0.3, b, c) }},
+		{"products", func(r Row) { r.Products(0.3, a, b, -7, c, in.Row(3)) }}, {"addGap", func(r Row) { r.AddGap(a, 0.3, b, c) }},
 		{"addSquared", func(r Row) { r.AddSquared(a, b, 0.3) }}, {"atLeast", func(r Row) { r.AtLeast(a, 0) }},
 		{"sqrt", func(r Row) { r.Sqrt(a) }}, {"exp", func(r Row) { r.Exp(a) }}, {"log", func(r Row) { r.Log(a) }},
 		{"normal", s.Normal}, {"uniform", s.Uniform}, {"normal again", s.Normal},

@@ -29,20 +29,9 @@ type learner struct {
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Fill(ctx, b, vec.Width, func(block, lo, hi int) error {
-		rng := new(vec.Stream)
-		for k := range b.Steps {
-			rng.Reset(l.env.Seed, b.Step+k, block)
-			theta, g, next := b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi), b.Theta(min(k+1, b.Steps-1)).Slice(lo, hi)
-			for i := range b.Dim {
-				g.Row(i).Prefetch()
-			}
-			l.law.Draw(theta, rng)
-			for i := range b.Dim {
-				next.Row(i).Prefetch()
-			}
-			l.oracle.Gradient(g, theta, rng)
-		}
+	return l.env.Fill(ctx, b, vec.Width, func(_, _ int, theta, g vec.Block, rng *vec.Stream) error {
+		l.law.Draw(theta, rng)
+		l.oracle.Gradient(g, theta, rng)
 		return nil
 	})
 }

@@ -67,6 +67,9 @@ func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
 	return s.Run(ctx, len(fields), seen.Dim, func(lo int, g vec.Block) chains.Mover {
 		work := newWorkspace(seen.Dim, s.pool.Steps*s.pool.Agents)
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
+			if alpha.NonFinite() >= 0 {
+				return
+			}
 			missed, _ := fields[k].gradients(g, alpha, work)
 			s.missed[lo/vec.Width] += float64(missed)
 			chains.Langevin(alpha, g, s.plan.Beta, s.plan.StepSize, rng)

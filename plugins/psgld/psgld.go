@@ -72,22 +72,18 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 		first := lo % seen.Agents // the agent that chain lo watches
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
 			theta, g := theta.view(seen.Theta(k), first, n), g.view(seen.Grad(k), first, n)
-			next := seen.Theta(min(k+1, steps-1)).Slice(first, min(first+n, seen.Agents))
-			s.logPull(pull, theta, alpha, score)
+			// The stream comes from another process, so it is not in this core's cache.
+			rng.Prefetch(seen.Theta(min(k+1, steps-1)).Slice(first, min(first+n, seen.Agents)))
+			s.logPull(pull, theta, alpha, score, g)
 			if (seen.Step+k)%16 == 0 {
 				s.countMisses(lo/vec.Width, pull)
 			}
 			pull.AtLeast(pull, -300) // as good as 0, but not subnormal, which is slow
-			for i := range dim {
-				g.Row(i).Prefetch() // the stream comes from another process, so it is not in this core's cache
-			}
 			pull.Exp(pull)
 			s.plan.Restart.LogDensity(pi, score, alpha)
 			pi.Exp(pi)
 			for i, eps := range s.plan.StepSize {
-				move.Product(s.sign*eps, score.Row(i), pi, 0) // ε ∇π
-				move.AddProduct(move, -eps, pull, g.Row(i))
-				next.Row(i).Prefetch()
+				move.Products(-eps, pull, g.Row(i), s.sign*eps, score.Row(i), pi) // ∇π = π ∇ln π
 				rng.AddNormal(move, math.Sqrt(eps))
 				alpha.Row(i).MulAdd(move, pi, alpha.Row(i))
 			}
@@ -95,18 +91,19 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 	})
 }
 
-// logPull writes ln(K_Δ(θ−α) β/2). It overwrites u.
-func (s *sampler) logPull(dst vec.Row, theta, alpha, u vec.Block) {
+// logPull writes ln(K_Δ(θ−α) β/2). It overwrites u, and meanwhile prefetches g.
+func (s *sampler) logPull(dst vec.Row, theta, alpha, u, g vec.Block) {
 	if s.kernel.Gaussian {
 		dst.Fill(s.kernel.LogPeak + s.logFactor)
 		for i, delta := range s.delta {
-			gap, sd := u.Row(0), delta*s.kernel.SD
-			gap.Sub(theta.Row(i), alpha.Row(i))
-			dst.AddProduct(dst, max(-0.5/(sd*sd), -math.MaxFloat64), gap, gap)
+			sd := delta * s.kernel.SD
+			g.Row(i).Prefetch()
+			dst.AddGap(dst, max(-0.5/(sd*sd), -math.MaxFloat64), theta.Row(i), alpha.Row(i))
 		}
 		return
 	}
 	for i, delta := range s.delta {
+		g.Row(i).Prefetch()
 		u.Row(i).Sub(theta.Row(i), alpha.Row(i))
 		u.Row(i).Affine(1/delta, u.Row(i), 0)
 	}

@@ -18,9 +18,9 @@ func TestGaussianShortcutAgreesWithTheFormula(t *testing.T) {
 		vec.Seed(1).Stream(i, 0).Normal(rows.Row(i))
 	}
 	got, want := rows.Row(6), rows.Row(7)
-	s.logPull(got, rows.Rows(0, 2), rows.Rows(2, 4), rows.Rows(4, 6))
+	s.logPull(got, rows.Rows(0, 2), rows.Rows(2, 4), rows.Rows(4, 6), rows)
 	kernel.Gaussian = false
-	s.logPull(want, rows.Rows(0, 2), rows.Rows(2, 4), rows.Rows(4, 6))
+	s.logPull(want, rows.Rows(0, 2), rows.Rows(2, 4), rows.Rows(4, 6), rows)
 	for j := range got {
 		if !(math.Abs(got[j]-want[j]) < 1e-12*(1+math.Abs(want[j]))) {
 			t.Errorf("point %d: the shortcut gives %v, and the formula %v", j, got[j], want[j])

@@ -76,26 +76,19 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Fill(ctx, b, group, func(block, lo, hi int) error {
-		rng, sim := new(vec.Stream), l.idle.Get().(*simulator)
+	return l.env.Fill(ctx, b, group, func(step, lo int, point, g vec.Block, rng *vec.Stream) error {
+		sim, hi := l.idle.Get().(*simulator), lo+g.Len
 		defer l.idle.Put(sim)
-		theta, baseline := l.agents.Theta.Slice(lo, hi), l.baseline.Slice(lo, hi)
-		for k := range b.Steps {
-			step, point, g := b.Step+k, b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi)
-			rng.Reset(l.env.Seed, step, block)
-			if l.ahead != nil {
-				if err := l.watch(sim, step, lo, point, g, rng); err != nil {
-					return err
-				}
-				continue
-			}
-			point.Copy(theta)
-			sim.play(outcome{gradient: g}, theta, baseline, rng)
-			if err := l.agents.Update(step, lo, g); err != nil {
-				return err
-			}
-			l.agents.Restart(step, lo, hi, rng)
+		if l.ahead != nil {
+			return l.watch(sim, step, lo, point, g, rng)
 		}
+		theta := l.agents.Theta.Slice(lo, hi)
+		point.Copy(theta)
+		sim.play(outcome{gradient: g}, theta, l.baseline.Slice(lo, hi), rng)
+		if err := l.agents.Update(step, lo, g); err != nil {
+			return err
+		}
+		l.agents.Restart(step, lo, hi, rng)
 		return nil
 	})
 }

@@ -41,19 +41,14 @@ type learner struct {
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Fill(ctx, b, vec.Width, func(block, lo, hi int) error {
-		rng := new(vec.Stream)
-		theta := l.agents.Theta.Slice(lo, hi)
-		for k := range b.Steps {
-			step, g := b.Step+k, b.Grad(k).Slice(lo, hi)
-			rng.Reset(l.env.Seed, step, block)
-			b.Theta(k).Slice(lo, hi).Copy(theta)
-			l.oracle.Gradient(g, theta, rng)
-			if err := l.agents.Update(step, lo, g); err != nil {
-				return err
-			}
-			l.agents.Restart(step, lo, hi, rng)
+	return l.env.Fill(ctx, b, vec.Width, func(step, lo int, point, g vec.Block, rng *vec.Stream) error {
+		theta := l.agents.Theta.Slice(lo, lo+g.Len)
+		point.Copy(theta)
+		l.oracle.Gradient(g, theta, rng)
+		if err := l.agents.Update(step, lo, g); err != nil {
+			return err
 		}
+		l.agents.Restart(step, lo, lo+g.Len, rng)
 		return nil
 	})
 }

@@ -31,6 +31,7 @@ func New(env plugin.Env, plan *plugin.Plan) *Chains {
 }
 
 // A Mover moves one block of chains by the k-th step of a call to Run.
+// It must bear chains that are not finite, and leave them so.
 type Mover func(k int, x vec.Block, rng *vec.Stream)
 
 // Run takes steps. For each block of chains, from lo on, it asks for a Mover and lends it scratch:
@@ -47,17 +48,23 @@ func (c *Chains) Run(ctx context.Context, steps, spare int, mover func(lo int, s
 		rows := memory.Slice(0, hi-lo)
 		move, rng := mover(lo, rows.Rows(dim, dim+spare)), new(vec.Stream)
 		x := rows.Rows(0, dim) // a compact copy stays in cache
-		x.Copy(c.X.Slice(lo, hi))
-		for k := range steps {
-			rng.Reset(c.env.Seed, first+k, block)
-			move(k, x, rng)
-			if j := x.NonFinite(); j >= 0 {
-				return fmt.Errorf(
-					"chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined",
-					lo+j,
-					first+k+1,
-					c.plan.StepSize[0],
-				)
+		// What is not finite stays so. Only if that happens are the steps taken again, to find where.
+		for _, careful := range []bool{false, true} {
+			x.Copy(c.X.Slice(lo, hi))
+			for k := range steps {
+				rng.Reset(c.env.Seed, first+k, block)
+				move(k, x, rng)
+				if careful && x.NonFinite() >= 0 {
+					return fmt.Errorf(
+						"chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined",
+						lo+x.NonFinite(),
+						first+k+1,
+						c.plan.StepSize[0],
+					)
+				}
+			}
+			if x.NonFinite() < 0 {
+				break
 			}
 		}
 		c.X.Slice(lo, hi).Copy(x)

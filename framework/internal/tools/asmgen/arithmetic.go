@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 
 	asm "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -35,6 +36,14 @@ func arithmetic() {
 	})
 	define("addProduct", "a b c", "k", func(w width, r, k []bundle) bundle {
 		return w.fma(w.do(asm.VMULPD, w.load(r[1]), r[2]), k[0], r[0])
+	})
+	define("products", "a b c d", "k l", func(w width, r, k []bundle) bundle {
+		second := w.do(asm.VMULPD, w.do(asm.VMULPD, w.load(r[2]), r[3]), k[1])
+		return w.fma(w.do(asm.VMULPD, w.load(r[0]), r[1]), k[0], second)
+	})
+	define("addGap", "a b c", "k", func(w width, r, k []bundle) bundle {
+		d := w.do(asm.VSUBPD, w.load(r[1]), r[2])
+		return w.fma(w.do(asm.VMULPD, d, d), k[0], r[0])
 	})
 	define("addSquared", "a b", "k", func(w width, r, k []bundle) bundle {
 		d := w.do(asm.VSUBPD, k[0], r[1])
@@ -119,7 +128,15 @@ func reduction(name, params string, zero float64, combine func(...op), rows []st
 		in = append(in, k.row(name))
 	}
 	acc := w.load(w.f64(zero))
-	k.loop("wide", 16, func() { step(w, acc, w.memory(in[0]), w.memory(in[len(in)-1])) })
+	fold := func(w width, acc bundle) {
+		k.loop(w.label("by"), 16, func() { step(w, acc, w.memory(in[0]), w.memory(in[len(in)-1])) })
+	}
+	unless("hasAVX512", "avx2")
+	wide := zmm(2).load(zmm(2).f64(zero))
+	fold(zmm(2), wide)
+	w.update(asm.VEXTRACTF64X4, acc, bundle{wide[0], wide[0], wide[1], wide[1]}, slices.Concat(imm(0), imm(1)))
+	asm.Label("avx2")
+	fold(w, acc)
 	pairs := ymm(2).do(combine, bundle{acc[0], acc[2]}, bundle{acc[1], acc[3]})
 	q := ymm(1).do(combine, pairs[:1], pairs[1:])[0].(vector)
 	low, high := asm.XMM(), asm.XMM()

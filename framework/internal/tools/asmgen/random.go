@@ -77,10 +77,10 @@ func generators() {
 		generator("words"+bits, "r []uint64", w, 8, func(w width, next func() op, out operand.Mem) {
 			w.store(w.rounds(out, 8), w.each(func(int) op { return next() }))
 		})
-		generator("normals"+bits, "r []float64", w, 32, func(w width, next func() op, out operand.Mem) {
+		generator("normals"+bits, "r, ahead []float64", w, 32, func(w width, next func() op, out operand.Mem) {
 			w.boxMuller(next, out, w.store)
 		})
-		generator("addNormals"+bits, "r []float64, k float64", w, 32, func(w width, next func() op, out operand.Mem) {
+		generator("addNormals"+bits, "r, ahead []float64, k float64", w, 32, func(w width, next func() op, out operand.Mem) {
 			w.boxMuller(next, out, func(m, z bundle) { w.store(m, w.fma(z, w.scalar("k"), m)) })
 		})
 	}
@@ -92,10 +92,17 @@ func generators() {
 
 // boxMuller makes a bundle of rounds, and hands put each part with the memory where it belongs.
 func (w width) boxMuller(next func() op, out operand.Mem, put func(m, z bundle)) {
+	// The row named ahead is prefetched along with r, a line at each step of the polynomials.
+	ahead, lines := out, 4*w.count
+	ahead.Base, ahead.Disp = asm.Load(asm.Param("ahead").Base(), asm.GP64()), 0
 	fma := func(a, b, c bundle) bundle { return w.update(asm.VFMADD213PS, a, b, c) }
 	horner := func(c []float32, x bundle) bundle {
 		p := w.load(w.f32(c[0]))
 		for _, k := range c[1:] {
+			if ahead.Disp < 64*lines {
+				asm.PREFETCHT1(ahead)
+				ahead.Disp += 64
+			}
 			fma(p, x, w.f32(k))
 		}
 		return p
