@@ -143,7 +143,7 @@ func NewLearner[O any](name string, f func(*O, Env, *problem.Problem) (Learner, 
 }
 
 // NewPassive defines a sampler that sees only the stream. The pilot is the stream's beginning,
-// from which to choose settings.
+// from which to choose settings. Like every batch that a sampler sees, it is read-only.
 func NewPassive[O any](name string, f func(o *O, e Env, p *Plan, pilot Batch) (Sampler, error)) Plugin {
 	return newPlugin(name, "passive", "", func(o *O, in inputs) (any, error) { return f(o, in.env, in.plan, in.pilot) })
 }

@@ -152,7 +152,7 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	vec.Seed(2).Stream(0, 0).Normal(plan.Start.Row(0))
 	vec.Seed(2).Stream(1, 0).Normal(plan.Start.Row(1))
 	pilot := madeUp(plugin.Batch{Steps: steps, Agents: b.Agents, Dim: 2, Data: make([]float64, steps*4*b.Agents)})
-	s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot)
+	s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot, host.NotShared)
 	if err == nil {
 		s.stream = plugin.Batch{
 			Steps:  cmp.Or(b.Steps, steps*max(1, int(s.Stride))),

@@ -31,26 +31,27 @@ func (s *stream) start() (err error) {
 	if s.learner, err = e.launch(s.role, s.shared); err != nil {
 		return err
 	}
-	started, err := s.learner.Start(e.setup(s.role), e.Scenario.Problem, nil, plugin.Batch{})
+	started, err := s.learner.Start(e.setup(s.role), e.Scenario.Problem, nil, plugin.Batch{}, host.NotShared)
 	if err != nil {
 		return err
 	}
 	if err := cmp.Or(e.adopt(s.role, &s.Part, s.learner, started), s.shape(started)); err != nil {
 		return err
 	}
-	dim, agents := e.Scenario.Problem.Spec.Dim, s.role.Count
-	steps := max(1, min((pilotObservations+agents-1)/agents, pilotNumbers/(2*dim*agents)))
-	s.pilot = plugin.Batch{Steps: steps, Agents: agents, Dim: dim, Data: make([]float64, steps*2*dim*agents)}
+	if err := s.allocate(e.Scenario.Problem.Spec.Dim, s.role.Count); err != nil {
+		return err
+	}
+	steps := s.pilot.Steps
 	var ages []float64
 	for k := 0; k < steps; {
 		part := s.pilot.Slice(k, min(steps, k+s.pace.steps()))
-		if err := s.fill(&part, host.NotShared); err != nil {
+		if err := s.fill(&part, s.offset(k)); err != nil {
 			s.pilot = plugin.Batch{}
 			return err
 		}
 		ages, k = append(ages, part.Ages...), k+part.Steps
 	}
-	if len(ages) == steps*agents {
+	if len(ages) == steps*s.role.Count {
 		s.pilot.Ages = ages
 	}
 	return s.settle(started)

@@ -63,7 +63,12 @@ func (s *stream) sampleShape() (rows, agents int) {
 
 func (s *stream) keep(one plugin.Batch) {
 	rows, agents := s.sampleShape()
-	s.Sample = append(s.Sample, vec.BlockOf(2*one.Dim, one.Agents, one.Data).Slice(0, agents).Flat()...)
+	if s.Sample == nil {
+		s.Sample = make([]float64, 0, len(s.kept)*rows*agents)
+	}
+	for row := range slices.Chunk(one.Data, one.Agents) {
+		s.Sample = append(s.Sample, row[:agents]...)
+	}
 	if rows > 2*one.Dim {
 		s.Sample = append(s.Sample, slices.Concat(one.Ages, slices.Repeat([]float64{math.NaN()}, agents))[:agents]...)
 	}

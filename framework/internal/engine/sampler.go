@@ -67,8 +67,9 @@ func (s *sampler) start() (err error) {
 	}
 	var pilot plugin.Batch
 	var shared *host.Shared
+	offset := host.NotShared
 	if passive {
-		pilot, shared, plan.Restart = e.stream.pilot, e.stream.shared, e.stream.restart
+		pilot, offset, shared, plan.Restart = e.stream.pilot, e.stream.offset(0), e.stream.shared, e.stream.restart
 	} else if p.J != nil && p.Walls == nil {
 		if err := checkDefined(p, plan.Start, "the sampler "+role.Name, role.Key()+".start"); err != nil {
 			return err
@@ -77,7 +78,7 @@ func (s *sampler) start() (err error) {
 	if s.process, err = e.launch(role, shared); err != nil {
 		return err
 	}
-	started, err := s.process.Start(e.setup(role), p, plan, pilot)
+	started, err := s.process.Start(e.setup(role), p, plan, pilot, offset)
 	if err != nil {
 		return err
 	}

@@ -17,9 +17,10 @@ import (
 )
 
 // The stream goes round a ring of slots, so the learner is at most that far ahead of any sampler.
+// Smaller slots would stay in cache, but lose more in round trips.
 const (
 	slots       = 3
-	slotNumbers = 1 << 19
+	slotNumbers = 1 << 20
 )
 
 // A stream is the learner, and the way from it to the passive samplers.
@@ -36,7 +37,8 @@ type stream struct {
 	total      int // the stream's length
 
 	shared       *host.Shared
-	ring         []float64
+	memory       []float64 // the pilot, and then the ring
+	room         int       // steps to a slot
 	pace, summed pace
 	kept         []int // the steps that the analysis gets
 	log          *os.File
@@ -64,11 +66,11 @@ func (s *stream) flow(round context.Context) {
 	if s.Done {
 		return
 	}
-	size := 2 * s.pilot.Dim * s.pilot.Agents
-	room := max(1, min(slotNumbers/size, s.total))
-	if err := s.open(slots * room * size); err != nil {
-		s.engine.failDisk(err)
-		return
+	if s.engine.SaveStream && s.log == nil {
+		if err := s.openLog(); err != nil {
+			s.engine.failDisk(err)
+			return
+		}
 	}
 	readers := []func(plugin.Batch, int){s.observe}
 	for _, one := range s.passive {
@@ -87,9 +89,9 @@ func (s *stream) flow(round context.Context) {
 	}
 	var busy [slots]sync.WaitGroup
 	for n := 0; !s.Done && (n == 0 || round.Err() == nil); n++ {
-		d := delivery{offset: n % slots * room * size, readers: &busy[n%slots]}
+		d := delivery{readers: &busy[n%slots]}
 		d.readers.Wait()
-		if err := s.next(&d, room); err != nil {
+		if err := s.next(&d, n%slots); err != nil {
 			s.engine.fail(&s.Part, s.role, err)
 			s.Done = true
 			break
@@ -116,26 +118,30 @@ func (s *stream) flow(round context.Context) {
 
 var errNoStream = errors.New("the learner failed before this sampler could finish")
 
-// next fills a slot, from the pilot at first.
-func (s *stream) next(d *delivery, room int) error {
-	steps := min(room, s.total-s.Steps, s.pace.steps(), s.summed.steps())
+// next fills a slot, once the pilot has been played again.
+func (s *stream) next(d *delivery, slot int) error {
+	steps := min(s.room, s.total-s.Steps, s.pace.steps(), s.summed.steps())
 	for _, one := range s.passive {
 		if left := one.length() - s.Steps; left > 0 && !one.gone.Load() {
 			steps = min(steps, one.pace.steps(), left) // so that it finishes even if the learner fails next
 		}
 	}
-	d.batch = plugin.Batch{Step: s.Steps, Steps: steps, Agents: s.pilot.Agents, Dim: s.pilot.Dim, Data: s.ring[d.offset:]}
+	if s.Steps < s.pilot.Steps {
+		d.batch, d.offset = s.pilot.Slice(s.Steps, min(s.pilot.Steps, s.Steps+steps)), s.offset(s.Steps)
+		return nil
+	}
+	at := s.pilot.Steps + slot*s.room
+	d.batch = plugin.Batch{Agents: s.pilot.Agents, Dim: s.pilot.Dim, Data: s.memory}.Slice(at, at+steps)
+	d.batch.Step, d.offset = s.Steps, s.offset(at)
+	return s.fill(&d.batch, d.offset)
+}
+
+// offset returns where plugins find the room for the k-th step in the stream's memory.
+func (s *stream) offset(k int) int {
 	if s.shared == nil {
-		d.offset = host.NotShared
+		return host.NotShared
 	}
-	if s.Steps >= s.pilot.Steps {
-		d.batch = d.batch.Slice(0, steps)
-		return s.fill(&d.batch, d.offset)
-	}
-	slot := d.batch.Data
-	d.batch = s.pilot.Slice(s.Steps, min(s.pilot.Steps, s.Steps+steps))
-	copy(slot, d.batch.Data)
-	return nil
+	return k * 2 * s.pilot.Dim * s.pilot.Agents
 }
 
 // fill also keeps the range of all θ, which the theorem's box must hold.
@@ -152,20 +158,19 @@ func (s *stream) fill(b *plugin.Batch, offset int) (err error) {
 	return nil
 }
 
-// open makes the ring and opens the saved stream, at the first round.
-func (s *stream) open(numbers int) (err error) {
-	switch {
-	case s.ring != nil:
-		return nil
-	case s.shared == nil:
-		s.ring = make([]float64, numbers)
-	default:
-		s.ring, err = s.shared.Map(numbers)
+// allocate makes room for the pilot and the ring.
+func (s *stream) allocate(dim, agents int) (err error) {
+	size := 2 * dim * agents
+	steps := max(1, min((pilotObservations+agents-1)/agents, pilotNumbers/size))
+	s.room = max(1, slotNumbers/size)
+	if numbers := (steps + slots*s.room) * size; s.shared == nil {
+		s.memory = make([]float64, numbers)
+	} else if s.memory, err = s.shared.Map(numbers); err != nil {
+		s.engine.failDisk(err)
+		return err
 	}
-	if err == nil && s.engine.SaveStream {
-		err = s.openLog()
-	}
-	return err
+	s.pilot = plugin.Batch{Agents: agents, Dim: dim, Data: s.memory}.Slice(0, steps)
+	return nil
 }
 
 func (s *stream) release() {

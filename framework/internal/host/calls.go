@@ -60,7 +60,7 @@ type Setup struct {
 
 // Start starts a plugin of any kind. A passive sampler is sent the plan and the pilot, and the
 // others the problem.
-func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilot plugin.Batch) (*wire.Started, error) {
+func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilot plugin.Batch, offset int) (*wire.Started, error) {
 	options, err := json.Marshal(s.Options)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 		request.Body = &wire.Request_StartActive{StartActive: &wire.StartActive{Setup: setup, Plan: asked, Problem: told}}
 		if p.Kind == "passive" {
 			request.Body = &wire.Request_StartPassive{
-				StartPassive: &wire.StartPassive{Setup: setup, Plan: asked, Pilot: p.encode(pilot, NotShared, true)},
+				StartPassive: &wire.StartPassive{Setup: setup, Plan: asked, Pilot: p.encode(pilot, offset, true)},
 			}
 		}
 	}
