@@ -2,7 +2,7 @@
 //
 //	go run ./cmd/qsim-bench -python PYTHON
 //
-// That Python needs NumPy, Numba and POT. docs/performance.md gives the method.
+// That Python needs NumPy, Numba and POT, and the machine needs taskset. docs/performance.md gives the method.
 package main
 
 import (
@@ -35,10 +35,10 @@ var (
 
 type bench struct {
 	dir    string
-	prefix []string // of qsim's command line
+	prefix []string // of each command line
 }
 
-// on confines all of qsim's processes to some cores.
+// on confines all of a command's processes to some cores.
 func (b bench) on(cores string) bench { return bench{b.dir, []string{"taskset", "-c", cores}} }
 
 func main() {
@@ -95,9 +95,17 @@ func measure(name string, args ...string) (c cost) {
 	return c
 }
 
-func (b bench) qsim(args ...string) cost {
-	line := slices.Concat(b.prefix, []string{b.path("qsim")}, args)
+func (b bench) command(line ...string) cost {
+	line = slices.Concat(b.prefix, line)
 	return measure(line[0], line[1:]...)
+}
+
+func (b bench) qsim(args ...string) cost {
+	return b.command(append([]string{b.path("qsim")}, args...)...)
+}
+
+func (b bench) peer(args ...string) cost {
+	return b.command(append([]string{*python, b.path("peers.py")}, args...)...)
 }
 
 func (b bench) run(line string) cost {
@@ -106,21 +114,28 @@ func (b bench) run(line string) cost {
 	return b.qsim(append(strings.Fields("run "+line), "--out", out)...)
 }
 
-// compare measures two sides in turn, so that both meet the machine in the same state. It returns
-// three cells: the sides of the trial with the median ratio, and that ratio with its range.
+// compare measures two sides in turn, so that both meet the machine in the same state.
 func compare(trial func() (above, below float64)) string {
 	pairs := make([][2]float64, *trials)
 	for i := range pairs {
 		pairs[i][0], pairs[i][1] = trial()
 	}
-	ratio := func(p [2]float64) float64 { return p[0] / p[1] }
-	slices.SortFunc(pairs, func(p, q [2]float64) int { return cmp.Compare(ratio(p), ratio(q)) })
+	sides, ratio := summarise(pairs)
+	return sides + " | " + ratio
+}
+
+// summarise returns the cells of the pair with the median ratio, and that ratio with its range.
+func summarise(pairs [][2]float64) (sides, ratio string) {
+	of := func(p [2]float64) float64 { return p[0] / p[1] }
+	slices.SortFunc(pairs, func(p, q [2]float64) int { return cmp.Compare(of(p), of(q)) })
 	median := pairs[(len(pairs)-1)/2]
-	return fmt.Sprintf("%.3g | %.3g | %.2f (%.2f to %.2f)", median[0], median[1], ratio(median), ratio(pairs[0]), ratio(pairs[len(pairs)-1]))
+	return fmt.Sprintf("%.3g | %.3g", median[0], median[1]), fmt.Sprintf("%.2f (%.2f to %.2f)", of(median), of(pairs[0]), of(pairs[len(pairs)-1]))
 }
 
 func (b bench) throughput() {
-	header := sync.OnceFunc(func() { fmt.Println("| million steps per CPU second | qsim | Numba | ratio |\n|---|--:|--:|--:|") })
+	header := sync.OnceFunc(func() {
+		fmt.Println("| million steps per CPU second | qsim | Numba | ratio | ratio with qsim on two cores |\n|---|--:|--:|--:|--:|")
+	})
 	for _, c := range []struct {
 		loop       string
 		dim, steps int
@@ -130,10 +145,17 @@ func (b bench) throughput() {
 	} {
 		if name := fmt.Sprintf("%s, N = %d", c.loop, c.dim); strings.Contains(name, *only) {
 			header()
-			fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) {
-				ours := b.run(fmt.Sprintf("bench-%s --samples-only --set problem.dim=%d", c.loop, c.dim))
-				return float64(c.steps) / ours.cpu / 1e6, measure(*python, b.path("peers.py"), c.loop, fmt.Sprint(c.dim)).Rate / 1e6
-			}))
+			rate := func(cores string) float64 {
+				return float64(c.steps) / b.on(cores).run(fmt.Sprintf("bench-%s --samples-only --set problem.dim=%d", c.loop, c.dim)).cpu / 1e6
+			}
+			var spread [][2]float64
+			cells := compare(func() (float64, float64) {
+				ours, theirs := rate("0"), b.on("0").peer(c.loop, fmt.Sprint(c.dim)).Rate/1e6
+				spread = append(spread, [2]float64{rate("0,1"), theirs})
+				return ours, theirs
+			})
+			_, ratio := summarise(spread)
+			fmt.Printf("| %s | %s | %s |\n", name, cells, ratio)
 		}
 	}
 }
@@ -158,7 +180,7 @@ func (b bench) transport() {
 		}
 		var apart float64
 		cells := compare(func() (float64, float64) {
-			ours, theirs := b.qsim("w2", "--json", b.path("0"), b.path("1")), measure(*python, b.path("peers.py"), "w2", b.path("0"), b.path("1"))
+			ours, theirs := b.qsim("w2", "--json", b.path("0"), b.path("1")), b.peer("w2", b.path("0"), b.path("1"))
 			apart = max(apart, math.Abs(ours.W2-theirs.W2))
 			return 1 / theirs.Rate, ours.cpu
 		})
@@ -167,7 +189,7 @@ func (b bench) transport() {
 }
 
 func (b bench) scaling() {
-	if _, err := exec.LookPath("taskset"); err != nil || !strings.Contains("scaling", *only) {
+	if !strings.Contains("scaling", *only) {
 		return
 	}
 	fmt.Println("\n| wall seconds | one core | two cores | ratio |\n|---|--:|--:|--:|")
