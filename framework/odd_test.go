@@ -61,7 +61,10 @@ func serveOdd(name string) {
 		return &odd{habit: habit, env: env, problem: p}, nil
 	})
 	if role == "sampler" {
-		p = plugin.NewPassive(habit, func(_ *struct{}, env plugin.Env, plan *plugin.Plan, _ plugin.Batch) (plugin.Sampler, error) {
+		p = plugin.NewPassive(habit, func(_ *struct{}, env plugin.Env, plan *plugin.Plan, pilot plugin.Batch) (plugin.Sampler, error) {
+			if habit == "scribbling" {
+				pilot.Data[0] = 0
+			}
 			if habit == "late" && os.Mkdir(os.Args[0]+".ran", 0o700) == nil {
 				os.Exit(1) // the first time only
 			}

@@ -96,13 +96,35 @@ func (b *Bench) writeLog(option string) error {
 	return file.Close()
 }
 
-// A session is a started plugin, with room for its whole stream.
+// A session is a started plugin.
 type session struct {
 	*host.Process
 	*wire.Started
 	problem *problem.Problem
 	shared  *host.Shared
-	stream  plugin.Batch
+	stream  plugin.Batch // its shape only
+	memory  plugin.Batch
+}
+
+// allocate makes room for a pilot, and after it for a batch at any of as many places.
+func (s *session) allocate(dim, agents int, m Manner) error {
+	s.memory = plugin.Batch{Steps: 2*steps + m.Batch, Agents: agents, Dim: dim}
+	n, err := wire.Count(int64(s.memory.Steps), 2, int64(dim), int64(agents))
+	if m.Shared && err == nil {
+		s.memory.Data, err = s.shared.Map(n)
+	} else {
+		s.memory.Data = make([]float64, n)
+	}
+	return err
+}
+
+// room returns a batch of n steps from the given one, which lies at a place in the memory, and its offset.
+func (s *session) room(place, step, n int) (b plugin.Batch, offset int) {
+	b, offset = s.memory.Slice(place, place+n), host.NotShared
+	if b.Step = step; s.shared != nil {
+		offset = place * 2 * b.Dim * b.Agents
+	}
+	return b, offset
 }
 
 func (s *session) close() (clean bool) {
@@ -151,19 +173,24 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	plan := &plugin.Plan{Beta: 1, Start: vec.NewBlock(2, chains), Steps: steps, StepSize: []float64{0.01, 0.01}, Restart: s.problem.Restart}
 	vec.Seed(2).Stream(0, 0).Normal(plan.Start.Row(0))
 	vec.Seed(2).Stream(1, 0).Normal(plan.Start.Row(1))
-	pilot := madeUp(plugin.Batch{Steps: steps, Agents: b.Agents, Dim: 2, Data: make([]float64, steps*4*b.Agents)})
-	s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot, host.NotShared)
+	pilot, offset := plugin.Batch{}, host.NotShared
+	if b.Kind == "passive" {
+		if err = s.allocate(2, b.Agents, m); err == nil {
+			pilot, offset = s.room(0, 0, steps)
+			madeUp(pilot)
+		}
+	}
+	if err == nil {
+		s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot, offset)
+	}
 	if err == nil {
 		s.stream = plugin.Batch{
 			Steps:  cmp.Or(b.Steps, steps*max(1, int(s.Stride))),
 			Agents: cmp.Or(int(s.Agents), b.Agents),
 			Dim:    cmp.Or(int(s.Dim), s.problem.Spec.Dim),
 		}
-		var n int
-		if n, err = wire.Count(int64(s.stream.Steps), 2, int64(s.stream.Dim), int64(s.stream.Agents)); m.Shared && err == nil {
-			s.stream.Data, err = s.shared.Map(n)
-		} else {
-			s.stream.Data = make([]float64, n)
+		if b.Kind != "passive" {
+			err = s.allocate(s.stream.Dim, s.stream.Agents, m)
 		}
 	}
 	if err != nil {
@@ -181,7 +208,6 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 	}
 	defer func() { s.close() }()
 	out = s.stream
-	out.Data = nil
 	for k := 0; k < out.Steps; k += m.Batch {
 		if k > 0 && k == m.RestartAt {
 			next, err := b.takeOver(s, m)
@@ -191,10 +217,7 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 			s.close()
 			s = next
 		}
-		part, offset := s.stream.Slice(k, min(out.Steps, k+m.Batch)), host.NotShared
-		if m.Shared {
-			offset = k * 2 * part.Dim * part.Agents
-		}
+		part, offset := s.room(steps+k%steps, k, min(out.Steps-k, m.Batch))
 		if stride := max(1, int(s.Stride)); b.Kind != "learner" {
 			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset, 0)
 		} else if err = s.fill(&part, offset); err == nil {

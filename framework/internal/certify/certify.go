@@ -91,7 +91,9 @@ func (b *Bench) description() error {
 }
 
 func (b *Bench) values() (err error) {
-	b.usual, err = b.Play(Manner{Batch: steps})
+	if b.usual, err = b.Play(Manner{Batch: steps}); err == nil && b.Plugin.SharedMemory {
+		_, err = b.Play(Manner{Batch: steps, Shared: true})
+	}
 	return err
 }
 
