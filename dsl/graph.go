@@ -29,7 +29,7 @@ const (
 
 	// The tape adds these.
 	opAddScaled  // a + k b
-	opProduct    // k a b + k2
+	opMulAffine  // k a b + k2
 	opAddProduct // a + k b c
 	opMulAdd     // a b + c
 )

@@ -75,8 +75,8 @@ func (m *machine) exec(code []instruction) {
 			dst.MulAdd(a, b, c)
 		case opAddScaled:
 			dst.AddScaled(a, in.k, b)
-		case opProduct:
-			dst.Product(in.k, a, b, in.k2)
+		case opMulAffine:
+			dst.MulAffine(in.k, a, b, in.k2)
 		case opAddProduct:
 			dst.AddProduct(a, in.k, b, c)
 		case opCall:

@@ -82,7 +82,7 @@ func (s *scheduler) fused(n *node) term {
 	switch n.op {
 	case opAffine:
 		if n.a.op == opMul && own(n.a) {
-			return term{op: opProduct, a: n.a.a, b: n.a.b, k: n.k, k2: n.k2}
+			return term{op: opMulAffine, a: n.a.a, b: n.a.b, k: n.k, k2: n.k2}
 		}
 	case opAdd:
 		for _, p := range [][2]*node{{n.a, n.b}, {n.b, n.a}} {

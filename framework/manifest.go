@@ -188,7 +188,7 @@ func (m *origin) reopen(ctx context.Context, f store.Folder, o *Options) error {
 	return m.identify(ctx, o.host)
 }
 
-// identify notes each plugin's hash, and refuses one that differs from what was noted before.
+// identify notes each plugin's hash. On resuming, it refuses a plugin that has gone or changed.
 // A run's first manifest has none, since nothing depends on them until the plugins have started.
 func (m *origin) identify(ctx context.Context, h *host.Host) error {
 	for i, was := range m.Plugins {
@@ -200,6 +200,9 @@ func (m *origin) identify(ctx context.Context, h *host.Host) error {
 		}
 		if m.Plugins[i].SHA256, err = now.Hash(); err != nil {
 			return err
+		}
+		if was.SHA256 == "" && now.Builtin {
+			m.Plugins[i].Version = Version()
 		}
 		if was.SHA256 != "" && was.SHA256 != m.Plugins[i].SHA256 || !now.Builtin && now.Version != was.Version {
 			return store.Refuse(

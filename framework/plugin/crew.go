@@ -5,9 +5,9 @@ import (
 	"sync"
 )
 
-// A crew is the threads that do a plugin's arithmetic and nothing else, for as long as the process
-// lives. The operating system sees that they are busy, and gives each a core. Threads that Go shares
-// with other work look lightly used, and are often woken on a core that is taken.
+// A crew is the threads that do a plugin's arithmetic and nothing else. They end with the process.
+// The operating system sees that they are busy, and gives each a core. Threads that Go shares with
+// other work look lightly used, and are often woken on a core that is taken.
 type crew struct {
 	mu   sync.Mutex
 	idle []chan shift

@@ -37,6 +37,9 @@ func (e Env) Warn(code, format string, args ...any) {
 // Blocks cuts n items into blocks of the given size, and calls f for each on up to Jobs cores.
 // It returns the error of the first block that failed, whatever the order in which they ran.
 func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) error) error {
+	if size < 1 {
+		return fmt.Errorf("a block's size must be at least 1, not %d", size)
+	}
 	errs := make([]error, (n+size-1)/size)
 	var next atomic.Int64
 	work := func() {
@@ -45,23 +48,28 @@ func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) 
 			e.Progress()
 		}
 	}
-	if workers := min(e.Jobs, len(errs)); workers > 1 && e.session != nil {
-		e.session.crew.run(workers, work)
-	} else {
+	switch workers := min(e.Jobs, len(errs)); {
+	case workers <= 1:
 		work()
+	case e.session != nil:
+		e.session.crew.run(workers, work)
+	default: // an Env that a test has made
+		var all sync.WaitGroup
+		for range workers {
+			all.Go(work)
+		}
+		all.Wait()
 	}
 	return cmp.Or(cmp.Or(errs...), ctx.Err())
 }
 
-// A Step writes θ and g at one step of the stream, for the agents from lo on.
-type Step func(step, lo int, theta, g vec.Block, rng *vec.Stream) error
-
-// Fill writes a learner's batch in blocks of the given number of agents, on up to Jobs cores.
-// Each block takes its steps in order, and is handed Seed.Stream(step, block).
+// Fill writes a learner's batch in blocks of size agents, usually [vec.Width]. For each block it calls
+// write at each step in turn, with the rows of the agents from lo on, and with Seed.Stream(step, block).
+// Blocks run at once on up to Jobs cores, so they may share no scratch space.
 //
-// Fill checks the numbers while they are in cache, which spares the host a pass over the batch.
+// Fill checks the numbers while they are in cache, and the host then takes them on trust.
 // So the learner may not change them afterwards.
-func (e Env) Fill(ctx context.Context, b Batch, size int, write Step) error {
+func (e Env) Fill(ctx context.Context, b Batch, size int, write func(step, lo int, theta, g vec.Block, rng *vec.Stream) error) error {
 	whole, finite := wire.NewExtent(b.Dim), true
 	var mu sync.Mutex
 	err := e.Blocks(ctx, b.Agents, size, func(block, lo, hi int) error {
@@ -82,7 +90,10 @@ func (e Env) Fill(ctx context.Context, b Batch, size int, write Step) error {
 		finite = finite && sound
 		return nil
 	})
-	if e.session != nil && finite && err == nil {
+	if !finite || err != nil {
+		whole = nil
+	}
+	if e.session != nil {
 		e.session.vouch(b, whole)
 	}
 	return err

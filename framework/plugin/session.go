@@ -100,7 +100,9 @@ func (s *session) fill(ctx context.Context, learner Learner, request *wire.Batch
 }
 
 // vouch takes the extent of b, if that is the whole of the batch that the host asked for.
+// In any case it withdraws what was vouched for before.
 func (s *session) vouch(b Batch, extent *wire.Extent) {
+	s.extent = nil
 	if asked := s.filling.Data; len(asked) > 0 && len(b.Data) == len(asked) && &b.Data[0] == &asked[0] {
 		s.extent = extent
 	}

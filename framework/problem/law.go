@@ -20,15 +20,16 @@ type LawSpec struct {
 	Scale   float64   `json:"scale,omitempty"`   // γ of (2.7): the law is that of γx
 }
 
-// A Law draws points and evaluates its density. It is safe for concurrent use.
+// A Law draws points and evaluates its density. It comes from [NewLaw], is read-only, and is safe for concurrent use.
 type Law struct {
 	Spec     LawSpec
 	Mean, SD []float64 // of each coordinate, with the scale applied
 
-	logMass float64 // of the density before it is normalised
+	logPeak float64 // of a Gaussian law
 
 	// A law given by its density is tabulated on the unscaled axis.
 	log, score *dsl.Func
+	logMass    float64
 	edges, cdf []float64
 }
 
@@ -59,7 +60,7 @@ func NewLaw(spec LawSpec, dim int) (*Law, error) {
 	vec.Row(l.SD).Affine(spec.Scale, l.SD, 0)
 	if l.Gaussian() {
 		for _, sd := range l.SD {
-			l.logMass += math.Log(sd * math.Sqrt2 * math.SqrtPi)
+			l.logPeak -= math.Log(sd) + math.Log(2*math.Pi)/2
 		}
 	}
 	return l, nil
@@ -130,11 +131,14 @@ func (l *Law) LogDensity(dst vec.Row, score, x vec.Block) {
 		l.tabulatedLogDensity(dst, score, x)
 		return
 	}
-	dst.Fill(-l.logMass)
+	dst.Fill(l.logPeak)
 	for i, sd := range l.SD {
-		s, precision := score.Row(i), 1/(sd*sd)
-		s.Affine(-precision, x.Row(i), precision*l.Mean[i])
-		dst.AddProduct(dst, -sd*sd/2, s, s)
+		z := score.Row(i)
+		z.Affine(-1/sd, x.Row(i), l.Mean[i]/sd)
+		dst.AddProduct(dst, -0.5, z, z)
+		if sd != 1 {
+			z.Affine(1/sd, z, 0)
+		}
 	}
 }
 

@@ -83,3 +83,17 @@ func TestLawFromDensity(t *testing.T) {
 		}
 	}
 }
+
+func TestAGaussianDensityHoldsAtAnyScale(t *testing.T) {
+	for _, sd := range []float64{1e-300, 1e-160, 0.5, 1, 1e155, 1e300} {
+		law, err := NewLaw(LawSpec{Mean: []float64{sd}, SD: []float64{sd}}, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		log, score := vec.Row{0}, vec.NewBlock(1, 1)
+		law.LogDensity(log, score, vec.BlockOf(1, 1, []float64{3 * sd}))
+		if want := -2 - math.Log(sd*math.Sqrt(2*math.Pi)); !(math.Abs(log[0]-want) < 1e-12 && math.Abs(score.Row(0)[0]*sd+2) < 1e-12) {
+			t.Errorf("sd %v: ln π = %v, want %v; the score is %v, want %v", sd, log[0], want, score.Row(0)[0], -2/sd)
+		}
+	}
+}

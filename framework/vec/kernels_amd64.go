@@ -29,7 +29,7 @@ func affine(r []float64, a []float64, k float64, c float64) int
 func addScaled(r []float64, a []float64, b []float64, k float64) int
 
 //go:noescape
-func product(r []float64, a []float64, b []float64, k float64, c float64) int
+func mulAffine(r []float64, a []float64, b []float64, k float64, c float64) int
 
 //go:noescape
 func addProduct(r []float64, a []float64, b []float64, c []float64, k float64) int
@@ -38,7 +38,7 @@ func addProduct(r []float64, a []float64, b []float64, c []float64, k float64) i
 func products(r []float64, a []float64, b []float64, c []float64, d []float64, k float64, l float64) int
 
 //go:noescape
-func addGap(r []float64, a []float64, b []float64, c []float64, k float64) int
+func addSquaredDiff(r []float64, a []float64, b []float64, c []float64, k float64) int
 
 //go:noescape
 func addSquared(r []float64, a []float64, b []float64, k float64) int

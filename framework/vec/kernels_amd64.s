@@ -677,9 +677,9 @@ done:
 	MOVQ AX, ret+80(FP)
 	RET
 
-// func product(r []float64, a []float64, b []float64, k float64, c float64) int
+// func mulAffine(r []float64, a []float64, b []float64, k float64, c float64) int
 // Requires: AVX, AVX512F, FMA3
-TEXT ·product(SB), NOSPLIT, $0-96
+TEXT ·mulAffine(SB), NOSPLIT, $0-96
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
 	JEQ          done
@@ -1001,9 +1001,9 @@ done:
 	MOVQ AX, ret+136(FP)
 	RET
 
-// func addGap(r []float64, a []float64, b []float64, c []float64, k float64) int
+// func addSquaredDiff(r []float64, a []float64, b []float64, c []float64, k float64) int
 // Requires: AVX, AVX512F, FMA3
-TEXT ·addGap(SB), NOSPLIT, $0-112
+TEXT ·addSquaredDiff(SB), NOSPLIT, $0-112
 	XORQ         AX, AX
 	CMPB         ·hasAVX2+0(SB), $0x00
 	JEQ          done

@@ -12,10 +12,10 @@ func div(r, a, b []float64) int                                         { return
 func mulAdd(r, a, b, c []float64) int                                   { return 0 }
 func affine(r, a []float64, k, c float64) int                           { return 0 }
 func addScaled(r, a, b []float64, k float64) int                        { return 0 }
-func product(r, a, b []float64, k, c float64) int                       { return 0 }
+func mulAffine(r, a, b []float64, k, c float64) int                     { return 0 }
 func addProduct(r, a, b, c []float64, k float64) int                    { return 0 }
 func products(r, a, b, c, d []float64, k, l float64) int                { return 0 }
-func addGap(r, a, b, c []float64, k float64) int                        { return 0 }
+func addSquaredDiff(r, a, b, c []float64, k float64) int                { return 0 }
 func addSquared(r, a, b []float64, k float64) int                       { return 0 }
 func atLeast(r, a []float64, k float64) int                             { return 0 }
 func sqrt(r, a []float64) int                                           { return 0 }

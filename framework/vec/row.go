@@ -65,9 +65,9 @@ func (r Row) AddScaled(a Row, k float64, b Row) {
 	}
 }
 
-// Product sets r = k (a b) + c, rounded twice.
-func (r Row) Product(k float64, a, b Row, c float64) {
-	for i := product(r, a[:len(r)], b[:len(r)], k, c); i < len(r); i++ {
+// MulAffine sets r = k (a b) + c, rounded twice.
+func (r Row) MulAffine(k float64, a, b Row, c float64) {
+	for i := mulAffine(r, a[:len(r)], b[:len(r)], k, c); i < len(r); i++ {
 		r[i] = math.FMA(k, a[i]*b[i], c)
 	}
 }
@@ -79,16 +79,16 @@ func (r Row) AddProduct(a Row, k float64, b, c Row) {
 	}
 }
 
-// Products sets r = k (a b) + l (c d).
+// Products sets r = k (a b) + l (c d). It rounds every product but that by k, which it fuses with the sum.
 func (r Row) Products(k float64, a, b Row, l float64, c, d Row) {
 	for i := products(r, a[:len(r)], b[:len(r)], c[:len(r)], d[:len(r)], k, l); i < len(r); i++ {
 		r[i] = math.FMA(k, a[i]*b[i], l*float64(c[i]*d[i]))
 	}
 }
 
-// AddGap sets r = a + k (b − c)².
-func (r Row) AddGap(a Row, k float64, b, c Row) {
-	for i := addGap(r, a[:len(r)], b[:len(r)], c[:len(r)], k); i < len(r); i++ {
+// AddSquaredDiff sets r = a + k (b − c)². It rounds the difference, its square and the result.
+func (r Row) AddSquaredDiff(a Row, k float64, b, c Row) {
+	for i := addSquaredDiff(r, a[:len(r)], b[:len(r)], c[:len(r)], k); i < len(r); i++ {
 		d := b[i] - c[i]
 		r[i] = math.FMA(k, d*d, a[i])
 	}

@@ -78,7 +78,7 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 			if (seen.Step+k)%16 == 0 {
 				s.countMisses(lo/vec.Width, pull)
 			}
-			pull.AtLeast(pull, -300) // as good as 0, but not subnormal, which is slow
+			pull.AtLeast(pull, min(0, s.logFactor)-300) // as good as 0, but not subnormal, which is slow
 			pull.Exp(pull)
 			s.plan.Restart.LogDensity(pi, score, alpha)
 			pi.Exp(pi)
@@ -98,7 +98,7 @@ func (s *sampler) logPull(dst vec.Row, theta, alpha, u, g vec.Block) {
 		for i, delta := range s.delta {
 			sd := delta * s.kernel.SD
 			g.Row(i).Prefetch()
-			dst.AddGap(dst, max(-0.5/(sd*sd), -math.MaxFloat64), theta.Row(i), alpha.Row(i))
+			dst.AddSquaredDiff(dst, max(-0.5/(sd*sd), -math.MaxFloat64), theta.Row(i), alpha.Row(i))
 		}
 		return
 	}

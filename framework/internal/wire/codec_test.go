@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"math"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -24,4 +25,16 @@ func FuzzDecode(f *testing.F) {
 			t.Fatalf("%v did not survive a round trip", &p)
 		}
 	})
+}
+
+func TestOnlyAFiniteRangeIsASoundExtent(t *testing.T) {
+	covered := NewExtent(1)
+	if j := covered.Cover(vec.BlockOf(1, 2, []float64{3, -1e300}), vec.BlockOf(1, 2, []float64{0, 1e300})); j >= 0 || !covered.Sound(1) {
+		t.Errorf("finite numbers whose product overflows gave agent %d and %v", j, covered)
+	}
+	for _, bounds := range [][2][]float64{{{1}, {0}}, {{math.NaN()}, {0}}, {{0}, {math.Inf(1)}}, {{math.Inf(-1)}, {0}}, {{0}, nil}, {{0, 0}, {1, 1}}} {
+		if (&Extent{Low: bounds[0], High: bounds[1]}).Sound(1) {
+			t.Errorf("%v passed", bounds)
+		}
+	}
 }

@@ -31,7 +31,7 @@ func New(env plugin.Env, plan *plugin.Plan) *Chains {
 }
 
 // A Mover moves one block of chains by the k-th step of a call to Run.
-// It must bear chains that are not finite, and leave them so.
+// It must leave a chain that is not finite so. Run then takes the steps again, to find the one at fault.
 type Mover func(k int, x vec.Block, rng *vec.Stream)
 
 // Run takes steps. For each block of chains, from lo on, it asks for a Mover and lends it scratch:
@@ -48,24 +48,24 @@ func (c *Chains) Run(ctx context.Context, steps, spare int, mover func(lo int, s
 		rows := memory.Slice(0, hi-lo)
 		move, rng := mover(lo, rows.Rows(dim, dim+spare)), new(vec.Stream)
 		x := rows.Rows(0, dim) // a compact copy stays in cache
-		// What is not finite stays so. Only if that happens are the steps taken again, to find where.
-		for _, careful := range []bool{false, true} {
+		// take goes from the block's start until stop says so, and returns how many steps that was.
+		take := func(stop func() bool) (k int) {
 			x.Copy(c.X.Slice(lo, hi))
-			for k := range steps {
+			for ; k < steps && !stop(); k++ {
 				rng.Reset(c.env.Seed, first+k, block)
 				move(k, x, rng)
-				if careful && x.NonFinite() >= 0 {
-					return fmt.Errorf(
-						"chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined",
-						lo+x.NonFinite(),
-						first+k+1,
-						c.plan.StepSize[0],
-					)
-				}
 			}
-			if x.NonFinite() < 0 {
-				break
-			}
+			return k
+		}
+		take(func() bool { return false })
+		if x.NonFinite() >= 0 {
+			k := take(func() bool { return x.NonFinite() >= 0 })
+			return fmt.Errorf(
+				"chain %d stopped being finite at step %d; lower step_size (now %.3g), or start where J is defined",
+				lo+x.NonFinite(),
+				first+k,
+				c.plan.StepSize[0],
+			)
 		}
 		c.X.Slice(lo, hi).Copy(x)
 		return nil

@@ -31,7 +31,7 @@ func arithmetic() {
 	define("mulAdd", "a b c", "", func(w width, r, _ []bundle) bundle { return w.fma(w.load(r[0]), w.load(r[1]), r[2]) })
 	define("affine", "a", "k c", func(w width, r, k []bundle) bundle { return w.fma(w.load(r[0]), k[0], k[1]) })
 	define("addScaled", "a b", "k", func(w width, r, k []bundle) bundle { return w.fma(w.load(r[1]), k[0], r[0]) })
-	define("product", "a b", "k c", func(w width, r, k []bundle) bundle {
+	define("mulAffine", "a b", "k c", func(w width, r, k []bundle) bundle {
 		return w.fma(w.do(asm.VMULPD, w.load(r[0]), r[1]), k[0], k[1])
 	})
 	define("addProduct", "a b c", "k", func(w width, r, k []bundle) bundle {
@@ -41,7 +41,7 @@ func arithmetic() {
 		second := w.do(asm.VMULPD, w.do(asm.VMULPD, w.load(r[2]), r[3]), k[1])
 		return w.fma(w.do(asm.VMULPD, w.load(r[0]), r[1]), k[0], second)
 	})
-	define("addGap", "a b c", "k", func(w width, r, k []bundle) bundle {
+	define("addSquaredDiff", "a b c", "k", func(w width, r, k []bundle) bundle {
 		d := w.do(asm.VSUBPD, w.load(r[1]), r[2])
 		return w.fma(w.do(asm.VMULPD, d, d), k[0], r[0])
 	})
