@@ -188,6 +188,9 @@ func (b bench) transport() {
 	}
 }
 
+// atMeanSpeed returns the time of a job at the mean speed of two cores, which on a shared machine differ.
+func atMeanSpeed(first, second float64) float64 { return 2 / (1/first + 1/second) }
+
 func (b bench) scaling() {
 	if !strings.Contains("scaling", *only) {
 		return
@@ -200,12 +203,15 @@ func (b bench) scaling() {
 		if line != "mdp" {
 			line += " --samples-only"
 		}
-		fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) { return b.on("0").run(line).wall, b.on("0,1").run(line).wall }))
+		fmt.Printf("| %s | %s |\n", name, compare(func() (float64, float64) {
+			first, both, second := b.on("0").run(line).wall, b.on("0,1").run(line).wall, b.on("1").run(line).wall
+			return atMeanSpeed(first, second), both
+		}))
 	}
 	const line = "bench-psgld --samples-only"
 	fmt.Printf("| control: two separate runs of bench-psgld | %s |\n", compare(func() (float64, float64) {
-		alone, beside := b.on("0").run(line).wall, make(chan float64)
+		alone, beside := atMeanSpeed(b.on("0").run(line).wall, b.on("1").run(line).wall), make(chan float64)
 		go func() { beside <- b.on("1").run(line).wall }()
-		return 2 * alone, max(b.on("0").run(line).wall, <-beside)
+		return 2 * alone, atMeanSpeed(b.on("0").run(line).wall, <-beside)
 	}))
 }

@@ -1,11 +1,11 @@
 package engine
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
@@ -180,6 +180,7 @@ func (s *sampler) mark() error {
 	return nil
 }
 
+// write writes the sampler's files, while its process ends.
 func (s *sampler) write(x vec.Block, kept int) {
 	for i := range x.Dim {
 		mean, sd := stat.MeanStdDev(x.Row(i), nil)
@@ -190,7 +191,11 @@ func (s *sampler) write(x vec.Block, kept int) {
 		draws = append(draws, vec.BlockOf(x.Dim, kept, flat))
 	}
 	f, name := s.engine.Folder, s.role.Name
-	if err := cmp.Or(record.WriteTrace(f, name, draws), f.WritePoints(record.Samples(name), x)); err != nil {
+	var ending errgroup.Group
+	ending.Go(func() error { return record.WriteTrace(f, name, draws) })
+	ending.Go(func() error { return f.WritePoints(record.Samples(name), x) })
+	s.close()
+	if err := ending.Wait(); err != nil {
 		s.engine.failDisk(err)
 	}
 }

@@ -70,12 +70,16 @@ type Sampler struct {
 // WriteTrace writes the chains' positions at each recorded step, as (chain, draw, dim).
 func WriteTrace(f store.Folder, name string, draws []vec.Block) error {
 	dim, chains := draws[0].Dim, draws[0].Len
-	data := make([]float64, chains*len(draws)*dim)
-	for d, x := range draws {
+	var rows []vec.Row
+	for _, x := range draws {
 		for i := range dim {
-			for c, v := range x.Row(i) {
-				data[(c*len(draws)+d)*dim+i] = v
-			}
+			rows = append(rows, x.Row(i))
+		}
+	}
+	data := make([]float64, 0, chains*len(rows))
+	for c := range chains {
+		for _, row := range rows {
+			data = append(data, row[c])
 		}
 	}
 	return f.WriteArray(Traces(name), data, chains, len(draws), dim)
