@@ -189,7 +189,7 @@ func (m *origin) reopen(ctx context.Context, f store.Folder, o *Options) error {
 }
 
 // identify notes each plugin's hash. On resuming, it refuses a plugin that has gone or changed.
-// A run's first manifest has none, since nothing depends on them until the plugins have started.
+// A run's first manifest has none, since nothing depends on them until there is a checkpoint.
 func (m *origin) identify(ctx context.Context, h *host.Host) error {
 	for i, was := range m.Plugins {
 		now, err := h.Find(ctx, was.Role(), was.Name)

@@ -1,12 +1,14 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/qsim-project/qsim/framework/internal/analysis"
 	"github.com/qsim-project/qsim/framework/internal/record"
@@ -122,16 +124,19 @@ func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scena
 	}
 	maps.Copy(e.Chosen, m.Chosen)
 	m.Before, m.Scenario, m.Chosen = m.Scenario, m.text(*s), e.Chosen
-	if err = m.identify(ctx, o.host); err == nil {
-		err = f.WriteJSON(manifestFile, m)
-	}
-	if err == nil {
-		err = m.settle(f)
-	}
-	if err == nil {
-		os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
-		err = e.Run(ctx)
-	}
+	os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
+	noted := sync.OnceValue(func() error {
+		err := m.identify(ctx, o.host)
+		if err == nil {
+			err = f.WriteJSON(manifestFile, m)
+		}
+		if err == nil {
+			err = m.settle(f)
+		}
+		return err
+	})
+	go noted() // sampling need not wait for the plugins' hashes
+	err = cmp.Or(e.Run(ctx, noted), noted())
 	e.Close()
 	if err != nil {
 		return stopped(err)

@@ -73,7 +73,8 @@ func (e *Engine) Close() {
 
 // Run samples to the end, from the last checkpoint if there is one, and writes the record.
 // If ctx ends first, it writes a checkpoint. A plugin's failure is in the record, not the error.
-func (e *Engine) Run(ctx context.Context) error {
+// Neither is written until ready has returned nil.
+func (e *Engine) Run(ctx context.Context, ready func() error) error {
 	const grace = 20 * time.Second // for a last checkpoint
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, e.end) })()
 	if err := e.restore(); err != nil {
@@ -81,7 +82,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	}
 	for {
 		e.round(ctx)
-		if err := cmp.Or(e.life.Err(), e.diskErr); err != nil {
+		if err := cmp.Or(e.life.Err(), e.diskErr, ready()); err != nil {
 			return err
 		}
 		if e.finished() {

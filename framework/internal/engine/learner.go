@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/recovery"
@@ -27,6 +28,12 @@ func (s *stream) start() (err error) {
 		if s.shared, err = host.NewShared(); err != nil {
 			return err
 		}
+	}
+	// On spare cores, the samplers' processes start meanwhile. Python's can take seconds.
+	var early sync.WaitGroup
+	defer early.Wait()
+	for _, one := range e.samplers[:min(len(e.samplers), e.Jobs-1)] {
+		early.Go(one.launch)
 	}
 	if s.learner, err = e.launch(s.role, s.shared); err != nil {
 		return err

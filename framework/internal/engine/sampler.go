@@ -30,6 +30,7 @@ type sampler struct {
 	engine  *Engine
 	role    *scenarios.Role
 	process *host.Process
+	refusal error // of its launch
 	stride  int   // stream steps to one of its own
 	marks   []int // the steps to record
 	pace    pace
@@ -46,6 +47,17 @@ type samplerState struct {
 }
 
 func (s *sampler) length() int { return s.role.Steps * s.stride }
+
+// launch starts the process, unless that has been tried.
+func (s *sampler) launch() {
+	var shared *host.Shared
+	if s.role.Plugin.Kind == "passive" {
+		shared = s.engine.stream.shared
+	}
+	if s.process == nil && s.refusal == nil {
+		s.process, s.refusal = s.engine.launch(s.role, shared)
+	}
+}
 
 func (s *sampler) start() (err error) {
 	e, role, p := s.engine, s.role, s.engine.Scenario.Problem
@@ -66,17 +78,16 @@ func (s *sampler) start() (err error) {
 		}
 	}
 	var pilot plugin.Batch
-	var shared *host.Shared
 	offset := host.NotShared
 	if passive {
-		pilot, offset, shared, plan.Restart = e.stream.pilot, e.stream.offset(0), e.stream.shared, e.stream.restart
+		pilot, offset, plan.Restart = e.stream.pilot, e.stream.offset(0), e.stream.restart
 	} else if p.J != nil && p.Walls == nil {
 		if err := checkDefined(p, plan.Start, "the sampler "+role.Name, role.Key()+".start"); err != nil {
 			return err
 		}
 	}
-	if s.process, err = e.launch(role, shared); err != nil {
-		return err
+	if s.launch(); s.refusal != nil {
+		return s.refusal
 	}
 	started, err := s.process.Start(e.setup(role), p, plan, pilot, offset)
 	if err != nil {

@@ -43,6 +43,9 @@ func (e *Engine) start() error {
 	if err := checkProblem(s); err != nil {
 		return s.Blame(nil, err)
 	}
+	for _, role := range s.Samplers {
+		e.samplers = append(e.samplers, &sampler{engine: e, role: role, stride: 1})
+	}
 	if s.Learner != nil {
 		e.stream = &stream{engine: e, role: s.Learner}
 		if err := e.tolerate(&e.stream.Part, s.Learner, e.stream.start()); err != nil {
@@ -57,11 +60,9 @@ func (e *Engine) start() error {
 	var starting errgroup.Group
 	starting.SetLimit(e.Jobs)
 	errs := make([]error, len(s.Samplers))
-	for i, role := range s.Samplers {
-		one := &sampler{engine: e, role: role, stride: 1}
-		e.samplers = append(e.samplers, one)
+	for i, one := range e.samplers {
 		starting.Go(func() error {
-			errs[i] = e.tolerate(&one.Part, role, one.start())
+			errs[i] = e.tolerate(&one.Part, one.role, one.start())
 			one.Done = one.Error != ""
 			return nil
 		})
