@@ -103,28 +103,17 @@ type session struct {
 	problem *problem.Problem
 	shared  *host.Shared
 	stream  plugin.Batch // its shape only
-	memory  plugin.Batch
+	room    host.Room
 }
 
 // allocate makes room for a pilot, and after it for a batch at any of as many places.
 func (s *session) allocate(dim, agents int, m Manner) error {
-	s.memory = plugin.Batch{Steps: 2*steps + m.Batch, Agents: agents, Dim: dim}
-	n, err := wire.Count(int64(s.memory.Steps), 2, int64(dim), int64(agents))
-	if m.Shared && err == nil {
-		s.memory.Data, err = s.shared.Map(n)
-	} else {
-		s.memory.Data = make([]float64, n)
+	places := 2*steps + m.Batch
+	_, err := wire.Count(int64(places), 2, int64(dim), int64(agents))
+	if err == nil {
+		s.room, err = host.NewRoom(s.shared, places, agents, dim)
 	}
 	return err
-}
-
-// room returns a batch of n steps from the given one, which lies at a place in the memory, and its offset.
-func (s *session) room(place, step, n int) (b plugin.Batch, offset int) {
-	b, offset = s.memory.Slice(place, place+n), host.NotShared
-	if b.Step = step; s.shared != nil {
-		offset = place * 2 * b.Dim * b.Agents
-	}
-	return b, offset
 }
 
 func (s *session) close() (clean bool) {
@@ -176,8 +165,7 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	pilot, offset := plugin.Batch{}, host.NotShared
 	if b.Kind == "passive" {
 		if err = s.allocate(2, b.Agents, m); err == nil {
-			pilot, offset = s.room(0, 0, steps)
-			madeUp(pilot)
+			pilot, offset = madeUp(s.room.Batch(0, 0, steps)), s.room.Offset(0)
 		}
 	}
 	if err == nil {
@@ -217,7 +205,8 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 			s.close()
 			s = next
 		}
-		part, offset := s.room(steps+k%steps, k, min(out.Steps-k, m.Batch))
+		place := steps + k%steps
+		part, offset := s.room.Batch(place, k, min(out.Steps-k, m.Batch)), s.room.Offset(place)
 		if stride := max(1, int(s.Stride)); b.Kind != "learner" {
 			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset, 0)
 		} else if err = s.fill(&part, offset); err == nil {

@@ -24,7 +24,7 @@ const (
 func (s *stream) start() (err error) {
 	e := s.engine
 	s.pace.fixed = e.Batch
-	if !e.Messages {
+	if !e.Messages && e.Folder != "" { // without a folder, the pilot must outlast Close
 		if s.shared, err = host.NewShared(); err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func (s *stream) start() (err error) {
 	var ages []float64
 	for k := 0; k < steps; {
 		part := s.pilot.Slice(k, min(steps, k+s.pace.steps()))
-		if err := s.fill(&part, s.offset(k)); err != nil {
+		if err := s.fill(&part, s.room.Offset(k)); err != nil {
 			s.pilot = plugin.Batch{}
 			return err
 		}

@@ -74,7 +74,11 @@ func (s *stream) keep(one plugin.Batch) {
 	}
 }
 
+// openLog opens the saved stream, if there is to be one and it is not open yet.
 func (s *stream) openLog() (err error) {
+	if !s.engine.SaveStream || s.log != nil {
+		return nil
+	}
 	f := s.engine.Folder
 	os.Rename(f.Path(record.Log), f.Path(growingLog)) // from an attempt that ended too late
 	if s.log, err = f.Append(growingLog); err != nil {
@@ -120,7 +124,7 @@ func (s *stream) finish() error {
 	if err == nil && s.Equations != nil {
 		err = f.WriteArray(record.Equations, s.Equations.Sums, len(s.Equations.Sums)/s.Equations.Clusters, s.Equations.Clusters)
 	}
-	if err == nil && s.engine.SaveStream && s.log == nil { // the stream ended before the last checkpoint
+	if err == nil { // the stream may have ended before the last checkpoint
 		err = s.openLog()
 	}
 	if err == nil && s.log != nil {

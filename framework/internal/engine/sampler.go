@@ -80,7 +80,7 @@ func (s *sampler) start() (err error) {
 	var pilot plugin.Batch
 	offset := host.NotShared
 	if passive {
-		pilot, offset, plan.Restart = e.stream.pilot, e.stream.offset(0), e.stream.restart
+		pilot, offset, plan.Restart = e.stream.pilot, e.stream.room.Offset(0), e.stream.restart
 	} else if p.J != nil && p.Walls == nil {
 		if err := checkDefined(p, plan.Start, "the sampler "+role.Name, role.Key()+".start"); err != nil {
 			return err

@@ -25,7 +25,6 @@ import (
 // input. A plugin that fails otherwise is left out, and the others go on.
 func Start(ctx context.Context, s *scenarios.Scenario, c Config) (*Engine, error) {
 	e := &Engine{Config: c, Scenario: s, Chosen: map[string]any{}, cores: make(chan struct{}, c.Jobs)}
-	e.Messages = c.Messages || c.Folder == "" // so that the pilot outlasts Close
 	e.Record.Samplers = map[string]*record.Sampler{}
 	e.life, e.end = context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, e.end)

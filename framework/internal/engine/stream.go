@@ -37,8 +37,8 @@ type stream struct {
 	total      int // the stream's length
 
 	shared       *host.Shared
-	memory       []float64 // the pilot, and then the ring
-	room         int       // steps to a slot
+	room         host.Room // the pilot, and then the ring
+	slotSteps    int
 	pace, summed pace
 	kept         []int // the steps that the analysis gets
 	log          *os.File
@@ -66,11 +66,9 @@ func (s *stream) flow(round context.Context) {
 	if s.Done {
 		return
 	}
-	if s.engine.SaveStream && s.log == nil {
-		if err := s.openLog(); err != nil {
-			s.engine.failDisk(err)
-			return
-		}
+	if err := s.openLog(); err != nil {
+		s.engine.failDisk(err)
+		return
 	}
 	readers := []func(plugin.Batch, int){s.observe}
 	for _, one := range s.passive {
@@ -120,28 +118,19 @@ var errNoStream = errors.New("the learner failed before this sampler could finis
 
 // next fills a slot, once the pilot has been played again.
 func (s *stream) next(d *delivery, slot int) error {
-	steps := min(s.room, s.total-s.Steps, s.pace.steps(), s.summed.steps())
+	steps := min(s.slotSteps, s.total-s.Steps, s.pace.steps(), s.summed.steps())
 	for _, one := range s.passive {
 		if left := one.length() - s.Steps; left > 0 && !one.gone.Load() {
 			steps = min(steps, one.pace.steps(), left) // so that it finishes even if the learner fails next
 		}
 	}
 	if s.Steps < s.pilot.Steps {
-		d.batch, d.offset = s.pilot.Slice(s.Steps, min(s.pilot.Steps, s.Steps+steps)), s.offset(s.Steps)
+		d.batch, d.offset = s.pilot.Slice(s.Steps, min(s.pilot.Steps, s.Steps+steps)), s.room.Offset(s.Steps)
 		return nil
 	}
-	at := s.pilot.Steps + slot*s.room
-	d.batch = plugin.Batch{Agents: s.pilot.Agents, Dim: s.pilot.Dim, Data: s.memory}.Slice(at, at+steps)
-	d.batch.Step, d.offset = s.Steps, s.offset(at)
+	place := s.pilot.Steps + slot*s.slotSteps
+	d.batch, d.offset = s.room.Batch(place, s.Steps, steps), s.room.Offset(place)
 	return s.fill(&d.batch, d.offset)
-}
-
-// offset returns where plugins find the room for the k-th step in the stream's memory.
-func (s *stream) offset(k int) int {
-	if s.shared == nil {
-		return host.NotShared
-	}
-	return k * 2 * s.pilot.Dim * s.pilot.Agents
 }
 
 // fill also keeps the range of all θ, which the theorem's box must hold.
@@ -162,14 +151,12 @@ func (s *stream) fill(b *plugin.Batch, offset int) (err error) {
 func (s *stream) allocate(dim, agents int) (err error) {
 	size := 2 * dim * agents
 	steps := max(1, min((pilotObservations+agents-1)/agents, pilotNumbers/size))
-	s.room = max(1, slotNumbers/size)
-	if numbers := (steps + slots*s.room) * size; s.shared == nil {
-		s.memory = make([]float64, numbers)
-	} else if s.memory, err = s.shared.Map(numbers); err != nil {
+	s.slotSteps = max(1, slotNumbers/size)
+	if s.room, err = host.NewRoom(s.shared, steps+slots*s.slotSteps, agents, dim); err != nil {
 		s.engine.failDisk(err)
 		return err
 	}
-	s.pilot = plugin.Batch{Agents: agents, Dim: dim, Data: s.memory}.Slice(0, steps)
+	s.pilot = s.room.Batch(0, 0, steps)
 	return nil
 }
 

@@ -109,9 +109,6 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 	return reply.Started, nil
 }
 
-// NotShared is the offset of a batch that does not lie in shared memory.
-const NotShared = -1
-
 func (p *Process) encode(b plugin.Batch, offset int, withData bool) *wire.Batch {
 	out := &wire.Batch{Step: int64(b.Step), Steps: int64(b.Steps), Agents: int64(b.Agents), Dim: int64(b.Dim)}
 	if offset != NotShared && p.SharedMemory {
