@@ -76,9 +76,9 @@ func (e Env) Fill(ctx context.Context, b Batch, size int, write func(step, lo in
 		rng, part, sound := new(vec.Stream), wire.NewExtent(b.Dim), true
 		rows := vec.BlockOf(b.Steps*2*b.Dim, b.Agents, b.Data).Slice(lo, hi)
 		for k := range b.Steps {
-			theta, g := rows.Rows(2*k*b.Dim, (2*k+1)*b.Dim), rows.Rows((2*k+1)*b.Dim, (2*k+2)*b.Dim)
+			theta, g := b.Theta(k).Slice(lo, hi), b.Grad(k).Slice(lo, hi)
 			rng.Reset(e.Seed, b.Step+k, block)
-			rng.Prefetch(rows.Rows((2*k+2)*b.Dim, rows.Dim))
+			rng.Prefetch(rows.Rows((2*k+2)*b.Dim, rows.Dim)) // those of the later steps
 			if err := write(b.Step+k, lo, theta, g, rng); err != nil {
 				return err
 			}

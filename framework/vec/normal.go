@@ -33,7 +33,7 @@ func (r *Stream) AddNormal(dst Row, k float64) {
 }
 
 // Prefetch has each later call of Normal or AddNormal bring one more row of b into the CPU's cache,
-// whose arithmetic hides the wait for memory. It lasts until Reset, and changes no result.
+// so that the draws hide the wait for memory. It lasts until Reset, and changes no result.
 func (r *Stream) Prefetch(b Block) { r.ahead, r.fetched = b, 0 }
 
 // along returns the row to prefetch while dst is drawn.

@@ -142,9 +142,8 @@ func (m *motion) step(x vec.Block, logW vec.Row, rng *vec.Stream) error {
 	m.drift.Eval(r.drift, x)
 	for i := range x.Dim {
 		along, across := m.spans(i, m.h)
-		rng.Normal(r.z)
 		x.Row(i).AddScaled(x.Row(i), along, r.drift.Row(i))
-		x.Row(i).AddScaled(x.Row(i), across, r.z)
+		rng.AddNormal(x.Row(i), across)
 	}
 	if x.NonFinite() >= 0 {
 		return errors.New("a particle stopped being finite; lower step_size, or check that A is defined everywhere")

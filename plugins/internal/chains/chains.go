@@ -31,7 +31,7 @@ func New(env plugin.Env, plan *plugin.Plan) *Chains {
 }
 
 // A Mover moves one block of chains by the k-th step of a call to Run.
-// It must leave a chain that is not finite so. Run then takes the steps again, to find the one at fault.
+// A chain that is not finite must stay so: Run looks only at the end, and then takes the steps again to find the one at fault.
 type Mover func(k int, x vec.Block, rng *vec.Stream)
 
 // Run takes steps. For each block of chains, from lo on, it asks for a Mover and lends it scratch:
