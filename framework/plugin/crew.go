@@ -1,16 +1,25 @@
 package plugin
 
 import (
+	"os"
 	"runtime"
 	"sync"
+	"syscall"
 )
 
-// A crew is the threads that do a plugin's arithmetic and nothing else. They end with the process.
-// The operating system sees that they are busy, and gives each a core. Threads that Go shares with
-// other work look lightly used, and are often woken on a core that is taken.
+// A crew is the threads that help a session with its arithmetic, and do nothing else. They end with
+// the process. The operating system sees that they are busy, and gives each a core. Threads that Go
+// shares with other work look lightly used, and are often woken on a core that is taken.
 type crew struct {
 	mu   sync.Mutex
-	idle []chan shift
+	idle []*member
+}
+
+// A member sleeps on a pipe, which wakes it at once. Go's scheduler would first wake another thread.
+// It does not spin between shifts, since that trebles the time of two runs that share their cores.
+type member struct {
+	bell   *os.File
+	shifts chan shift
 }
 
 type shift struct {
@@ -18,33 +27,51 @@ type shift struct {
 	done *sync.WaitGroup
 }
 
-// run has n members call work at once, and waits for them.
-func (c *crew) run(n int, work func()) {
+// run has n threads call work at once, the caller among them, and waits for them.
+func (c *crew) run(n int, work func()) error {
 	var done sync.WaitGroup
-	done.Add(n)
-	c.mu.Lock()
-	for len(c.idle) < n {
-		c.idle = append(c.idle, c.hire())
+	defer done.Wait()
+	for range n - 1 {
+		m, err := c.take()
+		if err != nil {
+			return err
+		}
+		done.Add(1)
+		m.shifts <- shift{work, &done}
+		m.bell.Write([]byte{0}) // it cannot fail: the pipe is open and empty
 	}
-	for _, member := range c.idle[len(c.idle)-n:] {
-		member <- shift{work, &done}
-	}
-	c.idle = c.idle[:len(c.idle)-n]
-	c.mu.Unlock()
-	done.Wait()
+	work()
+	return nil
 }
 
-func (c *crew) hire() chan shift {
-	member := make(chan shift, 1)
-	go func() {
-		runtime.LockOSThread()
-		for s := range member {
-			s.work()
-			c.mu.Lock()
-			c.idle = append(c.idle, member)
-			c.mu.Unlock()
-			s.done.Done()
-		}
-	}()
-	return member
+// take returns an idle member, or a new one.
+func (c *crew) take() (m *member, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := len(c.idle) - 1; last >= 0 {
+		m, c.idle = c.idle[last], c.idle[:last]
+		return m, nil
+	}
+	var ends [2]int
+	if err := syscall.Pipe(ends[:]); err != nil { // os.Pipe would wait in Go's scheduler
+		return nil, os.NewSyscallError("pipe", err)
+	}
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	m = &member{os.NewFile(uintptr(ends[1]), "bell"), make(chan shift, 1)}
+	go c.serve(m, os.NewFile(uintptr(ends[0]), "bell"))
+	return m, nil
+}
+
+func (c *crew) serve(m *member, bell *os.File) {
+	runtime.LockOSThread()
+	for {
+		bell.Read([]byte{0})
+		s := <-m.shifts
+		s.work()
+		c.mu.Lock()
+		c.idle = append(c.idle, m)
+		c.mu.Unlock()
+		s.done.Done()
+	}
 }

@@ -18,7 +18,7 @@ func TestACrewWorksAtOnceAndIsReused(t *testing.T) {
 			c.run(2, func() { calls.Add(1) }) // a block may call Blocks itself
 		})
 	}
-	if calls.Load() != 600 || len(c.idle) > 9 {
-		t.Errorf("%d calls by %d members, want 600 by at most 9", calls.Load(), len(c.idle))
+	if calls.Load() != 600 || len(c.idle) > 5 {
+		t.Errorf("%d calls by %d members, want 600 by at most 5", calls.Load(), len(c.idle))
 	}
 }

@@ -30,6 +30,7 @@ func Plugin() plugin.Plugin {
 
 type sampler struct {
 	*chains.Chains
+	env      plugin.Env
 	plan     *plugin.Plan
 	smoother smoother
 	pool     plugin.Batch // fills up across calls
@@ -47,7 +48,7 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 	choose(o, env, plan, kernel, pilot)
 	plan.Stride = o.Pool
 	s := &sampler{
-		Chains: chains.New(env, plan), plan: plan, smoother: smoother{kernel, o.Bandwidth, o.Fit == "linear"},
+		Chains: chains.New(env, plan), env: env, plan: plan, smoother: smoother{kernel, o.Bandwidth, o.Fit == "linear"},
 		pool:   plugin.Batch{Steps: o.Pool, Agents: pilot.Agents, Dim: pilot.Dim, Data: make([]float64, 2*o.Pool*pilot.Agents*pilot.Dim)},
 		missed: make([]float64, (plan.Start.Len+vec.Width-1)/vec.Width),
 	}
@@ -56,13 +57,21 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 }
 
 func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
-	var fields []*field
+	var thetas, gs []vec.Block // of each pool that is complete
 	for k := range seen.Steps {
 		slot := (seen.Step + k) % s.pool.Steps
 		copy(s.pool.Slice(slot, slot+1).Data, seen.Slice(k, k+1).Data)
 		if slot == s.pool.Steps-1 {
-			fields = append(fields, s.smoother.over(s.pool.Pooled()))
+			theta, g := s.pool.Pooled()
+			thetas, gs = append(thetas, theta), append(gs, g)
 		}
+	}
+	fields := make([]*field, len(thetas))
+	if err := s.env.Blocks(ctx, len(fields), 1, func(k, _, _ int) error {
+		fields[k] = s.smoother.over(thetas[k], gs[k])
+		return nil
+	}); err != nil {
+		return err
 	}
 	return s.Run(ctx, len(fields), seen.Dim, func(lo int, g vec.Block) chains.Mover {
 		work := newWorkspace(seen.Dim, s.pool.Steps*s.pool.Agents)

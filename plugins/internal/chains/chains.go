@@ -34,12 +34,12 @@ func New(env plugin.Env, plan *plugin.Plan) *Chains {
 // A chain that is not finite must stay so: Run looks only at the end, and then takes the steps again to find the one at fault.
 type Mover func(k int, x vec.Block, rng *vec.Stream)
 
-// Run takes steps. For each block of chains, from lo on, it asks for a Mover and lends it scratch:
-// spare rows as long as the block, with any contents. Every call must ask for as many.
+// Run takes steps. For each turn of a block of chains, from lo on, it asks for a Mover and lends it
+// scratch: spare rows as long as the block, with any contents. Every call must ask for as many.
 func (c *Chains) Run(ctx context.Context, steps, spare int, mover func(lo int, scratch vec.Block) Mover) error {
 	first, dim := int(c.Step), c.X.Dim
 	c.Step += int64(steps)
-	return c.env.Blocks(ctx, c.X.Len, vec.Width, func(block, lo, hi int) error {
+	return c.env.Steps(ctx, c.X.Len, vec.Width, steps, func(block, lo, hi, from, to int) error {
 		memory, ok := c.pool.Get().(*vec.Block)
 		if !ok {
 			memory = new(vec.NewBlock(dim+spare, min(vec.Width, c.X.Len)))
@@ -48,10 +48,10 @@ func (c *Chains) Run(ctx context.Context, steps, spare int, mover func(lo int, s
 		rows := memory.Slice(0, hi-lo)
 		move, rng := mover(lo, rows.Rows(dim, dim+spare)), new(vec.Stream)
 		x := rows.Rows(0, dim) // a compact copy stays in cache
-		// take goes from the block's start until stop says so, and returns how many steps that was.
+		// take goes from where the block was until stop says so, and returns the step that it reached.
 		take := func(stop func() bool) (k int) {
 			x.Copy(c.X.Slice(lo, hi))
-			for ; k < steps && !stop(); k++ {
+			for k = from; k < to && !stop(); k++ {
 				rng.Reset(c.env.Seed, first+k, block)
 				move(k, x, rng)
 			}
