@@ -50,7 +50,7 @@ func serveOdd(name string) {
 		fmt.Println("1|2|unix|none|grpc")
 	case "tcp":
 		fmt.Println("1|1|tcp|127.0.0.1:0|grpc")
-	case "short", "spy", "nosy":
+	case "short", "spy", "nosy", "curt":
 		serveRaw(role, habit)
 		return
 	}
@@ -182,7 +182,9 @@ func (*raw) GRPCClient(context.Context, *goplugin.GRPCBroker, *grpc.ClientConn) 
 }
 
 func (r *raw) Describe(context.Context, *wire.DescribeRequest) (*wire.DescribeReply, error) {
-	return &wire.DescribeReply{Plugins: []*wire.Description{{Name: r.habit, Kind: r.kind, Options: []*wire.Option{{Name: "kernel", Type: "kernel"}}}}}, nil
+	d := &wire.Description{Name: r.habit, Kind: r.kind, Options: []*wire.Option{{Name: "kernel", Type: "kernel"}}}
+	d.Queues, d.SharedMemory = r.habit == "curt", r.habit == "curt"
+	return &wire.DescribeReply{Plugins: []*wire.Description{d}}, nil
 }
 
 // Exchange copies every request to the log.

@@ -2,11 +2,14 @@ package framework_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,7 +17,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/plugins"
 )
 
 const watched = "[problem]\nJ = 'x^2'\n[sampler.multikernel]\nchains = 64\nsteps = 20\nstep_size = 0.1\nbandwidth = 0.3\n"
@@ -59,7 +64,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"learner-panic": "panic: out of cheese", "learner-hang": "hangs", "learner-stop": "was stopped", "learner-kill": "killed by signal 9",
 		"learner-nan": "stopped being finite at step 4", "learner-vouching": "stopped being finite at step 4", "learner-short": "wrong shape",
 		"sampler-panic": "panic: out of cheese", "sampler-hang": "hangs", "sampler-stop": "was stopped", "sampler-kill": "killed by signal 9",
-		"sampler-nan": "stopped being finite", "sampler-shrink": "wrong shape", "sampler-nosy": "asked for J",
+		"sampler-nan": "stopped being finite", "sampler-shrink": "wrong shape", "sampler-nosy": "asked for J", "sampler-curt": "did not answer `then`",
 	} {
 		all.run(t, name, func(t *testing.T) {
 			role, habit, _ := strings.Cut(name, "-")
@@ -88,6 +93,19 @@ func TestAPluginThatCannotBeRun(t *testing.T) {
 	o.PluginDirs = []string{filepath.Dir(write(t, "qsim-learner-mine", "#!/bin/sh\n"))}
 	_, err = try(t, watched, o)
 	wantError(t, err, 1, "qsim-learner-mine", "not executable", "chmod")
+}
+
+func TestBuiltinsAreTheSameWithoutAsking(t *testing.T) {
+	t.Parallel()
+	self := must(os.Executable())
+	asked := must((&host.Host{Self: self}).Builtin(t.Context()))
+	told := must((&host.Host{Self: self, Served: plugins.Builtin()}).Builtin(t.Context()))
+	for _, p := range slices.Concat(asked, told) {
+		p.SHA256, p.Hash = must(p.Hash()), nil
+	}
+	if len(asked) == 0 || !reflect.DeepEqual(asked, told) {
+		t.Errorf("asked: %s\ntold: %s", must(json.Marshal(asked)), must(json.Marshal(told)))
+	}
 }
 
 func TestASlowPluginIsNotKilled(t *testing.T) {
@@ -143,6 +161,7 @@ func TestBrokenPluginsFailCertification(t *testing.T) {
 	defer all.Wait()
 	for name, check := range map[string]string{
 		"learner-sound": "", "sampler-sound": "", "learner-nan": "shapes and finite values", "learner-short": "shapes and finite values", "sampler-shrink": "shapes and finite values",
+		"sampler-curt":       "shapes and finite values",
 		"sampler-scribbling": "shapes and finite values", "learner-meddling": "shapes and finite values", "sampler-spy": "refuses bad options", "learner-random": "repeatable", "sampler-random": "repeatable", "learner-forgetful": "checkpoints",
 		"learner-biased": "unbiased gradients", "learner-stubborn": "clean shutdown",
 	} {

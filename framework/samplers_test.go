@@ -160,8 +160,10 @@ func TestSamplesDependOnlyOnTheScenario(t *testing.T) {
 	for _, name := range []string{"psgld", "multikernel", "sgld", "killed"} {
 		file := filepath.Join("samples", name+".csv")
 		for how, dir := range others {
-			if same := bytes.Equal(must(os.ReadFile(filepath.Join(first, file))), must(os.ReadFile(filepath.Join(dir, file)))); same == (how == "a different seed:") {
-				t.Errorf("%s with %s: same samples is %v", name, how, same)
+			for _, file := range []string{file, filepath.Join("traces", name+".npy")} {
+				if same := bytes.Equal(must(os.ReadFile(filepath.Join(first, file))), must(os.ReadFile(filepath.Join(dir, file)))); same == (how == "a different seed:") {
+					t.Errorf("%s with %s: the same is %v", file, how, same)
+				}
 			}
 		}
 		if x := must(table.Points(filepath.Join(first, file))); name != "killed" && len(slices.Compact(slices.Sorted(slices.Values(x.Row(0))))) < x.Len {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -76,7 +77,7 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 	for _, p := range s.plugins {
 		d := &wire.Description{
 			Name: p.Name, Kind: p.Kind, Help: p.Help, Version: p.Version, Needs: p.Needs,
-			Repeatable: p.Repeatable, Unbiased: p.Unbiased, SharedMemory: true,
+			Repeatable: p.Repeatable, Unbiased: p.Unbiased, SharedMemory: true, Queues: true,
 		}
 		for _, o := range p.Options {
 			option := &wire.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices}
@@ -99,6 +100,7 @@ func (s *server) Exchange(stream wire.Plugin_ExchangeServer) error {
 	s.redirect.Do(func() { os.Stdout, os.Stderr = s.log, s.log })
 	session := &session{plugins: s.plugins, stream: stream, began: time.Now()}
 	defer session.unmap()
+	runtime.LockOSThread() // it works beside the crew
 	for {
 		request, err := stream.Recv()
 		if err == io.EOF {

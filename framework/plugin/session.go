@@ -24,6 +24,7 @@ type session struct {
 	crew     crew
 	filling  Batch
 	extent   *wire.Extent // of that batch, once Env.Fill has found it finite
+	failure  error        // of a sampler, which also answers any requests that were queued behind it
 
 	sending  sync.Mutex
 	stream   wire.Plugin_ExchangeServer
@@ -113,8 +114,11 @@ func (s *session) advance(ctx context.Context, sampler Sampler, request *wire.Ad
 	if err != nil {
 		return nil, err
 	}
-	if err := sampler.Advance(ctx, int(request.Steps), seen); err != nil {
-		return nil, err
+	if s.failure == nil {
+		s.failure = sampler.Advance(ctx, int(request.Steps), seen)
+	}
+	if s.failure != nil {
+		return nil, s.failure
 	}
 	freezer, ok := sampler.(interface{ Frozen() bool })
 	reply := &wire.Advanced{Frozen: ok && freezer.Frozen()}

@@ -137,6 +137,20 @@ func (s *session) fill(b *plugin.Batch, offset int) error {
 	return err
 }
 
+// advance takes a sampler through a batch in two legs, which go together if it queues, and checks its state after each.
+func (s *session) advance(b plugin.Batch, place int) error {
+	var legs []host.Leg
+	stride := max(1, int(s.Stride))
+	for lo, half := 0, (b.Steps+1)/2; lo < b.Steps; lo += half {
+		seen := b.Slice(lo, min(b.Steps, lo+half))
+		legs = append(legs, host.Leg{Steps: (seen.Step+seen.Steps)/stride - seen.Step/stride, Seen: seen, Offset: s.room.Offset(place + lo), Want: chains})
+	}
+	return s.Advance(legs, func(leg host.Leg, _ bool) error {
+		_, err := s.State(2, chains, chains, (leg.Seen.Step+leg.Seen.Steps)/stride)
+		return err
+	})
+}
+
 func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	s = &session{}
 	if s.problem, err = problem.New(b.spec()); err != nil {
@@ -206,10 +220,10 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 			s = next
 		}
 		place := steps + k%steps
-		part, offset := s.room.Batch(place, k, min(out.Steps-k, m.Batch)), s.room.Offset(place)
-		if stride := max(1, int(s.Stride)); b.Kind != "learner" {
-			_, err = s.Advance((k+part.Steps)/stride-k/stride, madeUp(part), offset, 0)
-		} else if err = s.fill(&part, offset); err == nil {
+		part := s.room.Batch(place, k, min(out.Steps-k, m.Batch))
+		if b.Kind != "learner" {
+			err = s.advance(madeUp(part), place)
+		} else if err = s.fill(&part, s.room.Offset(place)); err == nil {
 			out.Data = append(out.Data, part.Data...)
 		}
 		if err != nil {

@@ -15,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/store"
@@ -47,7 +49,9 @@ type Engine struct {
 	end      context.CancelFunc
 	stream   *stream // nil without a learner
 	samplers []*sampler
-	cores    chan struct{} // a call into a plugin holds one
+	cores    chan struct{}  // a call into a plugin holds one
+	writing  errgroup.Group // the files of samplers that have finished
+	closing  sync.WaitGroup // the processes of plugins that have
 
 	mu       sync.Mutex
 	brokeAt  time.Time // when a plugin last broke down
@@ -57,18 +61,15 @@ type Engine struct {
 
 // Close ends the plugins.
 func (e *Engine) Close() {
-	var all sync.WaitGroup
 	for _, s := range e.samplers {
-		all.Go(s.close)
+		s.close()
 	}
-	if e.stream != nil && e.stream.learner != nil {
-		e.stream.learner.Close()
+	if s := e.stream; s != nil {
+		s.close()
+		s.log.Close()
 	}
-	all.Wait()
+	e.closing.Wait()
 	e.end()
-	if e.stream != nil {
-		e.stream.release()
-	}
 }
 
 // Run samples to the end, from the last checkpoint if there is one, and writes the record.
@@ -77,6 +78,7 @@ func (e *Engine) Close() {
 func (e *Engine) Run(ctx context.Context, ready func() error) error {
 	const grace = 20 * time.Second // for a last checkpoint
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, e.end) })()
+	defer e.writing.Wait()
 	if err := e.restore(); err != nil {
 		return err
 	}
@@ -87,6 +89,9 @@ func (e *Engine) Run(ctx context.Context, ready func() error) error {
 		}
 		if e.finished() {
 			return e.finish()
+		}
+		if err := e.writing.Wait(); err != nil {
+			return err
 		}
 		if err := cmp.Or(e.save(), ctx.Err()); err != nil {
 			return err
@@ -100,6 +105,9 @@ func (e *Engine) finish() error {
 			return err
 		}
 		e.Record.Learner = e.stream.Stream
+	}
+	if err := e.writing.Wait(); err != nil {
+		return err
 	}
 	for _, s := range e.samplers {
 		e.Record.Samplers[s.role.Name] = &s.Sampler

@@ -119,6 +119,12 @@ func (s *stream) finish() error {
 	if s.Sample == nil {
 		s.keep(s.pilot.Slice(0, 1))
 	}
+	if s.offersCost && s.Error == "" && s.passive != nil {
+		if err := s.writeReference(); err != nil {
+			return err
+		}
+	}
+	s.close()
 	rows, agents := s.sampleShape()
 	err := f.WriteArray(record.Observations, s.Sample, len(s.Sample)/(rows*agents), rows, agents)
 	if err == nil && s.Equations != nil {
@@ -129,9 +135,6 @@ func (s *stream) finish() error {
 	}
 	if err == nil && s.log != nil {
 		err = cmp.Or(s.log.Sync(), os.Rename(s.log.Name(), f.Path(record.Log)))
-	}
-	if err == nil && s.offersCost && s.Error == "" && s.passive != nil {
-		err = s.writeReference()
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
@@ -118,44 +117,59 @@ func (s *sampler) start() (err error) {
 // work takes some steps of an active sampler.
 func (s *sampler) work() { s.feed(plugin.Batch{Steps: s.pace.steps()}, host.NotShared) }
 
-// feed advances the sampler through a batch, which it cuts at the steps to record.
+// feed advances the sampler through a batch, and records the marks on the way.
 func (s *sampler) feed(b plugin.Batch, offset int) {
-	for frozen := false; !s.Done; {
-		var err error
-		switch until := s.marks[len(s.Steps)]*s.stride - s.At; {
-		case until == 0 || frozen:
-			err = s.mark()
-		case b.Steps == 0:
-			return
-		default:
-			part := b.Slice(0, min(until, b.Steps))
-			steps, want := (s.At+part.Steps)/s.stride-s.At/s.stride, 0
-			if part.Steps == until {
-				want = s.wanted()
-			}
-			s.engine.timed(&s.pace, part.Steps, func() { frozen, err = s.process.Advance(steps, part, offset, want) })
-			s.At, b = s.At+part.Steps, b.Slice(part.Steps, b.Steps)
-			if offset != host.NotShared {
-				offset += len(part.Data)
-			}
-			if frozen {
-				s.FrozenAt = max(1, s.At/s.stride)
-			}
-			s.engine.Progress(s.role.Name, s.At, s.length())
+	var err error
+	if !s.Done && s.Steps == nil {
+		err = s.mark()
+	}
+	if !s.Done && err == nil {
+		s.engine.timed(&s.pace, b.Steps, func() { err = s.process.Advance(s.cut(b, offset), s.arrive) })
+	}
+	for !s.Done && err == nil && s.FrozenAt > 0 {
+		err = s.mark()
+	}
+	if err != nil {
+		s.stop(err)
+	}
+}
+
+// cut cuts a batch at the marks, and leaves out what lies beyond the last.
+func (s *sampler) cut(b plugin.Batch, offset int) (legs []host.Leg) {
+	for at, k := s.At, len(s.Steps); b.Steps > 0 && k < len(s.marks); k++ {
+		until := s.marks[k]*s.stride - at
+		n := min(until, b.Steps)
+		leg := host.Leg{Steps: (at+n)/s.stride - at/s.stride, Seen: b.Slice(0, n), Offset: offset}
+		if n == until {
+			leg.Want = s.wanted(k)
 		}
-		if err != nil {
-			s.stop(err)
+		legs, at, b = append(legs, leg), at+n, b.Slice(n, b.Steps)
+		if offset != host.NotShared {
+			offset += len(leg.Seen.Data)
 		}
 	}
+	return legs
+}
+
+func (s *sampler) arrive(leg host.Leg, frozen bool) error {
+	s.At += leg.Seen.Steps
+	if frozen && s.FrozenAt == 0 {
+		s.FrozenAt = max(1, s.At/s.stride)
+	}
+	s.engine.Progress(s.role.Name, s.At, s.length())
+	if leg.Want == 0 {
+		return nil
+	}
+	return s.mark()
 }
 
 func (s *sampler) traced() int {
 	return min(s.role.Count, traceChains, max(4, traceNumbers/(traceDraws*s.engine.Record.Dim)))
 }
 
-// wanted returns how many chains the next mark needs.
-func (s *sampler) wanted() int {
-	if len(s.Steps) == len(s.marks)-1 {
+// wanted returns how many chains the k-th mark needs.
+func (s *sampler) wanted(k int) int {
+	if k == len(s.marks)-1 {
 		return s.role.Count
 	}
 	return s.traced()
@@ -163,7 +177,7 @@ func (s *sampler) wanted() int {
 
 // mark records the next draw of the trace. At the last, it writes the sampler's files.
 func (s *sampler) mark() error {
-	dim, step, kept, want := s.engine.Record.Dim, s.marks[len(s.Steps)], s.traced(), s.wanted()
+	dim, step, kept, want := s.engine.Record.Dim, s.marks[len(s.Steps)], s.traced(), s.wanted(len(s.Steps))
 	state, err := s.process.State(dim, s.role.Count, want, step)
 	if err != nil {
 		return err
@@ -191,7 +205,7 @@ func (s *sampler) mark() error {
 	return nil
 }
 
-// write writes the sampler's files, while its process ends.
+// write begins to write the sampler's files.
 func (s *sampler) write(x vec.Block, kept int) {
 	for i := range x.Dim {
 		mean, sd := stat.MeanStdDev(x.Row(i), nil)
@@ -201,14 +215,9 @@ func (s *sampler) write(x vec.Block, kept int) {
 	for _, flat := range s.Trace {
 		draws = append(draws, vec.BlockOf(x.Dim, kept, flat))
 	}
-	f, name := s.engine.Folder, s.role.Name
-	var ending errgroup.Group
-	ending.Go(func() error { return record.WriteTrace(f, name, draws) })
-	ending.Go(func() error { return f.WritePoints(record.Samples(name), x) })
-	s.close()
-	if err := ending.Wait(); err != nil {
-		s.engine.failDisk(err)
-	}
+	e, name := s.engine, s.role.Name
+	e.writing.Go(func() error { return record.WriteTrace(e.Folder, name, draws) })
+	e.writing.Go(func() error { return e.Folder.WritePoints(record.Samples(name), x) })
 }
 
 // stop ends the sampler's part, in failure unless err is nil.
@@ -222,9 +231,10 @@ func (s *sampler) stop(err error) {
 	s.close()
 }
 
+// close begins to end the process.
 func (s *sampler) close() {
-	if s.process != nil {
-		s.process.Close()
+	if p := s.process; p != nil {
 		s.process = nil
+		s.engine.closing.Go(func() { p.Close() })
 	}
 }

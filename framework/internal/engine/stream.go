@@ -20,7 +20,7 @@ import (
 // Smaller slots would stay in cache, but lose more in round trips.
 const (
 	slots       = 3
-	slotNumbers = 1 << 20
+	slotNumbers = 1 << 21
 )
 
 // A stream is the learner, and the way from it to the passive samplers.
@@ -160,11 +160,16 @@ func (s *stream) allocate(dim, agents int) (err error) {
 	return nil
 }
 
-func (s *stream) release() {
-	if s.shared != nil {
-		s.shared.Close()
-	}
-	if s.log != nil {
-		s.log.Close()
-	}
+// close begins to end the learner, and to release the shared memory.
+func (s *stream) close() {
+	learner, shared := s.learner, s.shared
+	s.learner, s.shared = nil, nil
+	s.engine.closing.Go(func() {
+		if learner != nil {
+			learner.Close()
+		}
+		if shared != nil {
+			shared.Close()
+		}
+	})
 }

@@ -3,8 +3,6 @@ package host
 import (
 	"encoding/json"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
@@ -12,7 +10,7 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// call sends a request and returns its final reply, which must be of the type T.
+// call sends a request, unless that is nil, and returns the next final reply, which must be of the type T.
 // A failure that blames the scenario is a [*problem.KeyError].
 func call[T any](p *Process, request *wire.Request) (body T, err error) {
 	defer p.await(0)
@@ -173,60 +171,6 @@ func (p *Process) Measure(b plugin.Batch) (*wire.Extent, error) {
 		}
 	}
 	return extent, nil
-}
-
-// Advance has a sampler take steps, and reports whether it is frozen. An active one sees no batch.
-// If State is to be asked for some chains next, wanting them here saves a round trip.
-func (p *Process) Advance(steps int, seen plugin.Batch, offset, want int) (frozen bool, err error) {
-	request := &wire.Advance{Steps: int64(steps)}
-	if want > 0 {
-		request.Then = &wire.GetState{Limit: int64(want)}
-	}
-	if p.Kind == "passive" {
-		request.Seen = p.encode(seen, offset, true)
-	}
-	reply, err := call[*wire.Reply_Advanced](p, &wire.Request{Body: &wire.Request_Advance{Advance: request}})
-	if err != nil {
-		return false, err
-	}
-	p.ready = reply.Advanced.State
-	return reply.Advanced.Frozen, nil
-}
-
-// State returns at least the first want of a sampler's chains, checked for shape and finite values.
-func (p *Process) State(dim, chains, want, step int) (state plugin.State, err error) {
-	reply := &wire.Reply_State{State: p.ready}
-	p.ready = nil
-	if reply.State == nil {
-		if reply, err = call[*wire.Reply_State](
-			p,
-			&wire.Request{Body: &wire.Request_GetState{GetState: &wire.GetState{Limit: int64(want)}}},
-		); err != nil {
-			return state, err
-		}
-	}
-	state = plugin.State{LogWeights: reply.State.LogWeights, Series: map[string][]float64{}}
-	for name, series := range reply.State.Series {
-		state.Series[name] = series.GetValues()
-	}
-	switch state.X, err = reply.State.Positions.Block(); {
-	case err != nil:
-		return state, p.Faultf("returned a state of the %v", err)
-	case state.X.Dim != dim || state.X.Len != chains && state.X.Len != want || state.LogWeights != nil && len(state.LogWeights) != state.X.Len:
-		return state, p.Faultf(
-			"returned the wrong shape: %d chains of %d coordinates with %d weights, where there are %d chains of %d",
-			state.X.Len,
-			state.X.Dim,
-			len(state.LogWeights),
-			chains,
-			dim,
-		)
-	case state.X.NonFinite() >= 0:
-		return state, fmt.Errorf("%s: chain %d stopped being finite by step %d; lower step_size%s", p.label, state.X.NonFinite(), step, p.tail())
-	case state.LogWeights != nil && !(math.Abs(slices.Max(state.LogWeights)) < math.Inf(1)):
-		return state, p.Faultf("returned log weights whose largest is %v", slices.Max(state.LogWeights))
-	}
-	return state, nil
 }
 
 // Save returns the plugin's checkpoint.

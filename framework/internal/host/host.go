@@ -33,8 +33,9 @@ const (
 
 // A Host knows where plugins are. It is safe for concurrent use.
 type Host struct {
-	Self         string   // the qsim executable
-	Dirs         []string // searched before QSIM_PLUGIN_PATH and PATH
+	Self         string          // the qsim executable
+	Served       []plugin.Plugin // by Self; if nil, it is asked
+	Dirs         []string        // searched before QSIM_PLUGIN_PATH and PATH
 	StartTimeout time.Duration
 	Timeout      time.Duration
 
@@ -49,6 +50,7 @@ type Plugin struct {
 	SHA256       string `json:"sha256"` // in a folder, once Hash has given it
 	Builtin      bool   `json:"builtin"`
 	SharedMemory bool   `json:"-"`
+	Queues       bool   `json:"-"`
 
 	// Hash returns the executable's SHA-256, which is worked out while plugins start.
 	Hash func() (string, error) `json:"-"`
@@ -142,6 +144,27 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 	}
 	file.Hash = sync.OnceValues(func() (string, error) { return store.Hash(file.Path) })
 	go file.Hash()
+	found, err := h.ask(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	if h.described == nil {
+		h.described = map[string][]*Plugin{}
+	}
+	h.described[file.Path] = found
+	return found, nil
+}
+
+// ask starts an executable to hear what it serves, unless that is known.
+func (h *Host) ask(ctx context.Context, file *Plugin) (found []*Plugin, err error) {
+	if file.Builtin && h.Served != nil {
+		for _, served := range h.Served {
+			one := *file
+			one.Description, one.SharedMemory, one.Queues = served.Description, true, true
+			found = append(found, &one)
+		}
+		return found, nil
+	}
 	p, err := h.Launch(ctx, file, "plugin "+file.Path, nil, nil)
 	if err != nil {
 		return nil, err
@@ -152,7 +175,6 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 	if err != nil {
 		return nil, p.explain(err)
 	}
-	var found []*Plugin
 	for _, d := range reply.Plugins {
 		one := *file
 		if err := one.decode(d); err != nil {
@@ -160,15 +182,11 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 		}
 		found = append(found, &one)
 	}
-	if h.described == nil {
-		h.described = map[string][]*Plugin{}
-	}
-	h.described[file.Path] = found
 	return found, nil
 }
 
 func (p *Plugin) decode(d *wire.Description) error {
-	p.SharedMemory = d.SharedMemory
+	p.SharedMemory, p.Queues = d.SharedMemory, d.Queues
 	p.Description = plugin.Description{
 		Name:       d.Name,
 		Kind:       d.Kind,

@@ -119,7 +119,10 @@ type Description struct {
 	// The mean of a learner's g at θ is ∇J(θ).
 	Unbiased bool `protobuf:"varint,8,opt,name=unbiased,proto3" json:"unbiased,omitempty"`
 	// The plugin accepts batches that lie in shared memory.
-	SharedMemory  bool `protobuf:"varint,9,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
+	SharedMemory bool `protobuf:"varint,9,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
+	// The host may send a sampler several `advance` requests at once. It answers them in order,
+	// and always answers their `then`.
+	Queues        bool `protobuf:"varint,10,opt,name=queues,proto3" json:"queues,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +216,13 @@ func (x *Description) GetUnbiased() bool {
 func (x *Description) GetSharedMemory() bool {
 	if x != nil {
 		return x.SharedMemory
+	}
+	return false
+}
+
+func (x *Description) GetQueues() bool {
+	if x != nil {
+		return x.Queues
 	}
 	return false
 }
@@ -2108,7 +2118,7 @@ const file_qsim_proto_rawDesc = "" +
 	"qsim.proto\x12\aqsim.v1\"\x11\n" +
 	"\x0fDescribeRequest\"?\n" +
 	"\rDescribeReply\x12.\n" +
-	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\x85\x02\n" +
+	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\x9d\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2120,7 +2130,9 @@ const file_qsim_proto_rawDesc = "" +
 	"repeatable\x18\a \x01(\bR\n" +
 	"repeatable\x12\x1a\n" +
 	"\bunbiased\x18\b \x01(\bR\bunbiased\x12#\n" +
-	"\rshared_memory\x18\t \x01(\bR\fsharedMemory\"\xb3\x01\n" +
+	"\rshared_memory\x18\t \x01(\bR\fsharedMemory\x12\x16\n" +
+	"\x06queues\x18\n" +
+	" \x01(\bR\x06queues\"\xb3\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
