@@ -14,6 +14,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/scenarios"
 )
@@ -22,6 +23,8 @@ import (
 type Options struct {
 	// Executable is the qsim program, which serves the built-in plugins. It is required.
 	Executable string
+	// Builtin, if set, is the plugins that Executable serves. Otherwise it is started to ask.
+	Builtin    []plugin.Plugin
 	PluginDirs []string
 	// How long a plugin may take over its handshake, and stay silent at work: by default 30 s and 60 s.
 	StartTimeout, PluginTimeout time.Duration
@@ -55,7 +58,7 @@ type Outcome struct {
 
 func (o *Options) fill() {
 	if o.host == nil {
-		o.host = &host.Host{Self: o.Executable, Dirs: o.PluginDirs, StartTimeout: o.StartTimeout, Timeout: o.PluginTimeout}
+		o.host = &host.Host{Self: o.Executable, Served: o.Builtin, Dirs: o.PluginDirs, StartTimeout: o.StartTimeout, Timeout: o.PluginTimeout}
 	}
 	if o.Jobs < 1 {
 		o.Jobs = runtime.GOMAXPROCS(0)

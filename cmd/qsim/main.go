@@ -103,6 +103,7 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 			a.Sets = append(a.Sets, "seed="+a.seed)
 		}
 		a.Report, a.ReportSweep, a.Progress, a.Notice = reports.Run, reports.Sweep, a.bars.progress, a.bars.notice
+		a.Builtin = plugins.Builtin()
 		if a.Executable, err = os.Executable(); err != nil {
 			return err
 		}
