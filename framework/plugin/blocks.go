@@ -23,28 +23,22 @@ func (e Env) Steps(ctx context.Context, n, size, steps int, f func(block, lo, hi
 	if size < 1 {
 		return fmt.Errorf("a block's size must be at least 1, not %d", size)
 	}
-	const turns = 8 // of a block, at most
 	blocks := (n + size - 1) / size
-	errs, taken, waiting := make([]error, blocks), make([]int, blocks), make(chan int, blocks)
+	errs, workers := make([]error, blocks), min(e.Jobs, blocks)
+	r := &rota{workers: workers, steps: steps}
 	for b := range blocks {
-		waiting <- b
+		r.waiting = append(r.waiting, turn{block: b})
 	}
-	workers := min(e.Jobs, blocks)
 	err := e.together(workers, func() {
-		for ctx.Err() == nil {
-			select {
-			case b := <-waiting:
-				from, to := taken[b], steps
-				if others := len(waiting); 0 < others && others < workers {
-					to = min(steps, from+(steps+turns-1)/turns)
+		for mine := r.take(); len(mine) > 0; mine = r.take() {
+			for _, t := range mine {
+				if ctx.Err() != nil {
+					return
 				}
-				errs[b], taken[b] = f(b, b*size, min(n, (b+1)*size), from, to), to
-				if errs[b] == nil && to < steps {
-					waiting <- b
+				if errs[t.block] = f(t.block, t.block*size, min(n, (t.block+1)*size), t.from, t.to); errs[t.block] == nil {
+					r.finish(t)
 				}
 				e.Progress()
-			default:
-				return
 			}
 		}
 	})

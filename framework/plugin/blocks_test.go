@@ -63,3 +63,14 @@ func TestTheFirstBlocksErrorWinsAndEndsItsSteps(t *testing.T) {
 		}
 	}
 }
+
+func TestSharesShrinkAndKeepNeighboursTogether(t *testing.T) {
+	r := &rota{workers: 2, steps: 1, waiting: make([]turn, 16)}
+	var sizes []int
+	for mine := r.take(); len(mine) > 0; mine = r.take() {
+		sizes = append(sizes, len(mine))
+	}
+	if want := []int{4, 4, 2, 2, 1, 1, 1, 1}; !slices.Equal(sizes, want) {
+		t.Errorf("the shares were %v, not %v", sizes, want)
+	}
+}
