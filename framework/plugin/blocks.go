@@ -19,6 +19,9 @@ func (e Env) Blocks(ctx context.Context, n, size int, f func(block, lo, hi int) 
 // Steps is Blocks for work that goes step by step. A call to f takes one block through the steps
 // from, …, to−1, and the block's next call goes on from there. The last blocks take turns on the
 // cores in that way, so that all cores finish together.
+//
+// The cuts depend on Jobs and on timing, so f must seed its draws at each step, and not at each call.
+// A block's next call may run on another thread. With no steps, f is still called once for each block.
 func (e Env) Steps(ctx context.Context, n, size, steps int, f func(block, lo, hi, from, to int) error) error {
 	if size < 1 {
 		return fmt.Errorf("a block's size must be at least 1, not %d", size)
@@ -29,7 +32,7 @@ func (e Env) Steps(ctx context.Context, n, size, steps int, f func(block, lo, hi
 	for b := range blocks {
 		r.waiting = append(r.waiting, turn{block: b})
 	}
-	err := e.together(workers, func() {
+	e.together(workers, func() {
 		for mine := r.take(); len(mine) > 0; mine = r.take() {
 			for _, t := range mine {
 				if ctx.Err() != nil {
@@ -42,16 +45,16 @@ func (e Env) Steps(ctx context.Context, n, size, steps int, f func(block, lo, hi
 			}
 		}
 	})
-	return cmp.Or(cmp.Or(errs...), err, ctx.Err())
+	return cmp.Or(cmp.Or(errs...), ctx.Err())
 }
 
 // together has some workers call work at once, and waits for them.
-func (e Env) together(workers int, work func()) error {
+func (e Env) together(workers int, work func()) {
 	switch {
 	case workers <= 1:
 		work()
 	case e.session != nil:
-		return e.session.crew.run(workers, work)
+		e.session.crew.run(workers, work)
 	default: // an Env that a test has made
 		var all sync.WaitGroup
 		for range workers {
@@ -59,7 +62,6 @@ func (e Env) together(workers int, work func()) error {
 		}
 		all.Wait()
 	}
-	return nil
 }
 
 // Fill writes a learner's batch in blocks of size agents, usually [vec.Width]. For each block it calls

@@ -28,20 +28,20 @@ type shift struct {
 }
 
 // run has n threads call work at once, the caller among them, and waits for them.
-func (c *crew) run(n int, work func()) error {
+// If the system has no more pipes to give, fewer do.
+func (c *crew) run(n int, work func()) {
 	var done sync.WaitGroup
-	defer done.Wait()
 	for range n - 1 {
 		m, err := c.take()
 		if err != nil {
-			return err
+			break
 		}
 		done.Add(1)
 		m.shifts <- shift{work, &done}
 		m.bell.Write([]byte{0}) // it cannot fail: the pipe is open and empty
 	}
 	work()
-	return nil
+	done.Wait() // not deferred, since a member may wait for a lock that a panic has left held
 }
 
 // take returns an idle member, or a new one.
@@ -54,7 +54,7 @@ func (c *crew) take() (m *member, err error) {
 	}
 	var ends [2]int
 	if err := syscall.Pipe(ends[:]); err != nil { // os.Pipe would wait in Go's scheduler
-		return nil, os.NewSyscallError("pipe", err)
+		return nil, err
 	}
 	syscall.CloseOnExec(ends[0])
 	syscall.CloseOnExec(ends[1])

@@ -3,6 +3,7 @@ package plugin
 import (
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -20,5 +21,32 @@ func TestACrewWorksAtOnceAndIsReused(t *testing.T) {
 	}
 	if calls.Load() != 600 || len(c.idle) > 5 {
 		t.Errorf("%d calls by %d members, want 600 by at most 5", calls.Load(), len(c.idle))
+	}
+}
+
+func TestAPanicDoesNotWaitForTheCrew(t *testing.T) {
+	var c crew
+	stuck := &member{shifts: make(chan shift, 1)} // no thread serves it, so its shift never ends
+	c.idle = append(c.idle, stuck)
+	defer func() {
+		if cause := recover(); cause != "out of cheese" || len(stuck.shifts) != 1 {
+			t.Errorf("recovered %v, with %d shifts dealt", cause, len(stuck.shifts))
+		}
+	}()
+	c.run(2, func() { panic("out of cheese") })
+}
+
+func TestACrewWithoutPipesStillWorks(t *testing.T) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	var calls atomic.Int64
+	if new(crew).run(3, func() { calls.Add(1) }); calls.Load() != 1 {
+		t.Errorf("%d calls, want the caller's alone", calls.Load())
 	}
 }

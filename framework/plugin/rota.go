@@ -19,7 +19,8 @@ func (r *rota) take() (mine []turn) {
 	const turns = 8 // of a block, at most
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	n := min(len(r.waiting), max(1, len(r.waiting)/(r.workers+1)&^1))
+	pairs := len(r.waiting) / (r.workers + 1) / 2
+	n := min(len(r.waiting), max(1, 2*pairs))
 	mine, r.waiting = r.waiting[:n], r.waiting[n:]
 	for i := range mine {
 		t := &mine[i]

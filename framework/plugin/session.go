@@ -67,7 +67,7 @@ func (s *session) handle(ctx context.Context, request *wire.Request) (*wire.Repl
 		advanced, err := s.advance(ctx, sampler, request.GetAdvance())
 		return &wire.Reply{Body: &wire.Reply_Advanced{Advanced: advanced}}, err
 	case request.GetGetState() != nil && isSampler:
-		return &wire.Reply{Body: &wire.Reply_State{State: encodeState(sampler.State(), int(request.GetGetState().Limit))}}, nil
+		return &wire.Reply{Body: &wire.Reply_State{State: encodeState(requested(sampler.State(), int(request.GetGetState().Limit)))}}, nil
 	case request.GetSave() != nil && canSave:
 		saved, err := saver.MarshalBinary()
 		return &wire.Reply{Body: &wire.Reply_Saved{Saved: saved}}, err
@@ -123,7 +123,11 @@ func (s *session) advance(ctx context.Context, sampler Sampler, request *wire.Ad
 	freezer, ok := sampler.(interface{ Frozen() bool })
 	reply := &wire.Advanced{Frozen: ok && freezer.Frozen()}
 	if request.Then != nil {
-		reply.State = encodeState(sampler.State(), int(request.Then.Limit))
+		state := requested(sampler.State(), int(request.Then.Limit))
+		if state.X.NonFinite() >= 0 { // the host will name the cause, which a crash in a queued request would hide
+			s.failure = errors.New("the chains are no longer finite")
+		}
+		reply.State = encodeState(state)
 	}
 	return reply, nil
 }
@@ -175,10 +179,15 @@ func (s *session) unmap() {
 	}
 }
 
-func encodeState(state State, limit int) *wire.State {
+// requested returns the part of a state that the host asks for.
+func requested(state State, limit int) State {
 	if limit > 0 && state.LogWeights == nil {
 		state.X = state.X.Slice(0, min(limit, state.X.Len))
 	}
+	return state
+}
+
+func encodeState(state State) *wire.State {
 	out := &wire.State{Positions: wire.NewPoints(state.X), LogWeights: state.LogWeights, Series: map[string]*wire.Series{}}
 	for name, values := range state.Series {
 		out.Series[name] = &wire.Series{Values: values}

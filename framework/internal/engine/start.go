@@ -108,8 +108,8 @@ func (e *Engine) Warnings() (all []result.Warning) {
 	return all
 }
 
-// Pilot returns the stream's beginning. After Close it may be called only if there is no folder, since
-// the pilot otherwise lies in shared memory.
+// Pilot returns the stream's beginning. If there is a folder, call it before Run and Close,
+// since the pilot then lies in shared memory.
 func (e *Engine) Pilot() (seen record.Seen) {
 	if e.stream != nil {
 		seen.Theta, seen.Grad = e.stream.pilot.Pooled()

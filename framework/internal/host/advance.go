@@ -37,7 +37,7 @@ func (p *Process) Advance(legs []Leg, arrived func(leg Leg, frozen bool) error) 
 		for _, request := range requests {
 			p.stream.Send(request) // if this fails, Recv tells why
 		}
-		clear(requests)
+		clear(requests) // call then only waits for the reply
 	}
 	for i, leg := range legs {
 		reply, err := call[*wire.Reply_Advanced](p, requests[i])

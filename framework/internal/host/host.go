@@ -157,7 +157,7 @@ func (h *Host) describe(ctx context.Context, file *Plugin) ([]*Plugin, error) {
 
 // ask starts an executable to hear what it serves, unless that is known.
 func (h *Host) ask(ctx context.Context, file *Plugin) (found []*Plugin, err error) {
-	if file.Builtin && h.Served != nil {
+	if file.Builtin && len(h.Served) > 0 {
 		for _, served := range h.Served {
 			one := *file
 			one.Description, one.SharedMemory, one.Queues = served.Description, true, true
