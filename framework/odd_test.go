@@ -50,7 +50,7 @@ func serveOdd(name string) {
 		fmt.Println("1|2|unix|none|grpc")
 	case "tcp":
 		fmt.Println("1|1|tcp|127.0.0.1:0|grpc")
-	case "short", "spy", "nosy", "curt":
+	case "short", "spy", "nosy", "curt", "eager":
 		serveRaw(role, habit)
 		return
 	}
@@ -204,6 +204,9 @@ func (r *raw) Exchange(stream wire.Plugin_ExchangeServer) error {
 			reply.Body = &wire.Reply_Started{Started: &wire.Started{Steps: plan.Steps, StepSize: plan.StepSize}}
 		case *wire.Request_Advance:
 			reply.Body = (&wire.Reply_Advanced{Advanced: &wire.Advanced{}})
+			if r.habit == "eager" && body.Advance.Then == nil {
+				panic("no state was asked for")
+			}
 			if r.habit == "nosy" {
 				reply.Body = &wire.Reply_Evaluate{Evaluate: plan.Start}
 			}

@@ -161,7 +161,7 @@ func TestBrokenPluginsFailCertification(t *testing.T) {
 	defer all.Wait()
 	for name, check := range map[string]string{
 		"learner-sound": "", "sampler-sound": "", "learner-nan": "shapes and finite values", "learner-short": "shapes and finite values", "sampler-shrink": "shapes and finite values",
-		"sampler-curt":       "shapes and finite values",
+		"sampler-curt": "shapes and finite values", "sampler-eager": "shapes and finite values",
 		"sampler-scribbling": "shapes and finite values", "learner-meddling": "shapes and finite values", "sampler-spy": "refuses bad options", "learner-random": "repeatable", "sampler-random": "repeatable", "learner-forgetful": "checkpoints",
 		"learner-biased": "unbiased gradients", "learner-stubborn": "clean shutdown",
 	} {

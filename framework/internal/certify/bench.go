@@ -104,6 +104,7 @@ type session struct {
 	shared  *host.Shared
 	stream  plugin.Batch // its shape only
 	room    host.Room
+	legs    int // sent so far
 }
 
 // allocate makes room for a pilot, and after it for a batch at any of as many places.
@@ -137,16 +138,23 @@ func (s *session) fill(b *plugin.Batch, offset int) error {
 	return err
 }
 
-// advance takes a sampler through a batch in two legs, which go together if it queues, and checks its state after each.
+// advance takes a sampler through a batch in two legs, which go together if it queues.
+// As in a run, not every leg asks for the state: the first of each three does not.
 func (s *session) advance(b plugin.Batch, place int) error {
 	var legs []host.Leg
 	stride := max(1, int(s.Stride))
 	for lo, half := 0, (b.Steps+1)/2; lo < b.Steps; lo += half {
 		seen := b.Slice(lo, min(b.Steps, lo+half))
-		legs = append(legs, host.Leg{Steps: (seen.Step+seen.Steps)/stride - seen.Step/stride, Seen: seen, Offset: s.room.Offset(place + lo), Want: chains})
+		leg := host.Leg{Steps: (seen.Step+seen.Steps)/stride - seen.Step/stride, Seen: seen, Offset: s.room.Offset(place + lo)}
+		if s.legs++; s.legs%3 != 1 {
+			leg.Want = chains
+		}
+		legs = append(legs, leg)
 	}
-	return s.Advance(legs, func(leg host.Leg, _ bool) error {
-		_, err := s.State(2, chains, chains, (leg.Seen.Step+leg.Seen.Steps)/stride)
+	return s.Advance(legs, func(leg host.Leg, _ bool) (err error) {
+		if leg.Want > 0 {
+			_, err = s.State(2, chains, chains, (leg.Seen.Step+leg.Seen.Steps)/stride)
+		}
 		return err
 	})
 }
