@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/qsim-project/qsim/framework"
 )
@@ -126,5 +127,24 @@ func TestResumingRetriesAPluginThatCrashed(t *testing.T) {
 	wantError(t, err, 1, "sampler late exited")
 	if out, err := framework.Resume(t.Context(), o.Out, options(t)); err != nil || out.Result.Samplers["late"].Status != "ok" {
 		t.Error(err)
+	}
+}
+
+func TestAnInterruptedRunSaysWhatItWaitsFor(t *testing.T) {
+	t.Parallel()
+	o := withOdd(t, options(t, "sampler.hang={steps=600, step_size=1}"), "sampler-hang")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	notices := make(chan string, 8)
+	o.SamplesOnly, o.PluginTimeout, o.BatchSteps = true, 4*time.Second, 50
+	o.Notice = func(text string) { notices <- text }
+	o.Progress = func(part string, done, _ int) {
+		if part == "learner" && done > 0 { // the samplers have their first batch
+			cancel()
+		}
+	}
+	framework.Run(ctx, write(t, "scenario.toml", brief), o)
+	if len(notices) == 0 || !strings.Contains(<-notices, "waiting up to 20s") {
+		t.Error("there was no notice")
 	}
 }

@@ -51,7 +51,7 @@ type Engine struct {
 	samplers []*sampler
 	cores    chan struct{}  // a call into a plugin holds one
 	writing  errgroup.Group // the files of samplers that have finished
-	closing  sync.WaitGroup // the processes of plugins that have
+	closing  sync.WaitGroup // the processes of plugins that have finished
 
 	mu       sync.Mutex
 	brokeAt  time.Time // when a plugin last broke down
@@ -76,8 +76,9 @@ func (e *Engine) Close() {
 // If ctx ends first, it writes a checkpoint. A plugin's failure is in the record, not the error.
 // Neither is written until ready has returned nil.
 func (e *Engine) Run(ctx context.Context, ready func() error) error {
-	const grace = 20 * time.Second // for a last checkpoint
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, e.end) })()
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(ctx, func() { e.allowGrace(returned) })()
 	defer e.writing.Wait()
 	if err := e.restore(); err != nil {
 		return err
@@ -96,6 +97,18 @@ func (e *Engine) Run(ctx context.Context, ready func() error) error {
 		if err := cmp.Or(e.save(), ctx.Err()); err != nil {
 			return err
 		}
+	}
+}
+
+// allowGrace gives the plugins time for a last checkpoint, and ends them unless Run has returned by then.
+func (e *Engine) allowGrace(returned <-chan struct{}) {
+	const patience, grace = 2 * time.Second, 20 * time.Second
+	notice := time.AfterFunc(patience, func() { e.Notice(fmt.Sprintf("waiting up to %v for the plugins, to write a checkpoint", grace)) })
+	defer notice.Stop()
+	select {
+	case <-returned:
+	case <-time.After(grace):
+		e.end()
 	}
 }
 
