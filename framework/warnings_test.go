@@ -15,6 +15,8 @@ func TestWrongRunsAreNotCalledRight(t *testing.T) {
 		{"log(1 + x^2)", "steps = 200\nstep_size = 0.1\nstart.mean = 50", "no-reference", "finite variance"},
 		{"x - 2 * log(x)", "steps = 200\nstep_size = 0.5\nstart = { mean = 3, sd = 0.5 }", "undefined", "exp(x)"},
 		{"3 * abs(x) + x^2 / 2", "plugin = 'killed'", "rough-cost", "abs"},
+		{"x^2 / 2", "plugin = 'psgld'\nsteps = 2000\nstep_size = 100", "thrown", "Lower step_size"},
+		{"x^2 / 2", "plugin = 'psgld'\nsteps = 2000\nstart.mean = 100", "frozen", "Set start"},
 		{"x^2 / 2", "plugin = 'psgld'\nsteps = 4000\n[restart]\ndensity = 'abs(x) < 3 ? 1 : 0'", "outside-restart", "restart.density"},
 	} {
 		s := run(t, fmt.Sprintf("[problem]\nJ = '%s'\n[sampler.sgld]\nchains = 256\n%s", c.j, c.rest)).Samplers["sgld"]

@@ -39,8 +39,14 @@ func (s *sampler) diagnose() {
 	case diverged:
 		s.warn("diverged", "The chains are running away: their size grew by orders of magnitude in the run's second half. Lower step_size.")
 		return
+	case s.part.FrozenAt > 0 && slices.Equal(s.trace[0].Flat(), s.trace[len(s.trace)-1].Flat()):
+		s.warn("frozen", "Every chain began where π is 0, and never moved. Set start to a law inside [restart], or widen [restart].")
+		return
 	case s.part.FrozenAt > 0:
 		s.warn("frozen", "By step %d every chain was where π is 0, and did not move again. Lower step_size, or widen [restart].", s.part.FrozenAt)
+	case psgld && s.thrown() > 0.1:
+		s.warn("thrown", "%.0f%% of the chains were thrown far into π's tails, where psgld stands still. Lower step_size.", 100*s.thrown())
+		return
 	case d.BarelyMoved > 0.5:
 		s.warn("frozen", "%.0f%% of the chains did not move, so the draws show the start and not the target. %s", 100*d.BarelyMoved, remedy)
 	case d.BarelyMoved > 0.05:
@@ -81,6 +87,22 @@ func (s *sampler) diverged() bool {
 		return max(all.Max(), -all.Min())
 	}
 	return len(s.trace) > 4 && size(s.trace[len(s.trace)-1]) > 1000*size(s.trace[len(s.trace)/2])
+}
+
+// thrown returns the share of chains that end where π is positive, but under a thousandth of what it was at their start.
+// psgld moves a million times more slowly there, so it is long steps that take them so far.
+func (s *sampler) thrown() float64 {
+	first, last := s.trace[0], s.trace[len(s.trace)-1]
+	before, after, gradient := make(vec.Row, first.Len), make(vec.Row, first.Len), vec.NewBlock(first.Dim, first.Len)
+	s.pi.LogDensity(before, gradient, first)
+	s.pi.LogDensity(after, gradient, last)
+	count := 0.0
+	for j := range after {
+		if result.Number(after[j]).Known() && after[j] < before[j]-math.Log(1000) {
+			count++
+		}
+	}
+	return count / float64(first.Len)
 }
 
 // barelyMoved returns the share of chains whose squared moves add up to under 1% of the draws'

@@ -41,7 +41,7 @@ func (s *sampler) score() {
 		s.W2.AtFloor = false
 	}
 	if x.Len < 30 {
-		s.warn("few-chains", "%d draws can hardly be told from any law. Raise chains.", x.Len)
+		s.warn("few-chains", "A sample of %d can hardly be told from any law. Raise chains.", x.Len)
 	}
 	if t.RHat > 1.05 {
 		s.warn(
