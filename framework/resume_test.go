@@ -132,18 +132,10 @@ func TestResumingRetriesAPluginThatCrashed(t *testing.T) {
 
 func TestAnInterruptedRunSaysWhatItWaitsFor(t *testing.T) {
 	t.Parallel()
-	o := withOdd(t, options(t, "sampler.hang={steps=600, step_size=1}"), "sampler-hang")
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
+	o := withOdd(t, options(t, "sampler.psgld.steps=100", "sampler.hang={steps=100, step_size=1}"), "sampler-hang")
 	notices := make(chan string, 8)
-	o.SamplesOnly, o.PluginTimeout, o.BatchSteps = true, 4*time.Second, 50
-	o.Notice = func(text string) { notices <- text }
-	o.Progress = func(part string, done, _ int) {
-		if part == "learner" && done > 0 { // the samplers have their first batch
-			cancel()
-		}
-	}
-	framework.Run(ctx, write(t, "scenario.toml", brief), o)
+	o.PluginTimeout, o.Notice = 4*time.Second, func(text string) { notices <- text }
+	interrupt(t, brief, o, nil) // halfway is after the first batch, in which the sampler hangs
 	if len(notices) == 0 || !strings.Contains(<-notices, "waiting up to 20s") {
 		t.Error("there was no notice")
 	}

@@ -32,7 +32,9 @@ func (s *sampler) diagnose() {
 		}
 	}
 	remedy := "Raise step_size or steps, or give a start near the target, of about its width."
+	thrown := 0.0
 	if psgld {
+		thrown = s.thrown()
 		remedy = "psgld moves at the speed π², which is tiny in π's tails and in many dimensions. Set start to a narrower law, raise step_size, or use multikernel."
 	}
 	switch {
@@ -44,8 +46,8 @@ func (s *sampler) diagnose() {
 		return
 	case s.part.FrozenAt > 0:
 		s.warn("frozen", "By step %d every chain was where π is 0, and did not move again. Lower step_size, or widen [restart].", s.part.FrozenAt)
-	case psgld && s.thrown() > 0.1:
-		s.warn("thrown", "%.0f%% of the chains were thrown far into π's tails, where psgld stands still. Lower step_size.", 100*s.thrown())
+	case thrown > 0.1:
+		s.warn("thrown", "%.0f%% of the chains were thrown far into π's tails, where psgld stands still. Lower step_size.", 100*thrown)
 		return
 	case d.BarelyMoved > 0.5:
 		s.warn("frozen", "%.0f%% of the chains did not move, so the draws show the start and not the target. %s", 100*d.BarelyMoved, remedy)
