@@ -37,18 +37,19 @@ func (s *sampler) diagnose() {
 		thrown = s.thrown()
 		remedy = "psgld moves at the speed π², which is tiny in π's tails and in many dimensions. Set start to a narrower law, raise step_size, or use multikernel."
 	}
+	stranded := false // out of any bandwidth's reach
 	switch {
 	case diverged:
 		s.warn("diverged", "The chains are running away: their size grew by orders of magnitude in the run's second half. Lower step_size.")
 		return
 	case s.part.FrozenAt > 0 && slices.Equal(s.trace[0].Flat(), s.trace[len(s.trace)-1].Flat()):
 		s.warn("frozen", "Every chain began where π is 0, and never moved. Set start to a law inside [restart], or widen [restart].")
-		return
+		stranded = true
 	case s.part.FrozenAt > 0:
 		s.warn("frozen", "By step %d every chain was where π is 0, and did not move again. Lower step_size, or widen [restart].", s.part.FrozenAt)
 	case thrown > 0.1:
 		s.warn("thrown", "%.0f%% of the chains were thrown far into π's tails, where psgld stands still. Lower step_size.", 100*thrown)
-		return
+		stranded = true
 	case d.BarelyMoved > 0.5:
 		s.warn("frozen", "%.0f%% of the chains did not move, so the draws show the start and not the target. %s", 100*d.BarelyMoved, remedy)
 	case d.BarelyMoved > 0.05:
@@ -58,7 +59,7 @@ func (s *sampler) diagnose() {
 	}
 	s.checkSupport()
 	// psgld is built to wait for observations, so for it only their number matters.
-	if met := float64(1-d.OutOfReach) * float64(s.role.Steps); d.OutOfReach > 0.5 && (!psgld || met < 30) {
+	if met := float64(1-d.OutOfReach) * float64(s.role.Steps); !stranded && d.OutOfReach > 0.5 && (!psgld || met < 30) {
 		s.warn(
 			"out-of-reach",
 			"In %.1f%% of steps a chain had no observation in reach. Raise bandwidth, or raise problem.beta so that the draws stay where the learner has been.",
