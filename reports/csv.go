@@ -16,7 +16,10 @@ func table(rows [][]string) []byte {
 	var out bytes.Buffer
 	for _, row := range rows {
 		for i, text := range row {
-			if v, err := strconv.ParseFloat(text, 64); (err != nil || v-v != 0) && strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t\r\n") == 0 {
+			if start := strings.TrimLeft(text, " "); start == "" || !strings.Contains("=+-@\t\r\n", start[:1]) {
+				continue
+			}
+			if v, err := strconv.ParseFloat(text, 64); err != nil || v-v != 0 {
 				row[i] = "'" + text
 			}
 		}

@@ -46,22 +46,25 @@ func (g *Lattice) Place(cell, axis int) int { return cell / g.Stride(axis) % g.C
 
 // Centres returns the middle of each cell.
 func (g *Lattice) Centres() vec.Block {
-	return g.points(len(g.Mass), func(j int) int { return j }, func() float64 { return 0.5 })
-}
-
-func (g *Lattice) points(n int, cell func(j int) int, within func() float64) vec.Block {
-	y := vec.NewBlock(len(g.Edges), n)
-	for j := range n {
-		c := cell(j)
-		for axis, edges := range g.Edges {
-			k := g.Place(c, axis)
-			y.Row(axis)[j] = edges[k] + within()*(edges[k+1]-edges[k])
+	y := vec.NewBlock(len(g.Edges), len(g.Mass))
+	for axis, edges := range g.Edges {
+		row, stride := y.Row(axis), g.Stride(axis)
+		for k := range g.Cells() {
+			row[k*stride : (k+1)*stride].Fill(edges[k] + 0.5*(edges[k+1]-edges[k]))
+		}
+		for done := g.Cells() * stride; done < len(row); {
+			done += copy(row[done:], row[:done])
 		}
 	}
+	return g.turn(y)
+}
+
+// turn takes points from the lattice's axes to the coordinates.
+func (g *Lattice) turn(y vec.Block) vec.Block {
 	if g.axes == nil {
 		return y
 	}
-	x := vec.NewBlock(y.Dim, n)
+	x := vec.NewBlock(y.Dim, y.Len)
 	for axis, direction := range g.axes {
 		for i, v := range direction {
 			x.Row(i).AddScaled(x.Row(i), v, y.Row(axis))
@@ -70,10 +73,17 @@ func (g *Lattice) points(n int, cell func(j int) int, within func() float64) vec
 	return x
 }
 
-func (g *Lattice) draw(n int, rng *rand.Rand) vec.Block {
-	cumulative := floats.CumSum(make([]float64, len(g.Mass)), g.Mass)
-	total := cumulative[len(cumulative)-1]
-	return g.points(n, func(int) int { return sort.SearchFloat64s(cumulative, (1-rng.Float64())*total) }, rng.Float64)
+// draw takes the running sums of Mass.
+func (g *Lattice) draw(n int, cumulative []float64, rng *rand.Rand) vec.Block {
+	y, total := vec.NewBlock(len(g.Edges), n), cumulative[len(cumulative)-1]
+	for j := range n {
+		cell := sort.SearchFloat64s(cumulative, (1-rng.Float64())*total)
+		for axis, edges := range g.Edges {
+			k := g.Place(cell, axis)
+			y.Row(axis)[j] = edges[k] + rng.Float64()*(edges[k+1]-edges[k])
+		}
+	}
+	return g.turn(y)
 }
 
 func (g *Lattice) marginal(axis int) vec.Row {

@@ -5,6 +5,7 @@ package reference
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/vec"
@@ -19,7 +20,8 @@ type Law struct {
 	// Dense is many points that stand for the law: even quantiles on the line, and otherwise draws.
 	Dense vec.Block
 
-	lattice *Lattice // nil if the law is known only by Dense
+	lattice    *Lattice  // nil if the law is known only by Dense
+	cumulative []float64 // of its masses
 }
 
 // FromDraws returns the law that some draws stand for.
@@ -33,7 +35,7 @@ func FromDraws(draws vec.Block, method string) *Law {
 }
 
 func fromLattice(g *Lattice, method string) *Law {
-	l := &Law{Method: method, lattice: g}
+	l := &Law{Method: method, lattice: g, cumulative: floats.CumSum(make([]float64, len(g.Mass)), g.Mass)}
 	l.Mean, l.SD = g.moments()
 	if len(g.Edges) == 1 {
 		l.Dense = vec.BlockOf(1, 1<<16, g.Quantiles(0, 1<<16))
@@ -55,7 +57,7 @@ func (l *Law) Distinct() int {
 func (l *Law) Draw(n int, seed vec.Seed) vec.Block {
 	rng := seed.Rand(0, 0)
 	if l.lattice != nil {
-		return l.lattice.draw(n, rng)
+		return l.lattice.draw(n, l.cumulative, rng)
 	}
 	return l.Dense.Pick(slices.Repeat(rng.Perm(l.Dense.Len), 1+n/l.Dense.Len)[:n])
 }
