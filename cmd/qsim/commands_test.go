@@ -129,3 +129,10 @@ func TestAnOldRunFolderOpens(t *testing.T) {
 	}
 	compare("", old, now)
 }
+
+func TestAReportDoesNotDependOnTheCores(t *testing.T) {
+	s := newShell(t)
+	s.want(0, "qsim run mdp --out a --jobs 1 --set sampler.psgld.steps=2000 --set sampler.psgld.chains=200"+
+		" --set sampler.multikernel.chains=200 --set sampler.sgld.chains=200")
+	s.want(0, "test -f a/figures/psgld-forecast.svg; cp -r a b; rm -r b/figures b/re*t.*; qsim report b --jobs 7; diff -r a b")
+}

@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/store"
@@ -29,7 +26,8 @@ type run struct {
 	*scenarios.Scenario
 	folder store.Folder
 	record *record.Record
-	jobs   int
+	cores  cores
+	halted func() error // once it gives an error, work may be skipped
 	seed   vec.Seed
 	seen   record.Seen
 	pi     *problem.Law // nil without a stream
@@ -56,7 +54,7 @@ type sampler struct {
 
 // Analyse completes a [Summary].
 func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *record.Record, folder store.Folder, jobs int) (err error) {
-	a := &run{Scenario: s, folder: folder, record: rec, jobs: jobs, seed: vec.Seed(s.Seed).For("analysis")}
+	a := &run{Scenario: s, folder: folder, record: rec, cores: newCores(jobs), halted: ctx.Err, seed: vec.Seed(s.Seed).For("analysis")}
 	if a.seen, err = record.ReadSeen(folder, rec.Dim); err != nil {
 		return err
 	}
@@ -65,17 +63,15 @@ func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *
 			return err
 		}
 	}
-	a.gibbs, a.given, a.setting = sync.OnceValues(a.gibbsTarget), sync.OnceValues(a.givenTarget), sync.OnceValues(a.theoremSetting)
-	var work errgroup.Group
-	work.SetLimit(jobs)
-	var all []*sampler
-	for _, role := range s.Samplers {
-		one := &sampler{run: a, Sampler: r.Samplers[role.Name], role: role, part: rec.Samplers[role.Name]}
-		all = append(all, one)
-		work.Go(func() error { return cmp.Or(ctx.Err(), one.analyse(ctx)) })
+	a.gibbs, a.given, a.setting = once(a.cores, a.gibbsTarget), once(a.cores, a.givenTarget), once(a.cores, a.theoremSetting)
+	all, errs := make([]*sampler, len(s.Samplers)), make([]error, len(s.Samplers))
+	analyse := func(k int) {
+		role := s.Samplers[k]
+		all[k] = &sampler{run: a, Sampler: r.Samplers[role.Name], role: role, part: rec.Samplers[role.Name]}
+		errs[k] = all[k].analyse()
 	}
-	work.Go(func() error { return a.recover(r) })
-	if err := work.Wait(); err != nil {
+	a.cores.together(func() { a.cores.each(len(all), analyse) }, func() { err = a.recover(r) })
+	if err := cmp.Or(ctx.Err(), cmp.Or(errs...), err); err != nil {
 		return err
 	}
 	if figure := convergence(all); figure.Series != nil {
@@ -84,12 +80,12 @@ func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *
 	for _, one := range all {
 		r.Figures, r.Missed = append(r.Figures, one.figures...), append(r.Missed, one.missed()...)
 	}
-	return ctx.Err()
+	return nil
 }
 
-func (s *sampler) analyse(ctx context.Context) (err error) {
+func (s *sampler) analyse() (err error) {
 	judged := s.role.Plugin.Name == "psgld"
-	if s.Error != "" || ctx.Err() != nil {
+	if s.Error != "" || s.halted() != nil {
 		if judged {
 			s.Theorem = theorem.NotEvaluable(fmt.Errorf("the sampler failed"))
 		}
@@ -104,8 +100,7 @@ func (s *sampler) analyse(ctx context.Context) (err error) {
 	if s.x.Dim != s.record.Dim || len(s.trace) != len(s.part.Steps) || s.trace[0].Dim != s.x.Dim {
 		return store.Refuse("the files of the sampler %s in %s do not belong to this run", s.role.Name, s.folder)
 	}
-	killed := s.role.Plugin.Needs == "diffusion"
-	if killed {
+	if s.role.Plugin.Needs == "diffusion" {
 		s.target, err = s.killedTarget()
 	} else {
 		s.target, err = s.gibbs()
@@ -116,22 +111,33 @@ func (s *sampler) analyse(ctx context.Context) (err error) {
 	if err != nil {
 		s.warn("no-reference", "There is no reference law to score against: %v. Draws from the true law can be given as problem.reference.", err)
 	}
+	if judged {
+		var forecast *result.Figure
+		s.cores.together(func() { forecast = s.forecast() }, s.measure)
+		s.judge()
+		s.showForecast(forecast)
+	} else {
+		s.measure()
+	}
+	s.explainDistance()
+	return nil
+}
+
+// measure does what every sampler gets. Each stage may use the findings of those before it.
+func (s *sampler) measure() {
 	if s.target != nil {
 		s.score()
 	}
+	if s.halted() != nil {
+		return
+	}
 	s.diagnose()
 	s.drawDraws()
-	if killed {
+	if s.role.Plugin.Needs == "diffusion" {
 		s.killing()
 	} else {
 		s.recoverCost()
 	}
-	if judged {
-		s.judge()
-		s.forecast()
-	}
-	s.explainDistance()
-	return nil
 }
 
 func (s *sampler) warn(code, format string, args ...any) {

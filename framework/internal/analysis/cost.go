@@ -21,7 +21,7 @@ func (s *sampler) recoverCost() {
 			return
 		}
 	}
-	beta, d := s.Problem.Spec.Beta, newDensity(s.x)
+	beta, d := s.Problem.Spec.Beta, s.newDensity(s.x)
 	if d == nil || s.Diagnostics.BarelyMoved > 0.5 || s.part.FrozenAt > 0 {
 		return
 	}
@@ -170,7 +170,7 @@ func (s *sampler) drawProfiles() {
 		Caption: "−ln(marginal density)/β, for up to six coordinates, where 95% of the draws lie.",
 	}
 	for i := range min(s.x.Dim, 6) {
-		d := newDensity(s.x.Rows(i, i+1))
+		d := s.newDensity(s.x.Rows(i, i+1))
 		grid, points := newGrid(s.x.Rows(i, i+1))
 		line, log := result.Series{Label: s.record.Coordinates[i], Style: "line", Colour: i + 1}, d.log(points)
 		top, edge := log.Max(), d.level(0.95)

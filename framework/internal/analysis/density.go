@@ -20,10 +20,11 @@ type density struct {
 	draws   vec.Block // whitened
 	h       float64
 	squares vec.Row
+	cores   cores
 }
 
 // newDensity returns nil if the draws do not fill their space, or have too many coordinates.
-func newDensity(x vec.Block) *density {
+func (a *run) newDensity(x vec.Block) *density {
 	x = x.Slice(0, min(x.Len, 8192))
 	var covariance mat.SymDense
 	var factor mat.Cholesky
@@ -34,7 +35,7 @@ func newDensity(x vec.Block) *density {
 	if !(covariance.Trace() < 1e200) || !factor.Factorize(&covariance) {
 		return nil
 	}
-	d := &density{squares: make(vec.Row, x.Len)}
+	d := &density{squares: make(vec.Row, x.Len), cores: a.cores}
 	factor.LTo(&d.root)
 	for i := range x.Dim {
 		d.mean = append(d.mean, stat.Mean(x.Row(i), nil))
@@ -89,22 +90,25 @@ func (d *density) weigh(z []float64, leave bool) float64 {
 	return math.Log(w.Sum()) - scale*nearest - float64(len(z))*math.Log(d.h)
 }
 
-// log returns ln density at each point.
-func (d *density) log(x vec.Block) vec.Row {
-	z, out := d.whiten(x), make(vec.Row, x.Len)
-	for j := range out {
-		out[j] = d.weigh(z.Point(j), false)
-	}
+// weighAll calls weigh at each whitened point, on all cores.
+func (d *density) weighAll(z vec.Block, leave bool) vec.Row {
+	out, parts := make(vec.Row, z.Len), cap(d.cores)
+	d.cores.each(parts, func(k int) {
+		own := *d
+		own.squares = make(vec.Row, len(d.squares))
+		for j := k * z.Len / parts; j < (k+1)*z.Len/parts; j++ {
+			out[j] = own.weigh(z.Point(j), leave)
+		}
+	})
 	return out
 }
 
+// log returns ln density at each point.
+func (d *density) log(x vec.Block) vec.Row { return d.weighAll(d.whiten(x), false) }
+
 // leftOut returns ln density at each of up to n first draws, from the other draws.
 func (d *density) leftOut(n int) vec.Row {
-	out := make(vec.Row, min(n, d.draws.Len))
-	for j := range out {
-		out[j] = d.weigh(d.draws.Point(j), true)
-	}
-	return out
+	return d.weighAll(d.draws.Slice(0, min(n, d.draws.Len)), true)
 }
 
 // level returns the ln density above which a share of the draws lie.

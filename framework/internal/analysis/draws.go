@@ -75,7 +75,7 @@ func (s *sampler) drawPair(i, j int) {
 		f.Caption += " The lines hold 50% and 90% of the target."
 		f.Series = append(f.Series, shared(s.target, [2]int{i, j}, func() result.Series {
 			lines, points := result.Series{Label: "target", Style: "line"}, pair(s.target.Dense, i, j, 8192)
-			d := newDensity(points)
+			d := s.newDensity(points)
 			if d == nil {
 				return lines
 			}

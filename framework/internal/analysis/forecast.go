@@ -21,10 +21,11 @@ const (
 	largestCorrelation = 0.25
 )
 
-func (s *sampler) forecast() {
+// forecast fills in s.Forecast, and returns its figure if it has one. It uses no other finding.
+func (s *sampler) forecast() *result.Figure {
 	gibbs, _ := s.gibbs()
 	if s.x.Dim > 2 || s.Problem.Cost == nil || gibbs == nil {
-		return
+		return nil
 	}
 	f := &result.Forecast{Verdict: "out of range", W2: unknown, SD: unknown, Measured: unknown, Kick: unknown}
 	s.Forecast = f
@@ -32,7 +33,7 @@ func (s *sampler) forecast() {
 	runLength, _ := learner.Options["run_length"].(int)
 	if !slices.Contains([]string{"iid", "sgd", "reinforce"}, learner.Plugin.Name) || learner.Options["observe"] == "paths" {
 		f.Sentence = "There is no forecast, since this learner's g need not be ∇J plus independent noise."
-		return
+		return nil
 	}
 	model := forecast.New(s.forecastRun())
 	f.Kick = 0
@@ -50,9 +51,9 @@ func (s *sampler) forecast() {
 		)
 	}
 	if f.Sentence != "" {
-		return
+		return nil
 	}
-	agrees, correlation := s.compareForecast(model, gibbs, runLength)
+	figure, agrees, correlation := s.compareForecast(model, gibbs, runLength)
 	switch {
 	case correlation > largestCorrelation:
 		f.Sentence = fmt.Sprintf(
@@ -75,9 +76,18 @@ func (s *sampler) forecast() {
 			f.W2,
 			f.SD,
 		)
-		if len(s.Warnings) == 0 {
-			s.warn("forecast", "The run disagrees with the Fokker-Planck forecast, so the learner's gradients may be biased or step_size too large.")
-		}
+	}
+	return figure
+}
+
+// showForecast adds the forecast's figure, and warns of a disagreement that no other warning accounts for.
+func (s *sampler) showForecast(figure *result.Figure) {
+	if figure == nil {
+		return
+	}
+	s.add(*figure)
+	if s.Forecast.Verdict == "disagrees" && len(s.Warnings) == 0 {
+		s.warn("forecast", "The run disagrees with the Fokker-Planck forecast, so the learner's gradients may be biased or step_size too large.")
 	}
 }
 
@@ -107,7 +117,7 @@ func (s *sampler) forecastRun() forecast.Run {
 // compareForecast applies the run's own estimator to samples from the forecast, for each marginal.
 // The run agrees if it ends within 4 sd + 2% of their mean. Dependent chains get twice the sd, and
 // as much more room as the noise that the learner's runs may add could widen the law.
-func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLength int) (agrees bool, correlation float64) {
+func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLength int) (figure *result.Figure, agrees bool, correlation float64) {
 	dependent := runLength > 0 || s.run.Learner.Count < s.role.Count
 	n, picks, f := s.trace[0].Len, s.curvePoints(), s.Forecast
 	measured, predicted := result.Series{Label: "measured", Style: "line", Colour: 1}, result.Series{Label: "forecast", Style: "dashed", Colour: 2}
@@ -138,7 +148,7 @@ func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLengt
 		predicted.X, predicted.Low, predicted.High = measured.X, append(predicted.Low, max(0, mean-2*sd)), append(predicted.High, mean+2*sd)
 		f.Measured, f.W2, f.SD = result.Number(w), result.Number(mean), result.Number(sd)
 	}
-	s.add(result.Figure{
+	return &result.Figure{
 		Name:   "forecast",
 		Title:  "W2 against the Fokker-Planck forecast",
 		X:      result.Axis{Label: "steps"},
@@ -147,8 +157,7 @@ func (s *sampler) compareForecast(model *forecast.Model, gibbs *target, runLengt
 			Label: []string{"W2", "W2 of the marginals, combined"}[s.x.Dim-1],
 		},
 		Caption: "The band is two standard deviations of a correct run.",
-	})
-	return agrees, correlation
+	}, agrees, correlation
 }
 
 func (s *sampler) sampleForecast(quantiles vec.Row, line wasserstein.Line, n, repeats int) (mean, sd float64) {

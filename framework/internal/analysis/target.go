@@ -4,7 +4,6 @@ import (
 	"errors"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/record"
@@ -67,22 +66,19 @@ var errShape = errors.New("problem.reference needs a column for each coordinate,
 
 // shared computes a value once for all of a target's samplers.
 func shared[T any](t *target, key any, compute func() T) T {
-	once, _ := t.memo.LoadOrStore(key, sync.OnceValue(compute))
-	return once.(func() T)()
+	get, _ := t.memo.LoadOrStore(key, once(t.cores, func() (T, error) { return compute(), nil }))
+	value, _ := get.(func() (T, error))()
+	return value
 }
 
 // repeat returns the mean and the standard deviation of a measurement, which it makes on all cores.
 func (a *run) repeat(n int, measure func(k int) float64) (mean, sd float64) {
 	values := make([]float64, n)
-	var work errgroup.Group
-	work.SetLimit(a.jobs)
-	for k := range values {
-		work.Go(func() error {
+	a.cores.each(n, func(k int) {
+		if a.halted() == nil {
 			values[k] = measure(k)
-			return nil
-		})
-	}
-	work.Wait()
+		}
+	})
 	return stat.MeanStdDev(values, nil)
 }
 
