@@ -115,3 +115,12 @@ func TestPluginsEndWithAKilledHost(t *testing.T) {
 	}
 	s.want(0, `test -z "$(ls -A t)"`)
 }
+
+// The trace comes through a pipe, so that the signal arrives during the analysis.
+func TestAnInterruptedReportSaysSoAndWritesNothing(t *testing.T) {
+	s := newShell(t)
+	s.write("s.toml", small)
+	s.want(0, "qsim run s.toml --samples-only --out run; mv run/traces/sgld.npy .; mkfifo run/traces/sgld.npy")
+	s.want(130, "qsim report run & (kill $!; sleep 1; cat sgld.npy) > run/traces/sgld.npy; wait $!", "qsim: interrupted")
+	s.want(1, "test -e run/report.html")
+}

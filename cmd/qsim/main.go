@@ -38,7 +38,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "qsim:", err)
+	fmt.Fprintln(os.Stderr, "qsim:", strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
 	if !a.began {
 		fmt.Fprintf(os.Stderr, "See: %s --help\n", cmd.CommandPath())
 		os.Exit(2)
