@@ -62,12 +62,12 @@ func TestAutomaticSettingsComeFromAfar(t *testing.T) {
 	}
 }
 
-// The chains' fate says nothing of the learner, and no bandwidth would bring them back in reach.
+// The chains' fate says nothing of the learner, and no bandwidth or β would bring them back in reach.
 func TestStrandedChainsStillGetTheLearnerChecked(t *testing.T) {
 	t.Parallel()
 	for _, set := range []string{"step_size=100", "start.mean=100"} {
 		s := run(t, "[problem]\nJ = 'x^2 / 2'\n[sampler.psgld]\nchains = 256\nsteps = 2000", "sampler.psgld."+set).Samplers["psgld"]
-		if !s.Diagnostics.Occupation.Known() || strings.Contains(fmt.Sprint(s.Warnings), "out-of-reach") {
+		if !s.Diagnostics.Occupation.Known() || strings.Contains(fmt.Sprint(s.Warnings), "problem.beta") {
 			t.Errorf("with %s, the occupation is %v, and the warnings are %v", set, s.Diagnostics.Occupation, s.Warnings)
 		}
 	}

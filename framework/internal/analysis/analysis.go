@@ -140,6 +140,10 @@ func (s *sampler) measure() {
 	}
 }
 
+func warns(warnings []result.Warning, codes ...string) bool {
+	return slices.ContainsFunc(warnings, func(w result.Warning) bool { return slices.Contains(codes, w.Code) })
+}
+
 func (s *sampler) warn(code, format string, args ...any) {
 	s.Warnings = append(s.Warnings, result.Warning{Code: code, Text: fmt.Sprintf(format, args...)})
 }

@@ -42,14 +42,14 @@ func (s *sampler) weighEvidence() func(vec.Block) []bool {
 	}
 	e := s.Evidence
 	e.Uncovered = 1 - result.Number(len(slices.DeleteFunc(covered(draws), func(ok bool) bool { return !ok })))/result.Number(draws.Len)
-	if e.Uncovered > 0.25 && s.part.FrozenAt == 0 {
+	if e.Uncovered > 0.25 && !warns(s.Warnings, "diverged", "thrown", "frozen") { // those name the cause
 		s.warn(
 			"no-evidence",
 			"%.0f%% of the draws lie where the learner was never seen, so the cost there is a guess. Raise problem.beta to keep the draws inside the data, or watch runs from more scattered starts.",
 			100*e.Uncovered,
 		)
 	}
-	e.Withheld = e.Uncovered > 0.5 || slices.ContainsFunc(s.record.Learner.Warnings, func(w result.Warning) bool { return w.Code == "narrow-log" })
+	e.Withheld = e.Uncovered > 0.5 || warns(s.record.Learner.Warnings, "narrow-log")
 	if (s.Problem.Cost == nil || s.seen.Ages != nil) && s.x.Dim <= 12 {
 		s.compareParts(theta, draws.Slice(0, min(draws.Len, 96)), near)
 	}
