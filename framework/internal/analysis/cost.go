@@ -22,7 +22,7 @@ func (s *sampler) recoverCost() {
 		}
 	}
 	beta, d := s.Problem.Spec.Beta, s.newDensity(s.x)
-	if d == nil || s.Diagnostics.BarelyMoved > 0.5 || s.part.FrozenAt > 0 {
+	if d == nil || s.astray() {
 		return
 	}
 	peaks := d.peaks()

@@ -84,6 +84,9 @@ func (s *sampler) diagnose() {
 	}
 }
 
+// astray reports whether diagnose found that the draws say nothing of the cost.
+func (s *sampler) astray() bool { return warns(s.Warnings, "diverged", "thrown", "frozen") }
+
 func (s *sampler) diverged() bool {
 	size := func(x vec.Block) float64 {
 		all := vec.Row(x.Flat())

@@ -42,7 +42,7 @@ func (s *sampler) weighEvidence() func(vec.Block) []bool {
 	}
 	e := s.Evidence
 	e.Uncovered = 1 - result.Number(len(slices.DeleteFunc(covered(draws), func(ok bool) bool { return !ok })))/result.Number(draws.Len)
-	if e.Uncovered > 0.25 && !warns(s.Warnings, "diverged", "thrown", "frozen") { // those name the cause
+	if e.Uncovered > 0.25 && !s.astray() {
 		s.warn(
 			"no-evidence",
 			"%.0f%% of the draws lie where the learner was never seen, so the cost there is a guess. Raise problem.beta to keep the draws inside the data, or watch runs from more scattered starts.",
