@@ -19,7 +19,7 @@ func (a *app) jsonFlag(c *cobra.Command) {
 }
 
 func (a *app) jobsFlag(c *cobra.Command) {
-	c.Flags().IntVar(&a.Jobs, "jobs", 0, "use `N` cores (default: all); the samples are the same")
+	c.Flags().IntVar(&a.Jobs, "jobs", 0, "use `N` cores (default: all); the results are the same")
 }
 
 func (a *app) pluginFlags(c *cobra.Command) {

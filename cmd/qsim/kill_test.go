@@ -116,11 +116,11 @@ func TestPluginsEndWithAKilledHost(t *testing.T) {
 	s.want(0, `test -z "$(ls -A t)"`)
 }
 
-// The trace comes through a pipe, so that the signal arrives during the analysis.
-func TestAnInterruptedReportSaysSoAndWritesNothing(t *testing.T) {
+// The trace is a pipe that stays open and empty, so the signal finds the analysis in a task that never ends.
+func TestAnInterruptedReportEndsAtOnceAndWritesNothing(t *testing.T) {
 	s := newShell(t)
 	s.write("s.toml", small)
-	s.want(0, "qsim run s.toml --samples-only --out run; mv run/traces/sgld.npy .; mkfifo run/traces/sgld.npy")
-	s.want(130, "qsim report run & (kill $!; sleep 1; cat sgld.npy) > run/traces/sgld.npy; wait $!", "qsim: interrupted")
+	s.want(0, "qsim run s.toml --samples-only --out run; rm run/traces/sgld.npy; mkfifo run/traces/sgld.npy")
+	s.want(130, "qsim report run & exec 3> run/traces/sgld.npy; kill $!; wait $!", "qsim: interrupted")
 	s.want(1, "test -e run/report.html")
 }

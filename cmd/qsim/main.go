@@ -38,7 +38,11 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "qsim:", strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
+	text := err.Error()
+	if ctx.Err() != nil {
+		text = strings.ReplaceAll(text, context.Canceled.Error(), "interrupted")
+	}
+	fmt.Fprintln(os.Stderr, "qsim:", text)
 	if !a.began {
 		fmt.Fprintf(os.Stderr, "See: %s --help\n", cmd.CommandPath())
 		os.Exit(2)

@@ -52,7 +52,8 @@ type sampler struct {
 	figures   []result.Figure
 }
 
-// Analyse completes a [Summary].
+// Analyse completes a [Summary]. If ctx ends, it returns at once, and r must be dropped: the tasks
+// in hand write to it until they next ask halted.
 func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *record.Record, folder store.Folder, jobs int) (err error) {
 	a := &run{Scenario: s, folder: folder, record: rec, cores: newCores(jobs), halted: ctx.Err, seed: vec.Seed(s.Seed).For("analysis")}
 	if a.seen, err = record.ReadSeen(folder, rec.Dim); err != nil {
@@ -64,14 +65,26 @@ func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *
 		}
 	}
 	a.gibbs, a.given, a.setting = once(a.cores, a.gibbsTarget), once(a.cores, a.givenTarget), once(a.cores, a.theoremSetting)
-	all, errs := make([]*sampler, len(s.Samplers)), make([]error, len(s.Samplers))
-	analyse := func(k int) {
-		role := s.Samplers[k]
-		all[k] = &sampler{run: a, Sampler: r.Samplers[role.Name], role: role, part: rec.Samplers[role.Name]}
-		errs[k] = all[k].analyse()
+	done := make(chan error, 1)
+	go func() { done <- a.complete(r) }()
+	select {
+	case <-ctx.Done():
+	case err = <-done:
 	}
-	a.cores.together(func() { a.cores.each(len(all), analyse) }, func() { err = a.recover(r) })
-	if err := cmp.Or(ctx.Err(), cmp.Or(errs...), err); err != nil {
+	return cmp.Or(ctx.Err(), err)
+}
+
+func (a *run) complete(r *result.Result) error {
+	var all []*sampler
+	var tasks []func() error
+	for _, role := range a.Samplers {
+		one := &sampler{run: a, Sampler: r.Samplers[role.Name], role: role, part: a.record.Samplers[role.Name]}
+		all, tasks = append(all, one), append(tasks, one.analyse)
+	}
+	tasks = append(tasks, func() error { return a.recover(r) })
+	errs := make([]error, len(tasks))
+	a.cores.each(len(tasks), func(k int) { errs[k] = tasks[k]() })
+	if err := cmp.Or(a.halted(), cmp.Or(errs...)); err != nil {
 		return err
 	}
 	if figure := convergence(all); figure.Series != nil {
@@ -114,6 +127,9 @@ func (s *sampler) analyse() (err error) {
 	if judged {
 		var forecast *result.Figure
 		s.cores.together(func() { forecast = s.forecast() }, s.measure)
+		if err := s.halted(); err != nil {
+			return err
+		}
 		s.judge()
 		s.showForecast(forecast)
 	} else {

@@ -16,7 +16,7 @@ func newCores(n int) cores {
 func (c cores) take() { c <- struct{}{} }
 func (c cores) give() { <-c }
 
-// each calls f(0), …, f(n−1) as cores come free, and waits for them.
+// each calls f(0), …, f(n−1) as cores come free, and waits for them. Its caller must hold a core.
 func (c cores) each(n int, f func(k int)) {
 	c.give()
 	defer c.take()
@@ -34,7 +34,7 @@ func (c cores) each(n int, f func(k int)) {
 // together is each for tasks that differ.
 func (c cores) together(tasks ...func()) { c.each(len(tasks), func(k int) { tasks[k]() }) }
 
-// once is [sync.OnceValues] for callers that hold a core.
+// once is [sync.OnceValues] for callers that hold a core. They wait without it, since compute may need it.
 func once[T any](c cores, compute func() (T, error)) func() (T, error) {
 	value := sync.OnceValues(func() (T, error) {
 		c.take()

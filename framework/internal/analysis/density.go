@@ -95,7 +95,7 @@ func (d *density) weighAll(z vec.Block, leave bool) vec.Row {
 	out, parts := make(vec.Row, z.Len), cap(d.cores)
 	d.cores.each(parts, func(k int) {
 		own := *d
-		own.squares = make(vec.Row, len(d.squares))
+		own.squares = make(vec.Row, len(d.squares)) // weigh's scratch
 		for j := k * z.Len / parts; j < (k+1)*z.Len/parts; j++ {
 			out[j] = own.weigh(z.Point(j), leave)
 		}

@@ -25,6 +25,9 @@ func (s *sampler) score() {
 	}
 	x := s.x.Slice(0, min(s.x.Len, most))
 	e := t.estimator(x.Len, false)
+	if s.halted() != nil {
+		return
+	}
 	value := e.distance(x, 0)
 	margin, note := s.margin(x)
 	if x.Len < s.x.Len {

@@ -21,10 +21,11 @@ const (
 	largestCorrelation = 0.25
 )
 
-// forecast fills in s.Forecast, and returns its figure if it has one. It uses no other finding.
+// forecast fills in s.Forecast, and returns its figure if it has one. It runs beside measure, so it
+// reads no other finding, and calls neither warn nor add.
 func (s *sampler) forecast() *result.Figure {
 	gibbs, _ := s.gibbs()
-	if s.x.Dim > 2 || s.Problem.Cost == nil || gibbs == nil {
+	if s.x.Dim > 2 || s.Problem.Cost == nil || gibbs == nil || s.halted() != nil {
 		return nil
 	}
 	f := &result.Forecast{Verdict: "out of range", W2: unknown, SD: unknown, Measured: unknown, Kick: unknown}

@@ -72,6 +72,7 @@ func shared[T any](t *target, key any, compute func() T) T {
 }
 
 // repeat returns the mean and the standard deviation of a measurement, which it makes on all cores.
+// Once the run is halted, they mean nothing.
 func (a *run) repeat(n int, measure func(k int) float64) (mean, sd float64) {
 	values := make([]float64, n)
 	a.cores.each(n, func(k int) {
