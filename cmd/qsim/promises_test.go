@@ -61,58 +61,57 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
-// signature shows a type without its parameters' names, which may change.
-func signature(e ast.Expr) string {
-	ast.Inspect(e, func(n ast.Node) bool {
-		if f, ok := n.(*ast.FuncType); ok {
-			for _, list := range []*ast.FieldList{f.Params, f.Results} {
-				if list != nil {
-					var plain []*ast.Field
-					for _, field := range list.List {
-						plain = append(plain, slices.Repeat([]*ast.Field{{Type: field.Type}}, max(1, len(field.Names)))...)
-					}
-					list.List = plain
-				}
-			}
-		}
-		return true
-	})
-	return types.ExprString(e)
-}
-
-// exported lists a file's promises. A struct may gain fields, so each is a line; an interface is one line.
-func exported(file *ast.File, add func(...any)) {
+// jsonFields lists the JSON name of each field in a file. apidiff checks the Go names, but ignores tags.
+func jsonFields(file *ast.File, add func(...any)) {
 	ast.FileExports(file)
 	ast.Inspect(file, func(n ast.Node) bool {
-		switch n := n.(type) {
-		case *ast.FuncDecl:
-			if n.Recv == nil {
-				add(n.Name, signature(n.Type))
-			} else if owner := signature(n.Recv.List[0].Type); token.IsExported(strings.TrimPrefix(owner, "*")) {
-				add(owner+"."+n.Name.Name, signature(n.Type))
-			}
-			return false
-		case *ast.ValueSpec:
-			add(n.Names, signature(n.Values[0]))
-		case *ast.TypeSpec:
-			s, ok := n.Type.(*ast.StructType)
-			if !ok {
-				add(n.Name, signature(n.Type))
-				return false
-			}
-			add(n.Name, "struct")
-			for _, field := range s.Fields.List {
-				for _, name := range append(field.Names, ast.NewIdent("(embedded)"))[:max(1, len(field.Names))] {
-					if field.Tag != nil {
-						add(n.Name.Name+"."+name.Name, signature(field.Type), field.Tag.Value)
-					} else {
-						add(n.Name.Name+"."+name.Name, signature(field.Type))
+		if spec, ok := n.(*ast.TypeSpec); ok {
+			if s, ok := spec.Type.(*ast.StructType); ok {
+				for _, field := range s.Fields.List {
+					if field.Tag != nil && strings.HasPrefix(field.Tag.Value, "`json:") {
+						add(spec.Name.Name+"."+field.Names[0].Name, types.ExprString(field.Type), field.Tag.Value)
 					}
 				}
 			}
 		}
 		return true
 	})
+}
+
+var (
+	pythonExports = regexp.MustCompile(`(?s)__all__ = \[(.*?)\]`)
+	pythonName    = regexp.MustCompile(`(?m)^class (\w+)(\(\w+\))?:|^(    )?def ([a-z]\w*)\(\s*((?s:.*?))\s*\) ->|^    ([a-z]\w*): [^\n,]*(?:, \w+\]+)?(?: = .*)?$`)
+)
+
+// pythonKitNames lists the kit's exports, with the methods and attributes of its classes.
+func pythonKitNames(add func(...any)) {
+	read := func(name string) string { return string(must(fs.ReadFile(python.Kit(), "qsim_plugin/"+name+".py"))) }
+	exports := regexp.MustCompile(`\w+`).FindAllString(pythonExports.FindStringSubmatch(read("__init__"))[1], -1)
+	for _, name := range exports {
+		add(name, "is exported")
+	}
+	exports = append(exports, "Plugin") // the base of the others
+	class := ""
+	for _, m := range pythonName.FindAllStringSubmatch(read("base")+read("options")+read("server"), -1) {
+		parameters := strings.Join(strings.Fields(m[5]), " ")
+		switch {
+		case m[1] != "":
+			class = m[1]
+			if slices.Contains(exports, class) {
+				add("class", class+m[2])
+			}
+		case m[4] != "" && m[3] == "":
+			class = ""
+			if slices.Contains(exports, m[4]) {
+				add(m[4] + "(" + parameters + ")")
+			}
+		case !slices.Contains(exports, class):
+		case m[4] != "":
+			add(class + "." + m[4] + "(" + parameters + ")")
+		default:
+			add(class + "." + m[6])
+		}
+	}
 }
 
 func promises() (lines []string) {
@@ -122,10 +121,11 @@ func promises() (lines []string) {
 	for dir, files := range sources() {
 		for _, file := range files {
 			if !strings.Contains(dir, "internal") && !strings.HasPrefix(dir, "cmd") {
-				exported(file, adder(dir))
+				jsonFields(file, adder(dir))
 			}
 		}
 	}
+	pythonKitNames(adder("python"))
 	protocol, add := &descriptorpb.FileDescriptorProto{}, adder("protocol")
 	proto.Unmarshal(must(fs.ReadFile(python.Kit(), "qsim_plugin/protocol.binpb")), protocol)
 	for _, m := range protocol.MessageType {
