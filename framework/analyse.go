@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/analysis"
+	"github.com/qsim-project/qsim/framework/internal/legacy"
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/result"
@@ -58,9 +59,10 @@ func (o Options) analyse(ctx context.Context, f store.Folder, m *origin) (*Outco
 			o.Notice(f.Path(in.Path) + " has changed since the run, so the scores may be wrong")
 		}
 	}
-	if _, err := schedule(s); err != nil {
+	if s, _, err = schedule(s); err != nil {
 		return nil, err
 	}
+	legacy.Complete(s, rec)
 	r := analysis.Summary(s, rec)
 	r.Version, r.Chosen = Version(), m.Chosen
 	for _, p := range m.Plugins {

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qsim-project/qsim/framework/internal/reference"
+	"github.com/qsim-project/qsim/framework/internal/legacy"
+	"github.com/qsim-project/qsim/framework/internal/study/langevin"
 	"github.com/qsim-project/qsim/framework/internal/theorem"
 	"github.com/qsim-project/qsim/framework/internal/wasserstein"
 	"github.com/qsim-project/qsim/framework/plugin"
@@ -57,7 +58,7 @@ func Eval(ctx context.Context, scenario string, at []float64, o Options) (j floa
 	return all[0], all[1:], err
 }
 
-// Bound evaluates Theorem 3.9 for a scenario and its first psgld sampler, without running it.
+// Bound evaluates Theorem 3.9 for a scenario and the first sampler that it is about, without running it.
 func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, error) {
 	s, src, err := o.open(ctx, scenario)
 	defer src.close()
@@ -66,27 +67,33 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 	} else if s.Problem.Cost == nil {
 		return nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, and the theorem needs it"))
 	}
-	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of either.
-	s.Samplers = slices.DeleteFunc(s.Samplers, func(r *scenarios.Role) bool { return r.Plugin.Name != "psgld" })
-	scheduled := s.Theorem.Schedule
-	s.Theorem.Schedule = false
-	if scheduled {
-		s.Samplers = nil
-	}
-	e, err := o.start(ctx, s, "")
+	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of the samplers'.
+	trial := *s
+	trial.Theorem.Schedule = false
+	trial.Samplers = slices.DeleteFunc(slices.Clone(s.Samplers), func(r *scenarios.Role) bool {
+		return s.Theorem.Schedule || r.Plugin.Dynamics != plugin.PassiveLangevin
+	})
+	e, err := o.start(ctx, &trial, "")
 	if err != nil {
 		return nil, err
 	}
-	s.Theorem.Schedule = scheduled
-	gibbs, err := reference.Gibbs(reference.TargetOf(s.Problem))
-	if err != nil {
-		return nil, s.Blame(nil, plugin.Invalid("problem.J", "%w", err))
+	settled := e.Settled()
+	var learner plugin.Traits
+	if settled.Learner != nil {
+		learner = *legacy.LearnerTraits(settled.Learner, e.Learner())
 	}
-	setting, err := theorem.New(s, gibbs, theorem.Stream{Seen: e.Pilot(), Restart: s.Problem.Restart})
+	given := langevin.Given(s, learner)
+	given.Restart = s.Problem.Restart
+	given.Theta, given.Grad = e.Pilot()
+	setting, err := theoremSetting(given)
 	if err != nil {
 		return nil, s.Blame(nil, err)
 	}
-	b, err := setting.Bound(cmp.Or(s.Samplers...))
+	var run *theorem.Run
+	if role := cmp.Or(settled.Samplers...); role != nil {
+		run = &theorem.Run{Key: role.Key(), Steps: role.Steps, StepSize: role.StepSize}
+	}
+	b, err := setting.Bound(run)
 	if err != nil {
 		o.Notice(fmt.Sprintf("the bound for the sampler's own settings is left out (%v)", err))
 		b, _ = setting.Bound(nil)

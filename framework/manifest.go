@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/legacy"
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/plugin"
@@ -121,7 +122,7 @@ func (m *origin) text(s scenarios.Scenario) string {
 func (m *origin) describe(role, name string) (plugin.Description, error) {
 	for _, p := range m.Plugins {
 		if p.Role() == role && p.Name == name {
-			return p.Description, nil
+			return legacy.Describe(p.Description, p.Builtin), nil
 		}
 	}
 	return plugin.Description{}, fmt.Errorf("the %s %s took no part in this run: %w", role, name, fs.ErrNotExist)

@@ -13,7 +13,6 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/engine"
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/store"
-	"github.com/qsim-project/qsim/framework/internal/theorem"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/scenarios"
@@ -76,24 +75,15 @@ func (o *Options) open(ctx context.Context, scenario string) (*scenarios.Scenari
 	return s, src, err
 }
 
-// schedule applies the theorem's schedule, if the scenario asks for it.
-func schedule(s *scenarios.Scenario) (refusal, err error) {
-	if !s.Theorem.Schedule {
-		return nil, nil
-	}
-	refusal, err = theorem.Schedule(s)
-	return refusal, s.Blame(nil, err)
-}
-
 // start starts a scenario's plugins. Without a folder, they can only choose their settings.
 func (o *Options) start(ctx context.Context, s *scenarios.Scenario, folder store.Folder) (*engine.Engine, error) {
-	refusal, err := schedule(s)
+	s, prescribed, err := schedule(s)
 	if err != nil {
 		return nil, err
 	}
 	e, err := engine.Start(ctx, s, engine.Config{
 		Host: o.host, Folder: folder, Jobs: o.Jobs, Interval: o.CheckpointEvery, Batch: o.BatchSteps, Messages: o.NoSharedMemory,
-		SaveStream: o.SaveStream, Unscheduled: refusal, Progress: o.Progress, Notice: o.Notice,
+		SaveStream: o.SaveStream, Prescribed: prescribed, Progress: o.Progress, Notice: o.Notice,
 	})
 	if err != nil || folder != "" {
 		return e, err

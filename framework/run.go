@@ -123,7 +123,7 @@ func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scena
 		e.Chosen[key] = analysis.Shown(value)
 	}
 	maps.Copy(e.Chosen, m.Chosen)
-	m.Before, m.Scenario, m.Chosen = m.Scenario, m.text(*s), e.Chosen
+	m.Before, m.Scenario, m.Chosen = m.Scenario, m.text(*e.Scenario), e.Chosen
 	os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
 	noted := sync.OnceValue(func() error {
 		err := m.identify(ctx, o.host)

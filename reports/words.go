@@ -33,13 +33,14 @@ var functions = template.FuncMap{
 	"firstLine": firstLine,
 	"problems":  problems,
 	"scored":    scored,
-	"section": func(all []result.Figure, sampler string, names ...string) []result.Figure {
-		return slices.DeleteFunc(slices.Clone(all), func(f result.Figure) bool {
-			return f.Sampler != sampler || names != nil && !slices.ContainsFunc(names, func(name string) bool {
-				return strings.HasPrefix(strings.TrimPrefix(f.Name, sampler+"-"), name)
-			})
-		})
-	},
+	"section":   section,
+}
+
+// section returns the figures of one section, which belongs to a sampler or, without one, to the whole run.
+func section(all []result.Figure, sampler, name string) []result.Figure {
+	return slices.DeleteFunc(slices.Clone(all), func(f result.Figure) bool {
+		return f.Sampler != sampler || cmp.Or(f.Section, "draws") != name
+	})
 }
 
 // oneLine drops what would break a line, or a document.
@@ -120,83 +121,6 @@ func settings(options map[string]any) string {
 		parts = append(parts, fmt.Sprintf("%s = %.120s", name, text))
 	}
 	return strings.Join(parts, ", ")
-}
-
-func scored(r *result.Result) bool {
-	return slices.ContainsFunc(r.Order, func(name string) bool { return r.Samplers[name].W2 != nil })
-}
-
-// verdict says in a few words how a sampler did. No sampler with a warning reads as clean.
-func verdict(r *result.Result, s *result.Sampler) string {
-	switch {
-	case s.Status != "ok":
-		return "failed"
-	case s.Diagnostics == nil:
-		return "sampled"
-	case slices.ContainsFunc(s.Warnings, func(w result.Warning) bool { return w.Code == "frozen" }):
-		return "frozen"
-	case len(s.Warnings) > 0 || s.Passive && len(r.Learner.Warnings) > 0:
-		return "see the warnings"
-	case s.W2 == nil:
-		return "no sign of trouble"
-	case s.W2.AtFloor:
-		return "as good as exact"
-	}
-	return "near the target"
-}
-
-func headline(r *result.Result) string {
-	var failed, doubtful, good []string
-	for _, name := range r.Order {
-		switch s := r.Samplers[name]; verdict(r, s) {
-		case "failed":
-			failed = append(failed, name)
-		case "frozen", "see the warnings":
-			doubtful = append(doubtful, name)
-		case "as good as exact", "near the target":
-			good = append(good, name)
-		}
-	}
-	learner, sentence := cmp.Or(r.Learner, &result.Learner{}), ""
-	if learner.Error != "" {
-		failed = append([]string{"the learner"}, failed...)
-	}
-	switch {
-	case failed != nil:
-		sentence = "The run failed in " + strings.Join(failed, ", ") + "."
-	case doubtful != nil:
-		sentence = "Read the warnings before you trust " + strings.Join(doubtful, ", ") + "."
-	case len(learner.Warnings) > 0:
-		sentence = "Read the warnings before you trust this run."
-	case good != nil:
-		return "It worked: the draws lie at or near the target, and nothing drew a warning."
-	case len(r.Order) > 0:
-		return "Nothing drew a warning. With no true law to score against, that is no proof."
-	default:
-		return "The run finished, and nothing drew a warning."
-	}
-	if good != nil {
-		sentence += " The draws of " + strings.Join(good, ", ") + " lie at or near the target."
-	}
-	return sentence
-}
-
-// A remark is a warning or a missed expectation, and whom it is about.
-type remark struct{ Who, Text string }
-
-func advice(r *result.Result) (all []remark) {
-	add := func(who string, warnings []result.Warning) {
-		for _, w := range warnings {
-			all = append(all, remark{who, w.Text})
-		}
-	}
-	if r.Learner != nil {
-		add("learner", r.Learner.Warnings)
-	}
-	for _, name := range r.Order {
-		add(name, r.Samplers[name].Warnings)
-	}
-	return all
 }
 
 // problems returns the first rows of a sweep that are not ok.

@@ -143,8 +143,8 @@ func (s section) expect(samplers []*Role) {
 			r.MaxW2 = new(get[float64](e, "max_w2"))
 		}
 		r.Verdict = get[string](e, "verdict")
-		if r.Verdict != "" && r.Plugin.Name != "psgld" {
-			e.failf("verdict", "the theorem is about psgld, not %s", r.Plugin.Name)
+		if r.Verdict != "" && r.Plugin.Dynamics != plugin.PassiveLangevin {
+			e.failf("verdict", "the theorem is about passive Langevin dynamics such as psgld, not %s", r.Plugin.Name)
 		}
 	}
 }

@@ -108,8 +108,10 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 			s.failf("plugin", "%s declares the option %s, which is qsim's own key; rename it", name, o.Name)
 		}
 	}
-	if key := s.firstOf("step_size", "run_length", "random_runs"); key != "" && name == "iid" {
-		s.failf(key, `is not an option of iid, the default learner; for gradient descent, add plugin = "sgd"`)
+	if key := s.firstOf("step_size", "run_length", "random_runs"); key != "" && role == "learner" && !s.has("plugin") && p.J != nil {
+		if !slices.ContainsFunc(d.Options, func(o plugin.Option) bool { return o.Name == key }) {
+			s.failf(key, `is not an option of %s, the default learner; for gradient descent, add plugin = "sgd"`, name)
+		}
 	}
 	s = s.with(slices.Concat(keys[role], d.Options)...)
 	switch {
@@ -158,7 +160,7 @@ func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
 		_, err := problem.PerCoordinate(r.StepSize, dim)
 		s.check("step_size", err)
 	}
-	if in.Theorem.Schedule && r.Plugin.Name == "psgld" && (r.Steps > 0 || r.StepSize != nil) {
+	if in.Theorem.Schedule && r.Plugin.Dynamics == plugin.PassiveLangevin && (r.Steps > 0 || r.StepSize != nil) {
 		s.failf(s.firstOf("steps", "step_size"), "is set by theorem.schedule; leave one of them out")
 	}
 	switch start := s.raw("start"); {

@@ -5,6 +5,7 @@ package scenarios
 import (
 	"embed"
 	"io/fs"
+	"strings"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -60,6 +61,14 @@ func (r *Role) Key() string {
 		return "learner"
 	}
 	return "sampler." + r.Name
+}
+
+// Qualify returns the dotted form of a key. One that names no table is the role's own.
+func (r *Role) Qualify(key string) string {
+	if key == "" || strings.Contains(key, ".") && !strings.HasPrefix(key, "start.") {
+		return key
+	}
+	return r.Key() + "." + key
 }
 
 // Theorem is the [theorem] table.

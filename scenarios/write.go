@@ -10,6 +10,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 )
 
@@ -136,7 +137,7 @@ func (w *writer) role(s *Scenario, r *Role) {
 		counted = "agents"
 	}
 	w.put(counted, r.Count)
-	scheduled := s.Theorem.Schedule && r.Plugin.Name == "psgld"
+	scheduled := s.Theorem.Schedule && r.Plugin.Dynamics == plugin.PassiveLangevin
 	if !scheduled {
 		w.putAuto("steps", r.Steps)
 	}

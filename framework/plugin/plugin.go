@@ -6,6 +6,7 @@
 //
 //   - [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler] give checkpoints;
 //   - Info() [Info] lets a learner tell the host about its stream;
+//   - Traits() [Traits] tells the host's studies how the plugin behaves;
 //   - [problem.Cost] lets a learner offer a cost of its own, for scoring;
 //   - Frozen() bool lets a sampler say that no chain can ever move again.
 package plugin
@@ -90,6 +91,8 @@ type Plan struct {
 	StepSize []float64    // one for each coordinate
 	Restart  *problem.Law // π, the law from which the learner restarts
 	Stride   int          // stream steps to one step of a passive sampler: 1 unless it changes this
+	// Bandwidth, if it is not 0, is the width to give a kernel whose own option leaves that open.
+	Bandwidth float64
 }
 
 // State is where a sampler's chains are.
@@ -100,7 +103,7 @@ type State struct {
 	Series map[string][]float64
 }
 
-// A Description tells the host what a plugin is. Set its last five fields as they apply.
+// A Description tells the host what a plugin is. Set the fields from Help on as they apply.
 type Description struct {
 	Name    string   `json:"name"`
 	Kind    string   `json:"kind"` // "learner", "passive" or "active"
@@ -108,9 +111,10 @@ type Description struct {
 
 	Help       string `json:"help"`
 	Version    string `json:"version"`
-	Needs      string `json:"needs"`      // what [problem] must hold: "", "cost", "mdp" or "diffusion"
-	Repeatable bool   `json:"repeatable"` // output depends on the seed alone, not on batch sizes or Env.Jobs
-	Unbiased   bool   `json:"unbiased"`   // the mean of a learner's g at θ is ∇J(θ)
+	Needs      string `json:"needs"`              // what [problem] must hold: "", "cost", "mdp" or "diffusion"
+	Repeatable bool   `json:"repeatable"`         // output depends on the seed alone, not on batch sizes or Env.Jobs
+	Unbiased   bool   `json:"unbiased"`           // the mean of a learner's g at θ is ∇J(θ)
+	Dynamics   string `json:"dynamics,omitempty"` // [PassiveLangevin], or ""
 }
 
 // A Plugin is a learner or a sampler that is ready to be served.

@@ -56,6 +56,13 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	if in.plan != nil {
 		started.Steps, started.StepSize, started.Stride = int64(in.plan.Steps), in.plan.StepSize, int64(in.plan.Stride)
 	}
+	if declarer, ok := instance.(interface{ Traits() Traits }); ok {
+		traits, err := json.Marshal(declarer.Traits())
+		if err != nil {
+			return nil, err
+		}
+		started.TraitsJson = string(traits)
+	}
 	started.OptionsJson, err = encodeOptions(options)
 	return started, err
 }
@@ -87,5 +94,5 @@ func decodePlan(p *wire.Plan) (*Plan, error) {
 		return nil, err
 	}
 	restart, err := p.Restart.Law(start.Dim)
-	return &Plan{Beta: p.Beta, Start: start, Steps: int(p.Steps), StepSize: p.StepSize, Restart: restart, Stride: 1}, err
+	return &Plan{Beta: p.Beta, Start: start, Steps: int(p.Steps), StepSize: p.StepSize, Restart: restart, Stride: 1, Bandwidth: p.Bandwidth}, err
 }

@@ -2,8 +2,11 @@ package result
 
 // A Figure is a plot's numbers and words.
 type Figure struct {
-	Name           string // of its files
-	Sampler        string // whose section it belongs in, if any
+	Name    string // of its files
+	Sampler string // whose section it belongs in, if any
+	// Section says where in that part of the report it stands: "summary", "draws", "killing",
+	// "forecast", "theorem" or "advantages". Without one, it stands with the draws.
+	Section        string
 	Title, Caption string
 	X, Y           Axis
 	Series         []Series

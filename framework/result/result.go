@@ -70,6 +70,7 @@ type Plugin struct {
 type Warning struct {
 	Code string `json:"code"`
 	Text string `json:"text"`
+	Key  string `json:"key,omitempty"` // the dotted key of that setting, if there is one
 }
 
 // Outcome is how a plugin's part went.

@@ -35,3 +35,9 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 		return nil
 	})
 }
+
+func (l *learner) Traits() plugin.Traits {
+	traits := l.oracle.Traits()
+	traits.Fresh = true
+	return traits
+}

@@ -97,6 +97,14 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	return s, err
 }
 
+func (s *sampler) Traits() plugin.Traits {
+	traits := plugin.Traits{Conditioned: s.QProcess}
+	if !s.Bridge {
+		traits.Advice = map[string]string{"lambda0": "Also turn bridge on."}
+	}
+	return traits
+}
+
 func (s *sampler) level() {
 	s.logW.Fill(-math.Log(float64(s.x.Len)))
 	s.w.Fill(1 / float64(s.x.Len))

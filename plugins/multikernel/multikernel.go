@@ -32,6 +32,7 @@ type sampler struct {
 	*chains.Chains
 	env      plugin.Env
 	plan     *plugin.Plan
+	kernel   chains.KernelOptions
 	smoother smoother
 	pool     plugin.Batch // fills up across calls
 	missed   []float64    // by block: steps with nothing in reach
@@ -48,12 +49,16 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 	choose(o, env, plan, kernel, pilot)
 	plan.Stride = o.Pool
 	s := &sampler{
-		Chains: chains.New(env, plan), env: env, plan: plan, smoother: smoother{kernel, o.Bandwidth, o.Fit == "linear"},
+		Chains: chains.New(env, plan), env: env, plan: plan, kernel: o.KernelOptions, smoother: smoother{kernel, o.Bandwidth, o.Fit == "linear"},
 		pool:   plugin.Batch{Steps: o.Pool, Agents: pilot.Agents, Dim: pilot.Dim, Data: make([]float64, 2*o.Pool*pilot.Agents*pilot.Dim)},
 		missed: make([]float64, (plan.Start.Len+vec.Width-1)/vec.Width),
 	}
 	s.Keep(s.pool.Data, s.missed)
 	return s, nil
+}
+
+func (s *sampler) Traits() plugin.Traits {
+	return plugin.Traits{Kernel: &s.kernel.Kernel, Bandwidth: s.kernel.Bandwidth}
 }
 
 func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {

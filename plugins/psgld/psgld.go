@@ -25,12 +25,14 @@ type options struct {
 func Plugin() plugin.Plugin {
 	p := plugin.NewPassive("psgld", newSampler)
 	p.Help = "Passive SGLD: one observation a step, weighted by a kernel and by the restart density."
+	p.Dynamics = plugin.PassiveLangevin
 	return p
 }
 
 type sampler struct {
 	*chains.Chains
 	plan      *plugin.Plan
+	formula   problem.Formula // of the kernel
 	kernel    *problem.Kernel
 	delta     []float64
 	logFactor float64 // ln(β/2) − Σ ln Δ
@@ -44,10 +46,14 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 		return nil, plugin.Invalid("restart.sd", "psgld needs a restart law with a density, so no sd may be 0; multikernel needs none")
 	}
 	blocks := (plan.Start.Len + vec.Width - 1) / vec.Width
-	s := &sampler{Chains: chains.New(env, plan), plan: plan, sign: 1, looked: make([]float64, blocks), missed: make([]float64, blocks)}
+	s := &sampler{Chains: chains.New(env, plan), plan: plan, formula: o.Kernel, sign: 1, looked: make([]float64, blocks), missed: make([]float64, blocks)}
 	s.Keep(s.looked, s.missed)
 	if o.AsPrinted {
 		s.sign = -1
+		env.Warn("as-printed", "With the paper's sign of ∇π, the chains aim at exp(−βJ)/π⁴ and not at the Gibbs law. Remove as_printed.")
+	}
+	if o.Bandwidth == nil && plan.Bandwidth > 0 {
+		o.Bandwidth = []float64{plan.Bandwidth}
 	}
 	var err error
 	if s.kernel, err = o.Compile(pilot.Dim); err != nil {
@@ -61,6 +67,16 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 		s.logFactor -= math.Log(d)
 	}
 	return s, nil
+}
+
+func (s *sampler) Traits() plugin.Traits {
+	const even = "Or use multikernel, which moves at one speed everywhere."
+	advice := map[string]string{
+		"frozen":          even,
+		"barely-moved":    even,
+		"occupation-bias": "Use multikernel, which needs no density of the learner's points.",
+	}
+	return plugin.Traits{OneAgent: true, Kernel: &s.formula, Bandwidth: s.delta, Advice: advice}
 }
 
 func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) error {

@@ -92,3 +92,12 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 		return nil
 	})
 }
+
+func (l *learner) Traits() plugin.Traits {
+	traits := plugin.Traits{WhiteNoise: true, StepSize: l.StepSize, RunLength: l.RunLength}
+	if l.Observe == "paths" {
+		traits.WhiteNoise = false
+		traits.Caveat = "θ was estimated from action counts, which adds a bias that the standard errors leave out."
+	}
+	return traits
+}

@@ -26,7 +26,7 @@ func (l *log) check(env plugin.Env) {
 		}
 		l.checkJumps(env)
 	}
-	l.checkStarts(env)
+	l.narrow = l.checkStarts(env)
 }
 
 // each visits places that have at least the given number of rows after them, evenly through the
@@ -163,10 +163,10 @@ func (l *log) checkJumps(env plugin.Env) {
 }
 
 // checkStarts warns when the runs all follow one path, and so say nothing about the rest of space.
-func (l *log) checkStarts(env plugin.Env) {
+func (l *log) checkStarts(env plugin.Env) (narrow bool) {
 	if len(l.runs) < 10 {
 		env.Warn("narrow-log", "The log has only %d run(s), so it shows the cost along few paths. Log many runs from scattered starts.", len(l.runs))
-		return
+		return true
 	}
 	starts := make([]float64, len(l.runs))
 	for i, column := range l.theta {
@@ -179,7 +179,8 @@ func (l *log) checkStarts(env plugin.Env) {
 				"All runs start at nearly the same %s, so the log shows the cost along one path. Log runs from scattered starts.",
 				l.names[i],
 			)
-			return
+			return true
 		}
 	}
+	return false
 }

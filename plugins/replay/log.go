@@ -20,6 +20,7 @@ type log struct {
 	momentum    float64
 	late        int // 1 if a logged gradient belongs to the row before its own
 	runs        []run
+	narrow      bool   // the runs follow few paths
 	unusedRate  string // a column that says that the learning rate was not the declared one
 }
 

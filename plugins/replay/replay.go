@@ -74,6 +74,10 @@ func (l *learner) Info() plugin.Info {
 	return info
 }
 
+func (l *learner) Traits() plugin.Traits {
+	return plugin.Traits{StepSize: l.log.fixedRate, Narrow: l.log.narrow}
+}
+
 // locate returns the run that agent j plays at a step of the stream, and the place in it.
 func (l *learner) locate(j, step int) (run, int) {
 	a := &l.agents[j]

@@ -52,3 +52,9 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 		return nil
 	})
 }
+
+func (l *learner) Traits() plugin.Traits {
+	traits := l.oracle.Traits()
+	traits.StepSize, traits.RunLength = l.agents.StepSize, l.agents.RunLength
+	return traits
+}

@@ -7,27 +7,26 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/recovery"
 	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/result"
 )
 
 // recover solves for an MDP's cost. The true cost only scores the answer afterwards.
-func (a *run) recover(r *result.Result) error {
-	truth := a.Problem.Spec.MDP
-	if truth == nil || a.record.Learner.InSums == 0 || a.record.Learner.Error != "" {
+func recoverMDP(a *study.Shared, r *result.Result) error {
+	truth := a.Scenario.Problem.Spec.MDP
+	if truth == nil || a.Record.Learner.InSums == 0 || a.Record.Learner.Error != "" {
 		return nil
 	}
-	sums, shape, err := a.folder.ReadArray(record.Equations, 2)
+	sums, shape, err := a.Folder.ReadArray(record.Equations, 2)
 	if err != nil {
 		return err
 	} else if dim := truth.Dim(); shape[0] != (dim+2)*(dim+3)/2 {
-		return store.Refuse("%s does not belong to this MDP", a.folder.Path(record.Equations))
+		return store.Refuse("%s does not belong to this MDP", a.Folder.Path(record.Equations))
 	}
 	m := (&recovery.Equations{Sums: sums, Clusters: shape[1]}).Solve(&truth.Dynamics)
 	recovery.Score(m, truth)
-	m.Observations, r.MDP = a.record.Learner.InSums, m
-	if a.Learner.Options["observe"] == "paths" {
-		m.Note = "θ was estimated from action counts, which adds a bias that the standard errors leave out."
-	}
+	m.Observations, r.MDP = a.Record.Learner.InSums, m
+	m.Note = a.Learner.Caveat
 	if shape[1] < 20 {
 		text := fmt.Sprintf("The standard errors of C(s,a) rest on only %d clusters of agents. Raise learner.agents.", shape[1])
 		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "few-agents", Text: text})
@@ -39,6 +38,7 @@ func (a *run) recover(r *result.Result) error {
 func advantages(m *result.MDP) result.Figure {
 	f := result.Figure{
 		Name:    "advantages",
+		Section: "advantages",
 		Title:   "The recovered cost C(s,a)",
 		Y:       result.Axis{Label: "advantage"},
 		Caption: "Advantages under the uniform policy, with 95% intervals.",

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/study"
+	"github.com/qsim-project/qsim/framework/internal/study/killing"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/scenarios"
@@ -34,7 +36,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 		one := &result.Sampler{Outcome: outcome(role, part.Part), Passive: role.Plugin.Kind == "passive", Mean: part.Mean, SD: part.SD}
 		one.Options["chains"], one.Options["step_size"] = role.Count, Shown(role.StepSize)
 		if role.Plugin.Needs == "diffusion" && part.Error == "" {
-			(&sampler{Sampler: one, role: role, part: part}).estimateKilling()
+			one.Killing = killing.Estimate(&study.Input{Role: role, Part: part})
 		}
 		r.Samplers[role.Name], r.Order = one, append(r.Order, role.Name)
 	}

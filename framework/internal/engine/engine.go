@@ -32,10 +32,16 @@ type Config struct {
 	Batch      int           // steps to a call; 0 adapts it
 	Messages   bool          // do without shared memory
 	SaveStream bool
-	// Unless psgld freezes, it fails with this error.
-	Unscheduled error
-	Progress    func(part string, done, total int)
-	Notice      func(text string)
+	Prescribed map[string]Prescription // by sampler
+	Progress   func(part string, done, total int)
+	Notice     func(text string)
+}
+
+// A Prescription is what the theorem's schedule asks of a sampler, beyond its steps and step size.
+type Prescription struct {
+	Bandwidth float64
+	// UnlessFrozen, if set, is the sampler's failure should its chains still move at the end.
+	UnlessFrozen error
 }
 
 // An Engine is a run whose plugins have started. Starting fills the scenario's automatic settings.

@@ -64,7 +64,7 @@ func (s *sampler) start() (err error) {
 	if (passive || role.From == "observations") && e.stream.Done {
 		return errNoStream
 	}
-	plan := &plugin.Plan{Beta: p.Spec.Beta, Steps: role.Steps, Restart: p.Restart}
+	plan := &plugin.Plan{Beta: p.Spec.Beta, Steps: role.Steps, Restart: p.Restart, Bandwidth: e.Prescribed[role.Name].Bandwidth}
 	if role.Count*e.Record.Dim > 1<<26 {
 		return plugin.Invalid("chains", "of %d coordinates pass the limit on a run's memory", e.Record.Dim)
 	}
@@ -197,8 +197,8 @@ func (s *sampler) mark() error {
 	if step < s.role.Steps {
 		return nil
 	}
-	if s.engine.Unscheduled != nil && s.role.Plugin.Name == "psgld" && s.FrozenAt == 0 {
-		return s.engine.Unscheduled
+	if refusal := s.engine.Prescribed[s.role.Name].UnlessFrozen; refusal != nil && s.FrozenAt == 0 {
+		return refusal
 	}
 	s.write(x, kept)
 	s.stop(nil)

@@ -110,12 +110,18 @@ func (e *Engine) Warnings() (all []result.Warning) {
 
 // Pilot returns the stream's beginning. If there is a folder, call it before Run and Close,
 // since the pilot then lies in shared memory.
-func (e *Engine) Pilot() (seen record.Seen) {
-	if e.stream != nil {
-		seen.Theta, seen.Grad = e.stream.pilot.Pooled()
+func (e *Engine) Pilot() (theta, grad vec.Block) {
+	if e.stream == nil {
+		return theta, grad
 	}
-	return seen
+	return e.stream.pilot.Pooled()
 }
+
+// Learner returns how the learner has fared so far.
+func (e *Engine) Learner() record.Part { return e.stream.Part }
+
+// Settled returns the scenario with the settings that have been chosen.
+func (e *Engine) Settled() *scenarios.Scenario { return e.Scenario }
 
 func (e *Engine) setup(role *scenarios.Role) host.Setup {
 	setup := host.Setup{Options: role.Options, Seed: vec.Seed(e.Scenario.Seed).For(role.Key()), Jobs: e.Jobs}
@@ -134,7 +140,10 @@ func (e *Engine) choose(key string, value any) {
 // adopt takes in what a plugin said as it started.
 func (e *Engine) adopt(role *scenarios.Role, part *record.Part, p *host.Process, started *wire.Started) error {
 	for _, w := range started.Warnings {
-		part.Warnings = append(part.Warnings, result.Warning{Code: w.Code, Text: w.Text})
+		part.Warnings = append(part.Warnings, result.Warning{Code: w.Code, Text: w.Text, Key: role.Qualify(w.Key)})
+	}
+	if err := json.Unmarshal([]byte(cmp.Or(started.TraitsJson, "null")), &part.Traits); err != nil {
+		return p.Faultf("returned traits that qsim cannot read: %v", err)
 	}
 	if !started.Checkpoints {
 		e.mu.Lock()

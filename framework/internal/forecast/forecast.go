@@ -11,7 +11,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/reference"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -26,8 +25,8 @@ type Run struct {
 	Delta, Eps []float64
 	Noise      []float64 // the mean square of each coordinate of g − ∇J
 	Start      []vec.Row // even quantiles of each coordinate
-	// Seen stands for the learner's occupation law. If it is empty, θ follows π.
-	Seen record.Seen
+	// Theta and Grad are a sample of the stream. If it is empty, θ follows π.
+	Theta, Grad vec.Block
 }
 
 // A Model is the equation on a grid with closed ends.

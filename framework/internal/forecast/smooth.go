@@ -18,15 +18,15 @@ func (m *Model) spread(axis int, v float64, add func(place int, share float64)) 
 func (m *Model) moments(r Run, j int, exact vec.Row) (first, second, signal vec.Row) {
 	first, second, signal = make(vec.Row, len(exact)), make(vec.Row, len(exact)), make(vec.Row, len(exact))
 	density := m.pi
-	if n := r.Seen.Theta.Len; n > 0 {
+	if n := r.Theta.Len; n > 0 {
 		density = make(vec.Row, len(exact))
 		var deposit func(o, axis, cell int, weight float64)
 		deposit = func(o, axis, cell int, weight float64) {
 			if axis == len(m.Cell) {
-				density[cell], second[cell] = density[cell]+weight, second[cell]+weight*r.Seen.Grad.Row(j)[o]*r.Seen.Grad.Row(j)[o]
+				density[cell], second[cell] = density[cell]+weight, second[cell]+weight*r.Grad.Row(j)[o]*r.Grad.Row(j)[o]
 				return
 			}
-			m.spread(axis, r.Seen.Theta.Row(axis)[o], func(place int, share float64) {
+			m.spread(axis, r.Theta.Row(axis)[o], func(place int, share float64) {
 				deposit(o, axis+1, cell+place*m.grid.Stride(axis), weight*share/m.Cell[axis])
 			})
 		}
@@ -37,7 +37,7 @@ func (m *Model) moments(r Run, j int, exact vec.Row) (first, second, signal vec.
 	for c, slope := range exact {
 		if density[c] > 0 && slope-slope == 0 {
 			first[c], signal[c] = density[c]*slope, density[c]*slope*slope
-			if r.Seen.Theta.Len == 0 {
+			if r.Theta.Len == 0 {
 				second[c] = signal[c] + density[c]*r.Noise[j]
 			}
 		}

@@ -82,11 +82,12 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 	request := &wire.Request{Body: &wire.Request_StartLearner{StartLearner: &wire.StartLearner{Setup: setup, Problem: told}}}
 	if p.Kind != "learner" {
 		asked := &wire.Plan{
-			Beta:     plan.Beta,
-			Start:    wire.NewPoints(plan.Start),
-			Steps:    int64(plan.Steps),
-			StepSize: plan.StepSize,
-			Restart:  wire.NewLaw(plan.Restart),
+			Beta:      plan.Beta,
+			Start:     wire.NewPoints(plan.Start),
+			Steps:     int64(plan.Steps),
+			StepSize:  plan.StepSize,
+			Restart:   wire.NewLaw(plan.Restart),
+			Bandwidth: plan.Bandwidth,
 		}
 		request.Body = &wire.Request_StartActive{StartActive: &wire.StartActive{Setup: setup, Plan: asked, Problem: told}}
 		if p.Kind == "passive" {

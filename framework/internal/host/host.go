@@ -195,6 +195,7 @@ func (p *Plugin) decode(d *wire.Description) error {
 		Needs:      d.Needs,
 		Repeatable: d.Repeatable,
 		Unbiased:   d.Unbiased,
+		Dynamics:   d.Dynamics,
 	}
 	if !slices.Contains([]string{"learner", "passive", "active"}, d.Kind) {
 		return errors.New(`the kind must be "learner", "passive" or "active"`)

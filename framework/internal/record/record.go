@@ -2,9 +2,11 @@
 package record
 
 import (
+	"cmp"
 	"io/fs"
 
 	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -45,6 +47,7 @@ type Part struct {
 	Error    string           `json:"error,omitempty"`
 	BadInput bool             `json:"bad_input,omitempty"`
 	Warnings []result.Warning `json:"warnings,omitempty"`
+	Traits   *plugin.Traits   `json:"traits,omitempty"` // nil if the plugin declared none
 }
 
 // A Stream is the learner's part.
@@ -130,3 +133,6 @@ func ReadSeen(f store.Folder, dim int) (Seen, error) {
 	}
 	return seen, nil
 }
+
+// Declared returns the plugin's traits, which are all zero if it declared none.
+func (p Part) Declared() plugin.Traits { return *cmp.Or(p.Traits, &plugin.Traits{}) }

@@ -6,10 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
 var waivers = []string{
@@ -17,7 +15,7 @@ var waivers = []string{
 	"No J on all of space meets both A3.1 and A3.2, so their constants are taken on the box.",
 }
 
-// A Bound is the theorem for one run of psgld, or for none.
+// A Bound is the theorem for one sampler's run, or for none.
 type Bound struct {
 	*result.Bound
 	*constants
@@ -25,10 +23,10 @@ type Bound struct {
 }
 
 // Bound evaluates the theorem. The run may be nil.
-func (s Setting) Bound(run *scenarios.Role) (*Bound, error) {
+func (s Setting) Bound(run *Run) (*Bound, error) {
 	s.inputs, s.listed = maps.Clone(s.inputs), slices.Clone(s.listed)
 	b := &Bound{constants: evaluate(s.inputs), lnK: math.NaN()}
-	declared := s.scenario.Theorem.Inputs
+	declared := s.given.Declared
 	if run != nil || declared["run_k"]*declared["run_eps"]*declared["run_gamma"] > 0 {
 		if err := s.takeRun(run, b); err != nil {
 			return nil, err
@@ -53,18 +51,18 @@ func (s Setting) Bound(run *scenarios.Role) (*Bound, error) {
 
 func log10(ln float64) result.Number { return result.Number(ln / math.Ln10) }
 
-func (s *Setting) takeRun(run *scenarios.Role, b *Bound) error {
+func (s *Setting) takeRun(run *Run, b *Bound) error {
 	steps, eps, gamma := 0.0, 0.0, 0.0
 	if run != nil {
-		pi := s.stream.Restart
+		pi := s.given.Restart
 		if !pi.Gaussian() || slices.Min(pi.SD) != slices.Max(pi.SD) || vec.Row(pi.Mean).Dot(pi.Mean) != 0 {
-			return plugin.Invalid("restart", "the constants are known only for a restart law that is Gaussian, with mean 0 and one sd")
+			return invalid("restart", "the constants are known only for a restart law that is Gaussian, with mean 0 and one sd")
 		} else if slices.Min(run.StepSize) != slices.Max(run.StepSize) {
-			return plugin.Invalid(run.Key()+".step_size", "the theorem has one step size for all coordinates")
+			return invalid(run.Key+".step_size", "the theorem has one step size for all coordinates")
 		}
 		steps, eps, gamma = float64(run.Steps), run.StepSize[0], pi.SD[0]*math.Sqrt(2*math.Pi)
 	}
-	scheduled := run != nil && s.scenario.Theorem.Schedule && s.scenario.Theorem.Inputs["run_k"] == 0
+	scheduled := run != nil && s.given.Schedule && s.given.Declared["run_k"] == 0
 	if scheduled { // frozen chains stay as they are to the schedule's end
 		steps = math.Ceil(math.Exp(b.ln["k"]))
 	}
@@ -126,8 +124,8 @@ func (s *Setting) checks(b *Bound) (all []result.Check) {
 		test("(3.6)", b.smallEnough(), "ln(1/δ) = %.4g must be at least %s.", -math.Log(in["delta"]), Power(b.ln["neg_log_delta_max"]))
 	}
 	outside, held := s.gibbs.Outside(s.box), true
-	for i, low := range s.stream.Low {
-		held = held && low >= s.box[i][0] && s.stream.High[i] <= s.box[i][1]
+	for i, low := range s.given.Low {
+		held = held && low >= s.box[i][0] && s.given.High[i] <= s.box[i][1]
 	}
 	stray := ""
 	if !held {

@@ -17,19 +17,19 @@ const spill = 1e-6
 // chooseBox returns the declared box, or else the least one of round numbers that holds the origin,
 // the Gibbs law, six standard deviations of π and every observed θ.
 func (s *Setting) chooseBox() [][2]float64 {
-	dim := s.scenario.Problem.Spec.Dim
-	if declared := s.scenario.Theorem.Box; declared != nil {
+	dim := s.given.Problem.Spec.Dim
+	if declared := s.given.Box; declared != nil {
 		return slices.Repeat(declared, dim)[:dim]
 	}
 	box := make([][2]float64, dim)
 	for reach := 5.0; reach == 5 || s.gibbs.Outside(box) > spill; reach *= 1.2 {
 		for i := range box {
 			held := []float64{0, s.gibbs.Mean[i] - reach*s.gibbs.SD[i], s.gibbs.Mean[i] + reach*s.gibbs.SD[i]}
-			if pi := s.stream.Restart; pi != nil && !s.scenario.Theorem.Schedule {
+			if pi := s.given.Restart; pi != nil && !s.given.Schedule {
 				held = append(held, pi.Mean[i]-6*pi.SD[i], pi.Mean[i]+6*pi.SD[i])
 			}
-			if s.stream.Low != nil && !s.scenario.Theorem.Schedule {
-				held = append(held, s.stream.Low[i], s.stream.High[i])
+			if s.given.Low != nil && !s.given.Schedule {
+				held = append(held, s.given.Low[i], s.given.High[i])
 			}
 			unit := math.Pow(10, math.Floor(math.Log10(max(1e-300, slices.Max(held)-slices.Min(held))))-1)
 			box[i] = [2]float64{tidy(unit * math.Floor(slices.Min(held)/unit)), tidy(unit * math.Ceil(slices.Max(held)/unit))}

@@ -2,50 +2,61 @@ package theorem
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 
-	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/reference"
-	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
 type inputs map[string]float64
 
+// Given is what a scenario and its learner tell the theorem. Only Problem is required.
+type Given struct {
+	Problem  *problem.Problem
+	Declared map[string]float64 // inputs that are not to be estimated
+	Box      [][2]float64       // one interval, one for each coordinate, or none
+	Schedule bool               // the run follows the theorem's own schedule
+
+	Restart     *problem.Law
+	Theta, Grad vec.Block // a sample of the stream
+	Low, High   []float64 // the range of all θ
+	NoiseSD     *float64  // of each coordinate of g, if it is known exactly
+	StepSize    float64   // the learner's, if it has one
+}
+
+// A Run is the settings of one sampler.
+type Run struct {
+	Key      string // of its table in the scenario
+	Steps    int
+	StepSize []float64
+}
+
 // A Setting is what the theorem needs to know of a problem.
 type Setting struct {
-	scenario *scenarios.Scenario
-	gibbs    *reference.Law
-	stream   Stream
-	box      [][2]float64
-	inputs   inputs
-	listed   []result.Input
+	given  Given
+	gibbs  *reference.Law
+	box    [][2]float64
+	inputs inputs
+	listed []result.Input
 }
 
-// A Stream is what was seen of the learner. Any part may be missing.
-type Stream struct {
-	record.Seen
-	Restart   *problem.Law
-	Low, High []float64 // of all θ
-}
-
-// New gathers the inputs: from [theorem] where it declares them, and otherwise from the problem.
+// New gathers the inputs: those that are declared, and the rest from the problem.
 // Its errors, and Bound's, are [*problem.KeyError]s.
-func New(sc *scenarios.Scenario, gibbs *reference.Law, stream Stream) (*Setting, error) {
-	p := sc.Problem
+func New(given Given, gibbs *reference.Law) (*Setting, error) {
+	p := given.Problem
 	if p.Cost == nil || gibbs == nil {
-		return nil, plugin.Invalid("problem.J", "the theorem needs a cost that has a Gibbs law")
+		return nil, invalid("problem.J", "the theorem needs a cost that has a Gibbs law")
 	}
-	s := &Setting{scenario: sc, gibbs: gibbs, stream: stream, inputs: inputs{}}
+	s := &Setting{given: given, gibbs: gibbs, inputs: inputs{}}
 	s.box = s.chooseBox()
-	for _, name := range slices.Sorted(maps.Keys(sc.Theorem.Inputs)) {
-		if err := checkRange(name, sc.Theorem.Inputs[name]); err != nil {
-			return nil, plugin.Invalid("theorem."+name, "%w", err)
+	for _, name := range slices.Sorted(maps.Keys(given.Declared)) {
+		if err := checkRange(name, given.Declared[name]); err != nil {
+			return nil, invalid("theorem."+name, "%w", err)
 		}
 	}
 	in, box := s.inputs, newSurvey(p, s.box)
@@ -71,7 +82,7 @@ func New(sc *scenarios.Scenario, gibbs *reference.Law, stream Stream) (*Setting,
 	s.take("M", "exact", radius)
 	for _, one := range s.listed {
 		if err := checkRange(one.Name, in[one.Name]); err != nil {
-			return nil, plugin.Invalid(
+			return nil, invalid(
 				"theorem."+one.Name,
 				"its estimate on the box is %v, but it %w; declare it, or a smaller box",
 				in[one.Name],
@@ -80,13 +91,13 @@ func New(sc *scenarios.Scenario, gibbs *reference.Law, stream Stream) (*Setting,
 		}
 	}
 	if in["L_grad"] < in["m"] {
-		return nil, plugin.Invalid("theorem.m", "must be at most L_grad, which is %.4g", in["L_grad"])
+		return nil, invalid("theorem.m", "must be at most L_grad, which is %.4g", in["L_grad"])
 	}
 	return s, nil
 }
 
 func (s *Setting) take(name, source string, value float64) {
-	if declared, ok := s.scenario.Theorem.Inputs[name]; ok {
+	if declared, ok := s.given.Declared[name]; ok {
 		source, value = "declared", declared
 	}
 	s.inputs[name], s.listed = value, append(s.listed, result.Input{Name: name, Value: result.Number(value), Source: source})
@@ -106,32 +117,33 @@ func checkRange(name string, v float64) error {
 
 // takeNoise finds ζ and η from the learner.
 func (s *Setting) takeNoise() {
-	var options map[string]any
-	if learner := s.scenario.Learner; learner != nil {
-		options = learner.Options
-	}
-	switch noise, _ := options["noise"].(float64); {
-	case options["minibatch"] == 0:
-		s.take("zeta", "exact", s.inputs["N"]*noise*noise)
-	case s.stream.Theta.Len > 0:
-		s.take("zeta", "estimated", vec.Row(Noise(s.scenario.Problem, s.stream.Seen)).Sum())
+	switch given := s.given; {
+	case given.NoiseSD != nil:
+		sd := *given.NoiseSD
+		s.take("zeta", "exact", s.inputs["N"]*sd*sd)
+	case given.Theta.Len > 0:
+		s.take("zeta", "estimated", vec.Row(Noise(given.Problem, given.Theta, given.Grad)).Sum())
 	default:
 		s.take("zeta", "default", 0)
 	}
-	if eta, ok := options["step_size"].(float64); ok || s.scenario.Theorem.Inputs["eta"] > 0 {
-		s.take("eta", "exact", eta)
+	if s.given.StepSize > 0 || s.given.Declared["eta"] > 0 {
+		s.take("eta", "exact", s.given.StepSize)
 	}
 }
 
 // Noise returns the mean square of each coordinate of g − ∇J.
-func Noise(p *problem.Problem, seen record.Seen) (squares []float64) {
-	n := min(seen.Theta.Len, max(vec.Width, 1<<27/reference.Work(p)))
-	exact := vec.NewBlock(seen.Theta.Dim, n)
-	p.Cost.Gradient(exact, seen.Theta.Slice(0, n))
+func Noise(p *problem.Problem, theta, g vec.Block) (squares []float64) {
+	n := min(theta.Len, max(vec.Width, 1<<27/reference.Work(p)))
+	exact := vec.NewBlock(theta.Dim, n)
+	p.Cost.Gradient(exact, theta.Slice(0, n))
 	for i := range exact.Dim {
 		miss := exact.Row(i)
-		miss.Sub(miss, seen.Grad.Row(i))
+		miss.Sub(miss, g.Row(i))
 		squares = append(squares, miss.Dot(miss)/float64(n))
 	}
 	return squares
+}
+
+func invalid(key, format string, args ...any) error {
+	return &problem.KeyError{Key: key, Err: fmt.Errorf(format, args...)}
 }

@@ -3,53 +3,27 @@ package theorem
 import (
 	"math"
 
-	"github.com/qsim-project/qsim/framework/internal/reference"
-	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
-// A schedule runs in full if it takes at most this many chain-steps. A longer one gets a trial, and
-// is refused unless every chain freezes in it, after which further steps change nothing.
-const (
-	budget = 1e10
-	trial  = 1000
-)
+// A Schedule is the settings that (3.2) to (3.5) prescribe.
+type Schedule struct {
+	Restart  problem.LawSpec
+	StepSize float64 // and the bandwidth, by default
+	Steps    float64 // perhaps far more than can be run
+	LnSteps  float64
+	// Representable says that the restart law's peak and slope fit in a float64.
+	Representable bool
+}
 
-// Schedule sets the restart law, and psgld's steps, step size and bandwidth, by (3.2) to (3.5).
-// If the schedule is past the budget, it returns the refusal for a run that does not freeze.
-func Schedule(sc *scenarios.Scenario) (refusal, err error) {
-	var gibbs *reference.Law
-	if sc.Problem.Cost != nil {
-		if gibbs, err = reference.Gibbs(reference.TargetOf(sc.Problem)); err != nil {
-			return nil, plugin.Invalid("problem.J", "%w", err)
-		}
+// Schedule returns the theorem's own settings for the problem.
+func (s *Setting) Schedule() Schedule {
+	ln := evaluate(s.inputs).ln
+	return Schedule{
+		Restart:       problem.LawSpec{SD: []float64{1 / math.Sqrt(2*math.Pi)}, Scale: math.Exp(ln["gamma_hi"])},
+		StepSize:      math.Exp(ln["eps"]),
+		Steps:         math.Ceil(math.Exp(ln["k"])),
+		LnSteps:       ln["k"],
+		Representable: ln["gamma_hi"]*float64(s.given.Problem.Spec.Dim+1) >= -300,
 	}
-	s, err := New(sc, gibbs, Stream{})
-	if err != nil {
-		return nil, err
-	}
-	ln, spec := evaluate(s.inputs).ln, sc.Problem.Spec
-	eps, steps := math.Exp(ln["eps"]), math.Ceil(math.Exp(ln["k"]))
-	tooLong := plugin.Invalid("theorem.schedule", "would take %s steps, past the budget of %g chain-steps", Power(ln["k"]), budget)
-	if ln["gamma_hi"]*float64(spec.Dim+1) < -300 { // π's peak and slope would overflow
-		return nil, tooLong
-	}
-	spec.Restart = problem.LawSpec{SD: []float64{1 / math.Sqrt(2*math.Pi)}, Scale: math.Exp(ln["gamma_hi"])}
-	if sc.Problem, err = problem.New(spec); err != nil {
-		return nil, err
-	}
-	for _, r := range sc.Samplers {
-		if r.Plugin.Name != "psgld" {
-			continue
-		}
-		r.Steps, r.StepSize = int(min(steps, budget)), []float64{eps}
-		if steps*float64(r.Count) > budget {
-			r.Steps, refusal = trial, tooLong
-		}
-		if r.Options["bandwidth"] == nil {
-			r.Options["bandwidth"] = []float64{eps}
-		}
-	}
-	return refusal, nil
 }

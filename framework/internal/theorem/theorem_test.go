@@ -10,10 +10,9 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/wasserstein"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
-func scenario(t *testing.T, j string, beta float64, declared map[string]float64, box ...[2]float64) (*scenarios.Scenario, *reference.Law) {
+func scenario(t *testing.T, j string, beta float64, declared map[string]float64, box ...[2]float64) (Given, *reference.Law) {
 	t.Helper()
 	p, err := problem.New(problem.Spec{Dim: 1, Beta: beta, J: j})
 	if err != nil {
@@ -23,9 +22,7 @@ func scenario(t *testing.T, j string, beta float64, declared map[string]float64,
 	if err != nil {
 		t.Fatal(err)
 	}
-	run := &scenarios.Role{Name: "psgld", Count: 2048, Steps: 16000, StepSize: []float64{0.05}, Options: map[string]any{}}
-	run.Plugin.Name = "psgld"
-	return &scenarios.Scenario{Problem: p, Samplers: []*scenarios.Role{run}, Theorem: scenarios.Theorem{Inputs: declared, Box: box}}, gibbs
+	return Given{Problem: p, Declared: declared, Box: box}, gibbs
 }
 
 // The expected values were worked out in 50-digit arithmetic, without logarithms.
@@ -40,7 +37,7 @@ func TestConstants(t *testing.T) {
 	}
 	for _, c := range cases {
 		sc, gibbs := scenario(t, "x^2", 1, c.Inputs)
-		s, err := New(sc, gibbs, Stream{})
+		s, err := New(sc, gibbs)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -59,7 +56,7 @@ func TestConstants(t *testing.T) {
 
 func TestEstimatesOnABox(t *testing.T) {
 	sc, gibbs := scenario(t, "(x^2 - 1)^2 + 0.3 * x", 2, nil, [2]float64{-2, 2})
-	s, err := New(sc, gibbs, Stream{})
+	s, err := New(sc, gibbs)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +66,7 @@ func TestEstimatesOnABox(t *testing.T) {
 		}
 	}
 	sc, gibbs = scenario(t, "x^2 / 2", 4, nil, [2]float64{-3, 3})
-	s, _ = New(sc, gibbs, Stream{})
+	s, _ = New(sc, gibbs)
 	b, _ := s.Bound(nil)
 	if delta := math.Pow(10, float64(b.Log10DeltaToWin)); math.Abs(delta-4.2e-4) > 0.5e-4 || math.Abs(float64(b.Log10StepsToWin)-14.6) > 0.1 {
 		t.Errorf("(3.7) beats the trivial bound at δ = %v and log10 k = %v", delta, b.Log10StepsToWin)
@@ -90,16 +87,21 @@ func TestEachVerdictIsReached(t *testing.T) {
 		{"inconclusive", bowl, 1e-4, 1, 0.26, 1},
 	} {
 		sc, gibbs := scenario(t, c.j, 4, map[string]float64{"C": c.c, "zeta": 0.25}, [2]float64{-3, 3})
+		run := &Run{Steps: 16000, StepSize: []float64{0.05}}
+		sc.Restart = sc.Problem.Restart
 		if c.delta > 0 {
-			sc.Theorem.Schedule, sc.Theorem.Inputs["delta"] = true, c.delta
-			Schedule(sc) // its error comes again from New
+			sc.Schedule, sc.Declared["delta"] = true, c.delta
+			if s, err := New(sc, gibbs); err == nil { // the error comes again below
+				run.StepSize[0] = s.Schedule().StepSize
+				sc.Restart, _ = problem.NewLaw(s.Schedule().Restart, 1)
+			}
 		}
 		x := gibbs.Draw(2048, vec.Seed(1))
 		x.Row(0).Affine(c.fan, x.Row(0), c.shift)
-		s, err := New(sc, gibbs, Stream{Restart: sc.Problem.Restart})
+		s, err := New(sc, gibbs)
 		got := NotEvaluable(err)
 		if err == nil {
-			got, _ = s.Judge(sc.Samplers[0], x, wasserstein.Exact(x, gibbs.Dense))
+			got, _ = s.Judge(run, x, wasserstein.Exact(x, gibbs.Dense))
 		}
 		if got.Verdict != c.verdict {
 			t.Errorf("got %q, want %q: %s", got.Verdict, c.verdict, got.Sentence)

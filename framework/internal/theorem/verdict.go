@@ -9,7 +9,6 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/wasserstein"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
 // NotEvaluable returns the verdict for a run to which the theorem cannot be applied.
@@ -23,7 +22,7 @@ func NotEvaluable(cause error) *result.Theorem {
 
 // Judge gives the verdict on a run whose chains ended at x, at the distance w from the Gibbs law.
 // It also returns the bound's natural logarithm as a function of the step.
-func (s *Setting) Judge(run *scenarios.Role, x vec.Block, w float64) (*result.Theorem, func(step int) float64) {
+func (s *Setting) Judge(run *Run, x vec.Block, w float64) (*result.Theorem, func(step int) float64) {
 	b, err := s.Bound(run)
 	if err != nil {
 		return NotEvaluable(err), nil
@@ -34,7 +33,7 @@ func (s *Setting) Judge(run *scenarios.Role, x vec.Block, w float64) (*result.Th
 		return lse(first, second)
 	}
 	t := &result.Theorem{Equation: "(5.9)", Bound: b.Bound, Resolution: result.Number(math.NaN())}
-	_, declared := s.scenario.Theorem.Inputs["delta"]
+	_, declared := s.given.Declared["delta"]
 	if declared && b.smallEnough() && lnEps <= b.ln["eps"]+edge && b.lnK+lnEps >= b.ln["k"]+b.ln["eps"]-edge {
 		t.Equation, lnU, curve = "(3.7)", b.ln["bound_37"], func(int) float64 { return b.ln["bound_37"] }
 	}

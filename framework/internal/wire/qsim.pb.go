@@ -122,7 +122,9 @@ type Description struct {
 	SharedMemory bool `protobuf:"varint,9,opt,name=shared_memory,json=sharedMemory,proto3" json:"shared_memory,omitempty"`
 	// The host may send a sampler several `advance` requests at once. It answers them in order,
 	// and always answers their `then`.
-	Queues        bool `protobuf:"varint,10,opt,name=queues,proto3" json:"queues,omitempty"`
+	Queues bool `protobuf:"varint,10,opt,name=queues,proto3" json:"queues,omitempty"`
+	// "passive-langevin" if a sampler follows eq. 2.9 of Snow and Krishnamurthy. Otherwise empty.
+	Dynamics      string `protobuf:"bytes,11,opt,name=dynamics,proto3" json:"dynamics,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +227,13 @@ func (x *Description) GetQueues() bool {
 		return x.Queues
 	}
 	return false
+}
+
+func (x *Description) GetDynamics() string {
+	if x != nil {
+		return x.Dynamics
+	}
+	return ""
 }
 
 type Option struct {
@@ -1201,6 +1210,7 @@ type Plan struct {
 	Steps         int64                  `protobuf:"varint,3,opt,name=steps,proto3" json:"steps,omitempty"`                               // 0 if the sampler should choose
 	StepSize      []float64              `protobuf:"fixed64,4,rep,packed,name=step_size,json=stepSize,proto3" json:"step_size,omitempty"` // one for each coordinate; empty if the sampler should choose
 	Restart       *Law                   `protobuf:"bytes,5,opt,name=restart,proto3" json:"restart,omitempty"`
+	Bandwidth     float64                `protobuf:"fixed64,6,opt,name=bandwidth,proto3" json:"bandwidth,omitempty"` // for a kernel whose width the scenario leaves open; 0 if the sampler should choose
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1268,6 +1278,13 @@ func (x *Plan) GetRestart() *Law {
 		return x.Restart
 	}
 	return nil
+}
+
+func (x *Plan) GetBandwidth() float64 {
+	if x != nil {
+		return x.Bandwidth
+	}
+	return 0
 }
 
 type StartLearner struct {
@@ -1449,6 +1466,8 @@ type Started struct {
 	OptionsJson string     `protobuf:"bytes,1,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
 	Checkpoints bool       `protobuf:"varint,2,opt,name=checkpoints,proto3" json:"checkpoints,omitempty"`
 	Warnings    []*Warning `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Optional: a JSON object that tells the host's studies how this plugin behaves.
+	TraitsJson string `protobuf:"bytes,13,opt,name=traits_json,json=traitsJson,proto3" json:"traits_json,omitempty"`
 	// From a learner. Zero values mean: as the host said.
 	Dim         int64    `protobuf:"varint,4,opt,name=dim,proto3" json:"dim,omitempty"`
 	Agents      int64    `protobuf:"varint,5,opt,name=agents,proto3" json:"agents,omitempty"`
@@ -1513,6 +1532,13 @@ func (x *Started) GetWarnings() []*Warning {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *Started) GetTraitsJson() string {
+	if x != nil {
+		return x.TraitsJson
+	}
+	return ""
 }
 
 func (x *Started) GetDim() int64 {
@@ -1582,6 +1608,7 @@ type Warning struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"` // optional: the setting at fault, as in Failure
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1626,6 +1653,13 @@ func (x *Warning) GetCode() string {
 func (x *Warning) GetText() string {
 	if x != nil {
 		return x.Text
+	}
+	return ""
+}
+
+func (x *Warning) GetKey() string {
+	if x != nil {
+		return x.Key
 	}
 	return ""
 }
@@ -2118,7 +2152,7 @@ const file_qsim_proto_rawDesc = "" +
 	"qsim.proto\x12\aqsim.v1\"\x11\n" +
 	"\x0fDescribeRequest\"?\n" +
 	"\rDescribeReply\x12.\n" +
-	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\x9d\x02\n" +
+	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xb9\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2132,7 +2166,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\bunbiased\x18\b \x01(\bR\bunbiased\x12#\n" +
 	"\rshared_memory\x18\t \x01(\bR\fsharedMemory\x12\x16\n" +
 	"\x06queues\x18\n" +
-	" \x01(\bR\x06queues\"\xb3\x01\n" +
+	" \x01(\bR\x06queues\x12\x1a\n" +
+	"\bdynamics\x18\v \x01(\tR\bdynamics\"\xb3\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
@@ -2198,13 +2233,14 @@ const file_qsim_proto_rawDesc = "" +
 	"\x03dim\x18\x01 \x01(\x03R\x03dim\x12\x19\n" +
 	"\bhas_cost\x18\x02 \x01(\bR\ahasCost\x12&\n" +
 	"\arestart\x18\x03 \x01(\v2\f.qsim.v1.LawR\arestart\x12\x1b\n" +
-	"\tspec_json\x18\x04 \x01(\tR\bspecJson\"\x9c\x01\n" +
+	"\tspec_json\x18\x04 \x01(\tR\bspecJson\"\xba\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04beta\x18\x01 \x01(\x01R\x04beta\x12%\n" +
 	"\x05start\x18\x02 \x01(\v2\x0f.qsim.v1.PointsR\x05start\x12\x14\n" +
 	"\x05steps\x18\x03 \x01(\x03R\x05steps\x12\x1b\n" +
 	"\tstep_size\x18\x04 \x03(\x01R\bstepSize\x12&\n" +
-	"\arestart\x18\x05 \x01(\v2\f.qsim.v1.LawR\arestart\"`\n" +
+	"\arestart\x18\x05 \x01(\v2\f.qsim.v1.LawR\arestart\x12\x1c\n" +
+	"\tbandwidth\x18\x06 \x01(\x01R\tbandwidth\"`\n" +
 	"\fStartLearner\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12*\n" +
 	"\aproblem\x18\x02 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"}\n" +
@@ -2215,11 +2251,13 @@ const file_qsim_proto_rawDesc = "" +
 	"\vStartActive\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12!\n" +
 	"\x04plan\x18\x02 \x01(\v2\r.qsim.v1.PlanR\x04plan\x12*\n" +
-	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"\xf8\x02\n" +
+	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"\x99\x03\n" +
 	"\aStarted\x12!\n" +
 	"\foptions_json\x18\x01 \x01(\tR\voptionsJson\x12 \n" +
 	"\vcheckpoints\x18\x02 \x01(\bR\vcheckpoints\x12,\n" +
-	"\bwarnings\x18\x03 \x03(\v2\x10.qsim.v1.WarningR\bwarnings\x12\x10\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x10.qsim.v1.WarningR\bwarnings\x12\x1f\n" +
+	"\vtraits_json\x18\r \x01(\tR\n" +
+	"traitsJson\x12\x10\n" +
 	"\x03dim\x18\x04 \x01(\x03R\x03dim\x12\x16\n" +
 	"\x06agents\x18\x05 \x01(\x03R\x06agents\x12 \n" +
 	"\vcoordinates\x18\x06 \x03(\tR\vcoordinates\x12&\n" +
@@ -2230,10 +2268,11 @@ const file_qsim_proto_rawDesc = "" +
 	"\x05steps\x18\n" +
 	" \x01(\x03R\x05steps\x12\x1b\n" +
 	"\tstep_size\x18\v \x03(\x01R\bstepSize\x12\x16\n" +
-	"\x06stride\x18\f \x01(\x03R\x06stride\"1\n" +
+	"\x06stride\x18\f \x01(\x03R\x06stride\"C\n" +
 	"\aWarning\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\",\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\",\n" +
 	"\x04Fill\x12$\n" +
 	"\x05batch\x18\x01 \x01(\v2\x0e.qsim.v1.BatchR\x05batch\"Y\n" +
 	"\x06Filled\x12\x12\n" +

@@ -49,3 +49,12 @@ func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream) {
 		}
 	}
 }
+
+// Traits describes the oracle's noise. That of a minibatch has no known size.
+func (o *Oracle) Traits() plugin.Traits {
+	traits := plugin.Traits{WhiteNoise: true}
+	if o.Minibatch == 0 {
+		traits.NoiseSD = &o.Noise
+	}
+	return traits
+}

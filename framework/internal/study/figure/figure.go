@@ -1,4 +1,5 @@
-package analysis
+// Package figure lays out the numbers that figures show: ranges, histograms, grids and contours.
+package figure
 
 import (
 	"math"
@@ -10,8 +11,8 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// span returns an interval that holds nearly all of each row, with a margin.
-func span(rows ...vec.Row) (lo, hi float64) {
+// Span returns an interval that holds nearly all of each row, with a margin.
+func Span(rows ...vec.Row) (lo, hi float64) {
 	lo, hi = math.Inf(1), math.Inf(-1)
 	for _, row := range rows {
 		sorted := slices.Sorted(slices.Values(row))
@@ -21,8 +22,8 @@ func span(rows ...vec.Row) (lo, hi float64) {
 	return lo - margin, hi + margin
 }
 
-// histogram returns a density at the middles of even bins.
-func histogram(values vec.Row, lo, hi float64, bins int) (x, density []float64) {
+// Histogram returns a density at the middles of even bins.
+func Histogram(values vec.Row, lo, hi float64, bins int) (x, density []float64) {
 	width := (hi - lo) / float64(bins)
 	density = make([]float64, bins)
 	for _, v := range values {
@@ -33,10 +34,10 @@ func histogram(values vec.Row, lo, hi float64, bins int) (x, density []float64) 
 	return floats.Span(make([]float64, bins), lo+width/2, hi-width/2), density
 }
 
-// newGrid returns an even grid over points of one or two coordinates, and its own points.
-func newGrid(over vec.Block) (g result.Grid, points vec.Block) {
+// NewGrid returns an even grid over points of one or two coordinates, and its own points.
+func NewGrid(over vec.Block) (g result.Grid, points vec.Block) {
 	axis := func(i int) []float64 {
-		lo, hi := span(over.Row(i))
+		lo, hi := Span(over.Row(i))
 		return floats.Span(make([]float64, []int{200, 56}[over.Dim-1]), lo, hi)
 	}
 	g.X = axis(0)
@@ -50,8 +51,8 @@ func newGrid(over vec.Block) (g result.Grid, points vec.Block) {
 	return g, points
 }
 
-// contours adds to a series the lines along which values on a grid cross each level.
-func contours(into result.Series, g result.Grid, values []float64, levels ...float64) result.Series {
+// Contours adds to a series the lines along which values on a grid cross each level.
+func Contours(into result.Series, g result.Grid, values []float64, levels ...float64) result.Series {
 	type point [2]float64
 	n := len(g.X)
 	for _, level := range levels {
@@ -93,4 +94,19 @@ func contours(into result.Series, g result.Grid, values []float64, levels ...flo
 		}
 	}
 	return into
+}
+
+// Shade marks those points of a grid that fail a test. It also returns the test's results as 0 and 1.
+func Shade(label string, points vec.Block, passed []bool) (shade result.Series, flags []float64) {
+	shade = result.Series{Label: label, Style: "shade"}
+	flags = make([]float64, points.Len)
+	for j, ok := range passed {
+		if ok {
+			flags[j] = 1
+			continue
+		}
+		point := append(points.Point(j), 0) // on a line, the mark lies on the axis
+		shade.X, shade.Y = append(shade.X, point[0]), append(shade.Y, point[1])
+	}
+	return shade, flags
 }

@@ -1,4 +1,4 @@
-package analysis
+package cost
 
 import (
 	"math"
@@ -6,14 +6,15 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
 // compareParts fits ∇J at the draws from two parts of the observations. Two halves of the runs differ
 // by noise alone. Early and late observations differ by more if the gradients are misread.
-func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
-	e := s.Evidence
+func (s *recovery) compareParts(theta, draws vec.Block, near float64) {
+	e := s.found.Evidence
 	split := func(first func(j int) bool) (a, b []int) {
 		for j := range theta.Len {
 			if first(j) {
@@ -24,41 +25,42 @@ func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
 		}
 		return thinned(a, 1<<14), thinned(b, 1<<14)
 	}
-	even, odd := split(func(j int) bool { return j%s.seen.Agents%2 == 0 })
+	even, odd := split(func(j int) bool { return j%s.Seen.Agents%2 == 0 })
 	e.Halves = s.difference(theta, draws, even, odd)
 	if e.Halves > 0.5 {
-		s.warn(
-			"noisy-halves",
+		s.found.Warn(
+			"noisy-halves", "learner.file",
 			"Two halves of the runs give gradients that differ by %.0f%%, so the recovered cost is noisy. Log more runs.",
 			100*e.Halves,
 		)
 	}
-	if s.seen.Ages == nil {
+	if s.Seen.Ages == nil {
 		return
 	}
-	early, late := split(func(j int) bool { return s.seen.Ages[j] < 0.5 })
+	early, late := split(func(j int) bool { return s.Seen.Ages[j] < 0.5 })
 	early, late = match(theta, early, late, near)
 	e.EarlyLate = s.difference(theta, draws, early, late)
-	// The gradients' sizes, noise and all, show a decaying rate sooner. What the signal gains within a
-	// pair is added to both, lest runs that end at rest count.
+	// The gradients' sizes, noise and all, show a decaying rate sooner. But a run that comes to rest
+	// also has small late gradients, since the two points of a pair differ a little. So the most that
+	// ∇J can change within a pair is added to both sizes.
 	size := func(part []int) float64 {
-		g, sum := s.seen.Grad.Pick(part), near*float64(len(part))/math.Pow(s.Problem.Spec.Beta, 2)
-		for i, sd := range s.SD {
+		g, sum := s.Seen.Grad.Pick(part), near*float64(len(part))/math.Pow(s.Scenario.Problem.Spec.Beta, 2)
+		for i, sd := range s.Part.SD {
 			sum += float64(sd*sd) * g.Row(i).Dot(g.Row(i))
 		}
 		return math.Sqrt(sum)
 	}
 	const cause = "The learning rate may decay, or the cost may change. Give learner.step_size as a column."
 	if ratio := size(late) / size(early); len(late) > 500 && (ratio < 0.75 || ratio > 1.33) {
-		s.warn("early-late", "At the same points, late gradients are %.2g times the size of early ones. %s", ratio, cause)
+		s.found.Warn("early-late", "learner.step_size", "At the same points, late gradients are %.2g times the size of early ones. %s", ratio, cause)
 		return
 	}
 	for k := 0; k < len(early); k += 2 { // with every other pair swapped, only noise is left
 		early[k], late[k] = late[k], early[k]
 	}
 	if noise := s.difference(theta, draws, early, late); e.EarlyLate > 0.25+1.5*noise {
-		s.warn(
-			"early-late",
+		s.found.Warn(
+			"early-late", "learner.step_size",
 			"At the same points, early and late gradients differ by %.0f%%, where noise accounts for %.0f%%. %s",
 			100*e.EarlyLate,
 			100*noise,
@@ -69,21 +71,21 @@ func (s *sampler) compareParts(theta, draws vec.Block, near float64) {
 
 // difference returns the relative root mean square difference between two sets of observations' fits.
 // Each draw counts by how well both determine the gradient there.
-func (s *sampler) difference(theta, draws vec.Block, left, right []int) result.Number {
-	a, b := localFits(theta.Pick(left), s.seen.Grad.Pick(left), draws), localFits(theta.Pick(right), s.seen.Grad.Pick(right), draws)
+func (s *recovery) difference(theta, draws vec.Block, left, right []int) result.Number {
+	a, b := localFits(theta.Pick(left), s.Seen.Grad.Pick(left), draws), localFits(theta.Pick(right), s.Seen.Grad.Pick(right), draws)
 	apart, size, both := 0.0, 0.0, 0
 	for j := range a {
 		if a[j].g == nil || b[j].g == nil {
 			continue
 		}
-		for i, sd := range s.SD {
+		for i, sd := range s.Part.SD {
 			u, v, weight := float64(sd)*a[j].g[i], float64(sd)*b[j].g[i], 1/max(a[j].variance, b[j].variance, 1.0/500)
 			apart, size = apart+weight*(u-v)*(u-v), size+weight*(u+v)*(u+v)/4
 		}
 		both++
 	}
 	if both < draws.Len/8 {
-		return unknown
+		return study.Unknown
 	}
 	return result.Number(math.Sqrt(apart / size))
 }

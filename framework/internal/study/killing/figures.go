@@ -1,30 +1,33 @@
-package analysis
+package killing
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/qsim-project/qsim/framework/internal/study"
+	"github.com/qsim-project/qsim/framework/internal/study/figure"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-func (s *sampler) drawSurvival() {
-	times, survival, effective := s.times(), s.series("log_survival"), s.series("effective")
-	half, end, rate := (len(times)-1)/2, len(times)-1, float64(s.Killing.ReferenceLambda0)
-	whole, chains := []float64{0, times[end]}, float64(s.role.Count)
+func drawSurvival(in *study.Input, found *study.Findings) {
+	times, survival, effective := times(in), in.Series("log_survival"), in.Series("effective")
+	half, end, rate := (len(times)-1)/2, len(times)-1, float64(in.Earlier.Killing.ReferenceLambda0)
+	whole, chains := []float64{0, times[end]}, float64(in.Role.Count)
 	line := []float64{survival[half] + rate*times[half], survival[half] - rate*(times[end]-times[half])}
 	time := result.Axis{Label: "time"}
-	s.add(result.Figure{
+	found.Draw("killing", result.Figure{
 		Name: "survival", Title: "Survival", X: time, Y: result.Axis{Label: "ln P(alive)"}, Caption: "The slope in the second half estimates −λ₀.",
 		Series: []result.Series{
 			{Label: "measured", Style: "line", Colour: 1, X: times, Y: survival},
 			{Label: "the reference's slope", Style: "dashed", X: whole, Y: line},
 		},
 	})
-	s.add(result.Figure{
+	found.Draw("killing", result.Figure{
 		Name:    "particles",
 		Title:   "Effective number of particles",
 		X:       time,
@@ -35,16 +38,16 @@ func (s *sampler) drawSurvival() {
 			{Label: "all", Style: "dashed", X: whole, Y: []float64{chains, chains}},
 		},
 	})
-	if s.diffusion != nil && s.diffusion.Rate != nil {
-		s.drawRate()
+	if in.Earlier.Diffusion != nil && in.Earlier.Diffusion.Rate != nil {
+		drawRate(in, found)
 	}
 }
 
-func (s *sampler) drawDecay() {
-	curve, gap := s.curve, float64(s.Killing.Gap)
+func drawDecay(ctx context.Context, in *study.Input, found *study.Findings) {
+	curve, gap := in.Earlier.Curve, float64(in.Earlier.Killing.Gap)
 	curve.Label, curve.Colour, curve.X = "measured", 1, make([]float64, len(curve.X))
-	floats.ScaleTo(curve.X, s.role.StepSize[0], s.curve.X)
-	floor := s.floorLine(0, slices.Max(curve.X))
+	floats.ScaleTo(curve.X, in.Role.StepSize[0], in.Earlier.Curve.X)
+	floor := in.FloorLine(ctx, 0, slices.Max(curve.X))
 	// The line starts where the faster modes have gone, as far as the floor lets that be seen.
 	from := max(0, slices.IndexFunc(curve.Y, func(v float64) bool { return v < math.Sqrt(curve.Y[0]*floor.Y[0]) })-1)
 	ends := []float64{max(curve.Y[0], curve.Y[from]), floor.Y[0]}
@@ -55,18 +58,18 @@ func (s *sampler) drawDecay() {
 	if slope.X[0] < 0 {
 		slope.X[0], slope.Y[0] = 0, curve.Y[from]*math.Exp(gap*curve.X[from])
 	}
-	s.add(result.Figure{
+	found.Draw("killing", result.Figure{
 		Name:    "decay",
 		Title:   "Distance to the target over time",
 		X:       result.Axis{Label: "time"},
-		Y:       result.Axis{Label: distanceName(s.x.Dim), Log: true},
+		Y:       result.Axis{Label: in.DistanceName(), Log: true},
 		Series:  []result.Series{curve, slope, floor},
 		Caption: "The spectral gap predicts the slope, not the height.",
 	})
 }
 
 // drawRate shows κ along the first coordinates, through the draws' mean.
-func (s *sampler) drawRate() {
+func drawRate(in *study.Input, found *study.Findings) {
 	f := result.Figure{
 		Name:    "rate",
 		Title:   "The killing rate",
@@ -74,21 +77,21 @@ func (s *sampler) drawRate() {
 		Y:       result.Axis{Label: "κ"},
 		Caption: "Over the range of the draws.",
 	}
-	if s.x.Dim > 1 {
+	if in.X.Dim > 1 {
 		f.Caption = "Along single coordinates, with the others at the draws' mean."
 	}
-	for i := range min(s.x.Dim, 3) {
-		grid, _ := newGrid(s.x.Rows(i, i+1))
-		points, rate := vec.NewBlock(s.x.Dim, len(grid.X)), vec.NewBlock(1, len(grid.X))
-		for j, mean := range s.Mean {
+	for i := range min(in.X.Dim, 3) {
+		grid, _ := figure.NewGrid(in.X.Rows(i, i+1))
+		points, rate := vec.NewBlock(in.X.Dim, len(grid.X)), vec.NewBlock(1, len(grid.X))
+		for j, mean := range in.Part.Mean {
 			points.Row(j).Fill(float64(mean))
 		}
 		copy(points.Row(i), grid.X)
-		s.diffusion.Rate.Eval(rate, points)
+		in.Earlier.Diffusion.Rate.Eval(rate, points)
 		f.Series = append(
 			f.Series,
-			result.Series{Label: fmt.Sprint("along ", s.record.Coordinates[i]), Style: "line", Colour: i + 1, X: grid.X, Y: rate.Row(0)},
+			result.Series{Label: fmt.Sprint("along ", in.Record.Coordinates[i]), Style: "line", Colour: i + 1, X: grid.X, Y: rate.Row(0)},
 		)
 	}
-	s.add(f)
+	found.Draw("killing", f)
 }

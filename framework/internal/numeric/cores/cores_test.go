@@ -1,4 +1,4 @@
-package analysis
+package cores
 
 import (
 	"sync/atomic"
@@ -11,8 +11,8 @@ import (
 func TestCoresAreAllUsedAndNeverExceeded(t *testing.T) {
 	for _, n := range []int{1, 2, 3, 6} {
 		synctest.Test(t, func(t *testing.T) {
-			c, began := newCores(n), time.Now()
-			c.each(3, func(int) { c.each(4, func(int) { time.Sleep(time.Second) }) })
+			c, began := New(n), time.Now()
+			c.Each(3, func(int) { c.Each(4, func(int) { time.Sleep(time.Second) }) })
 			if took, want := time.Since(began), 12*time.Second/time.Duration(n); took != want || len(c) != 1 {
 				t.Errorf("%d cores took %v, want %v, and %d are held", n, took, want, len(c))
 			}
@@ -21,9 +21,9 @@ func TestCoresAreAllUsedAndNeverExceeded(t *testing.T) {
 }
 
 func TestWaitingForASharedValueFreesTheCore(t *testing.T) {
-	c, other := newCores(2), make(chan struct{})
+	c, other := New(2), make(chan struct{})
 	var calls atomic.Int64
-	value := once(c, func() (int64, error) {
+	value := Once(c, func() (int64, error) {
 		select {
 		case <-other:
 		case <-time.After(time.Minute):
@@ -36,5 +36,5 @@ func TestWaitingForASharedValueFreesTheCore(t *testing.T) {
 			t.Errorf("it was computed %d times", got)
 		}
 	}
-	c.together(ask, ask, ask, func() { close(other) })
+	c.Together(ask, ask, ask, func() { close(other) })
 }

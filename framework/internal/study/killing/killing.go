@@ -1,0 +1,71 @@
+// Package killing asks how fast a killed diffusion dies, and whether that is the true rate λ₀.
+package killing
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qsim-project/qsim/framework/internal/study"
+	"github.com/qsim-project/qsim/framework/result"
+)
+
+// times returns the time at each recorded step.
+func times(in *study.Input) []float64 {
+	times := make([]float64, len(in.Part.Steps))
+	for j, step := range in.Part.Steps {
+		times[j] = float64(step) * in.Role.StepSize[0]
+	}
+	return times
+}
+
+// Estimate takes averages over the run's second half. That is cut into up to ten stretches,
+// whose slopes give λ₀'s standard error. It needs only the input's Role and Part.
+func Estimate(in *study.Input) *result.Killing {
+	k := &result.Killing{ReferenceLambda0: study.Unknown, Gap: study.Unknown, QGap: study.Unknown}
+	if means, variances := in.Part.Series["mean"], in.Part.Series["variance"]; len(means) > 0 && len(variances) > 0 {
+		k.Mean, k.Variance = means[len(means)-1], variances[len(variances)-1]
+	}
+	times, survival := times(in), in.Series("log_survival")
+	half, end := (len(times)-1)/2, len(times)-1
+	slope := func(lo, hi int) float64 { return (survival[lo] - survival[hi]) / (times[hi] - times[lo]) }
+	slopes := make([]float64, min(10, end-half))
+	for b := range slopes {
+		slopes[b] = slope(half+b*(end-half)/len(slopes), half+(b+1)*(end-half)/len(slopes))
+	}
+	k.Lambda0 = result.Number(slope(half, end))
+	k.Lambda0SE = result.Number(stat.StdErr(stat.StdDev(slopes, nil), float64(len(slopes))))
+	k.Effective = result.Number(slices.Min(in.Series("effective")[half:]))
+	return k
+}
+
+// Study compares those estimates with the reference, and draws them.
+type Study struct{}
+
+func (Study) Applies(in *study.Input) bool { return in.Earlier.Killing != nil }
+
+func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ error) {
+	if in.Earlier.W2 != nil {
+		drawDecay(ctx, in, &found)
+	}
+	k := in.Earlier.Killing
+	if !k.Lambda0.Known() {
+		return found, nil
+	}
+	burnIn := float64(k.Gap) * slices.Max(times(in)) / 2 // in units of 1/gap
+	switch {
+	case k.Effective < result.Number(in.Role.Count)/10:
+		found.Warn("few-particles", "step_size",
+			"One step leaves as few as %.1f of %d particles that count, so the estimates are unreliable. "+
+				"Lower step_size until the killing rate changes little within a step.", k.Effective, in.Role.Count)
+	case burnIn < 3:
+		found.Warn("unsettled", "steps", "The run's first half lasts only %.2g times 1/gap, so the start still shows in λ₀. Raise steps.", burnIn)
+	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*float64(k.ReferenceLambda0):
+		found.Warn("lambda0", "step_size",
+			"λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0)
+	}
+	drawSurvival(in, &found)
+	return found, nil
+}

@@ -1,0 +1,41 @@
+package plugin
+
+import "github.com/qsim-project/qsim/framework/problem"
+
+// PassiveLangevin is the [Description.Dynamics] of a sampler that follows eq. 2.9 of Snow and
+// Krishnamurthy. The host checks its runs against Theorem 3.9, and forecasts their law.
+const PassiveLangevin = "passive-langevin"
+
+// Traits are what a plugin that has started says about its own behaviour. The host chooses its
+// checks and its advice from them, and never from a plugin's name. A zero field claims nothing.
+type Traits struct {
+	// The first fields are a learner's.
+
+	// WhiteNoise says that g is ∇J(θ) plus noise that is independent from one step to the next.
+	WhiteNoise bool `json:"white_noise,omitempty"`
+	// NoiseSD is the standard deviation of each coordinate of that noise, if it is known exactly.
+	NoiseSD *float64 `json:"noise_sd,omitempty"`
+	// Fresh says that every θ is a new draw from the restart law.
+	Fresh bool `json:"fresh,omitempty"`
+	// StepSize is the learning rate, if it is one number.
+	StepSize float64 `json:"step_size,omitempty"`
+	// RunLength is the mean number of steps between an agent's restarts.
+	RunLength int `json:"run_length,omitempty"`
+	// Narrow says that the points lie along so few paths that a density of draws cannot show the cost.
+	Narrow bool `json:"narrow,omitempty"`
+	// Caveat is a sentence about a bias in the stream. The report prints it beside each fit.
+	Caveat string `json:"caveat,omitempty"`
+
+	// The rest are a sampler's.
+
+	// OneAgent says that chain c watches only the agent c mod agents.
+	// Chains that watch different agents are then independent.
+	OneAgent bool `json:"one_agent,omitempty"`
+	// Kernel and Bandwidth say how an observation is weighted by its distance from a chain.
+	Kernel    *problem.Formula `json:"kernel,omitempty"`
+	Bandwidth []float64        `json:"bandwidth,omitempty"`
+	// Conditioned says that a killed diffusion is conditioned to live for ever.
+	Conditioned bool `json:"conditioned,omitempty"`
+	// Advice holds a sentence for the host to add to its warning of each code.
+	Advice map[string]string `json:"advice,omitempty"`
+}
