@@ -70,8 +70,22 @@ func compile(source string, scope Scope, finish func(*compiler, value) []*node) 
 	}()
 	g := &graph{dim: scope.Dim, nodes: map[term]*node{}, squares: map[*node]*node{}, exponents: map[*node]*node{}}
 	c := &compiler{graph: g, text: t, scope: scope, names: map[string]value{}, used: map[string]bool{}}
+	c.bindUnknowns()
 	outputs := finish(c, c.eval(tree))
 	return newFunc(g, outputs, slices.Sorted(maps.Keys(c.used))), nil
+}
+
+// bindUnknowns makes each number of each unknown an input, after the coordinates.
+func (c *compiler) bindUnknowns() {
+	c.inputs = c.dim
+	for _, u := range c.scope.Unknowns {
+		v := value{shape: u.Shape}
+		for range u.Size() {
+			v.nodes = append(v.nodes, c.node(term{op: opInput, k: float64(c.inputs)}))
+			c.inputs++
+		}
+		c.names[u.Name] = v
+	}
 }
 
 func (c *compiler) fail(at ast.Node, format string, args ...any) value {
@@ -185,7 +199,7 @@ func (c *compiler) lookup(n *ast.IdentifierNode) value {
 			v.nodes = append(v.nodes, c.constant(k))
 		}
 	} else if t, ok := c.scope.Tables[name]; ok {
-		v.table = &table{name: name, names: slices.Sorted(maps.Keys(t))}
+		v.table = &table{name: name, names: slices.Sorted(maps.Keys(t)), order: c.scope.Columns[name]}
 		for _, column := range v.table.names {
 			v.table.columns = append(v.table.columns, t[column])
 		}

@@ -13,7 +13,7 @@ type adjoint struct {
 }
 
 // gradient differentiates in reverse mode. It returns the partial derivatives that are not
-// identically zero, by coordinate.
+// identically zero, by input.
 func (g *graph) gradient(root *node) map[int]*node {
 	partials := map[int]*node{}
 	reach := func(i int, d *node) {
@@ -97,10 +97,16 @@ func (g *graph) gradient(root *node) map[int]*node {
 	return partials
 }
 
-func (g *graph) dense(partials map[int]*node) []*node {
-	all := slices.Repeat([]*node{g.constant(0)}, g.dim)
+// dense lists the partial derivatives by each coordinate.
+func (g *graph) dense(partials map[int]*node) []*node { return g.between(partials, 0, g.dim) }
+
+// between lists the partial derivatives by the inputs from, …, to−1.
+func (g *graph) between(partials map[int]*node, from, to int) []*node {
+	all := slices.Repeat([]*node{g.constant(0)}, to-from)
 	for i, d := range partials {
-		all[i] = d
+		if from <= i && i < to {
+			all[i-from] = d
+		}
 	}
 	return all
 }
@@ -110,6 +116,9 @@ func (g *graph) laplacian(root *node, tick func()) *node {
 	var terms []*node
 	first := g.gradient(root)
 	for _, i := range slices.Sorted(maps.Keys(first)) {
+		if i >= g.dim {
+			break
+		}
 		if second := g.gradient(first[i])[i]; second != nil {
 			terms = append(terms, second)
 		}

@@ -25,6 +25,26 @@ type Scope struct {
 	Dim    int    // the argument's length, which formulas see as N
 	Params map[string]Value
 	Tables map[string]Table
+	// Columns gives each table's columns in its file's order, for row(…). Without it, they are in the order of their names.
+	Columns map[string][]string
+	// Unknowns are params whose values come with each point, after its Dim coordinates and in this order.
+	// They hide any of the Params that have their names.
+	Unknowns []Unknown
+}
+
+// An Unknown is a param that a formula can be differentiated by. A number has no Shape.
+type Unknown struct {
+	Name  string
+	Shape []int
+}
+
+// Size returns how many numbers the unknown has.
+func (u Unknown) Size() int {
+	size := 1
+	for _, n := range u.Shape {
+		size *= n
+	}
+	return size
 }
 
 // A Func maps points to one or more outputs. It is safe for concurrent use.
@@ -119,13 +139,18 @@ func (f *Func) Fixed() []float64 {
 	if slices.ContainsFunc(f.outputs, func(n *node) bool { return n.varies }) {
 		return nil
 	}
-	return f.At(make([]float64, f.graph.dim))
+	return f.At(make([]float64, f.graph.inputs))
 }
 
 // Gradient returns the partial derivatives of the first output, then those of the second, and so
 // on. The gradient of a gradient is therefore the Hessian, row by row.
 func (f *Func) Gradient() *Func {
 	return f.derive(func(g *graph, out *node) []*node { return g.dense(g.gradient(out)) })
+}
+
+// Sensitivity is like Gradient, but differentiates by each number of the scope's Unknowns.
+func (f *Func) Sensitivity() *Func {
+	return f.derive(func(g *graph, out *node) []*node { return g.between(g.gradient(out), g.dim, g.inputs) })
 }
 
 // Laplacian returns the sum of each output's unmixed second derivatives.

@@ -53,7 +53,8 @@ type node struct {
 
 type table struct {
 	name    string
-	names   []string
+	names   []string // of the columns
+	order   []string // of the file's columns, including any that hold no numbers
 	columns [][]float64
 }
 
@@ -62,6 +63,7 @@ type table struct {
 type graph struct {
 	mu        sync.Mutex
 	dim       int
+	inputs    int // the coordinates, and then the numbers of the unknowns
 	nodes     map[term]*node
 	count     int
 	visited   int             // nodes that differentiation has passed over

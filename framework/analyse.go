@@ -51,7 +51,8 @@ func (o Options) analyse(ctx context.Context, f store.Folder, m *origin) (*Outco
 			f.Path(scenarioFile),
 			manifestFile,
 		)
-	} else if slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) {
+	} else if slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) ||
+		slices.ContainsFunc(s.Estimators, func(r *scenarios.Role) bool { return rec.Estimators[r.Name] == nil }) {
 		return nil, store.Refuse("%s is damaged", f.Path(record.File))
 	}
 	for _, in := range m.Inputs {
@@ -110,6 +111,11 @@ func verdict(r *result.Result, rec *record.Record) error {
 	parts := []record.Part{rec.Learner.Part}
 	for _, name := range r.Order {
 		if part := rec.Samplers[name]; part != nil {
+			parts = append(parts, part.Part)
+		}
+	}
+	for _, name := range r.EstimatorOrder {
+		if part := rec.Estimators[name]; part != nil {
 			parts = append(parts, part.Part)
 		}
 	}

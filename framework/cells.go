@@ -92,7 +92,7 @@ func (o Options) analyseSweep(ctx context.Context, f store.Folder) (*Outcome, er
 }
 
 func (o Options) summarise(f store.Folder, m *sweepOrigin) (*Outcome, error) {
-	summary, missed := sweep.NewSummary(m.Grid, m.Title, m.Samplers), 0
+	summary, missed := sweep.NewSummary(m.Grid, m.Title, m.Samplers, m.Estimators), 0
 	for cell := range m.Grid.Cells() {
 		own, r := store.Folder(f.Path(m.Grid.Folder(cell))), &result.Result{}
 		if err := own.ReadJSON(resultFile, r); err == nil {
@@ -105,7 +105,7 @@ func (o Options) summarise(f store.Folder, m *sweepOrigin) (*Outcome, error) {
 		}
 	}
 	out := &Outcome{Dir: string(f), Sweep: summary.Finish()}
-	out.Sweep.Format, out.Sweep.Version = record.Format, Version()
+	out.Sweep.Format, out.Sweep.Version = record.ResultFormat, Version()
 	if err := publish(f, o.ReportSweep, out.Sweep); err != nil {
 		return nil, err
 	}

@@ -44,8 +44,7 @@ type Options struct {
 	Progress    func(part string, done, total int)
 	Notice      func(text string)
 
-	host     *host.Host
-	resuming bool
+	host *host.Host
 }
 
 // An Outcome is a folder, with the result of the run or the sweep in it.

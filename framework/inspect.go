@@ -69,7 +69,7 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 	}
 	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of the samplers'.
 	trial := *s
-	trial.Theorem.Schedule = false
+	trial.Theorem.Schedule, trial.Estimators = false, nil
 	trial.Samplers = slices.DeleteFunc(slices.Clone(s.Samplers), func(r *scenarios.Role) bool {
 		return s.Theorem.Schedule || r.Plugin.Dynamics != plugin.PassiveLangevin
 	})
@@ -77,7 +77,7 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 	if err != nil {
 		return nil, err
 	}
-	settled := e.Settled()
+	settled, _ := e.Settled()
 	var learner plugin.Traits
 	if settled.Learner != nil {
 		learner = *legacy.LearnerTraits(settled.Learner, e.Learner())

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/qsim-project/qsim/framework/internal/analysis"
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/legacy"
 	"github.com/qsim-project/qsim/framework/internal/record"
@@ -66,7 +67,7 @@ func (o *Options) newOrigin(ctx context.Context, s *scenarios.Scenario) (*origin
 }
 
 func (m *origin) add(ctx context.Context, h *host.Host, s *scenarios.Scenario) error {
-	for _, role := range append([]*scenarios.Role{s.Learner}, s.Samplers...) {
+	for _, role := range slices.Concat([]*scenarios.Role{s.Learner}, s.Samplers, s.Estimators) {
 		if role == nil {
 			continue
 		}
@@ -117,6 +118,28 @@ func (m *origin) text(s scenarios.Scenario) string {
 		s.Files[in.Key] = in.Path
 	}
 	return s.TOML()
+}
+
+// note takes in the settings that have been chosen, and reports whether any is new.
+func (m *origin) note(settled *scenarios.Scenario, chosen map[string]any) bool {
+	for key, value := range chosen {
+		chosen[key] = analysis.Shown(value)
+	}
+	maps.Copy(chosen, m.Chosen)
+	text := m.text(*settled)
+	if text == m.Scenario && len(chosen) == len(m.Chosen) {
+		return false
+	}
+	m.Before, m.Scenario, m.Chosen = m.Scenario, text, chosen
+	return true
+}
+
+// write writes a run's manifest, and then the files that it implies.
+func (m *origin) write(f store.Folder) error {
+	if err := f.WriteJSON(manifestFile, m); err != nil {
+		return err
+	}
+	return m.settle(f)
 }
 
 func (m *origin) describe(role, name string) (plugin.Description, error) {

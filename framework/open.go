@@ -81,9 +81,13 @@ func (o *Options) start(ctx context.Context, s *scenarios.Scenario, folder store
 	if err != nil {
 		return nil, err
 	}
+	if err := checkProblem(s); err != nil {
+		return nil, s.Blame(nil, err)
+	}
 	e, err := engine.Start(ctx, s, engine.Config{
 		Host: o.host, Folder: folder, Jobs: o.Jobs, Interval: o.CheckpointEvery, Batch: o.BatchSteps, Messages: o.NoSharedMemory,
-		SaveStream: o.SaveStream, Prescribed: prescribed, Progress: o.Progress, Notice: o.Notice,
+		SaveStream: o.SaveStream, Prescribed: prescribed, Mathematics: mathematics{s.Columns()},
+		Progress: o.Progress, Notice: o.Notice,
 	})
 	if err != nil || folder != "" {
 		return e, err
@@ -92,4 +96,4 @@ func (o *Options) start(ctx context.Context, s *scenarios.Scenario, folder store
 	return e, e.Failure()
 }
 
-var errNothing = errors.New("there is nothing to run; add a sampler, such as [sampler.multikernel]")
+var errNothing = errors.New("there is nothing to run; add an estimator such as [estimator.field], or a sampler such as [sampler.multikernel]")

@@ -51,7 +51,7 @@ func (o *Options) plugins(ctx context.Context, name string) (found []*host.Plugi
 		return found, err
 	}
 	var missing []error
-	for _, role := range []string{"learner", "sampler"} {
+	for _, role := range host.Roles() {
 		switch p, err := o.host.Find(ctx, role, name); {
 		case err == nil:
 			found = append(found, p)

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"sync"
 
-	"github.com/qsim-project/qsim/framework/internal/analysis"
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/scenarios"
@@ -42,13 +40,10 @@ func (o Options) run(ctx context.Context, s *scenarios.Scenario, name string) (*
 		return nil, err
 	}
 	defer unlock()
-	if err := f.WriteJSON(manifestFile, m); err != nil {
+	if err := m.write(f); err != nil {
 		return nil, err
 	}
-	if err := m.settle(f); err != nil {
-		return nil, err
-	}
-	out, err := o.sample(ctx, f, m, s)
+	out, err := o.sample(ctx, f, m, s, false)
 	if ExitStatus(err) == 2 && !f.Has(record.File) { // a mistake that showed only once the plugins started
 		f.Discard(existed)
 		if o.Out == "" {
@@ -87,8 +82,7 @@ func Resume(ctx context.Context, dir string, o Options) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.resuming = true
-	return o.sample(ctx, f, m, s)
+	return o.sample(ctx, f, m, s, true)
 }
 
 func openRun(f store.Folder) (m *origin, unlock func(), err error) {
@@ -103,7 +97,7 @@ func openRun(f store.Folder) (m *origin, unlock func(), err error) {
 }
 
 // sample runs the plugins in a folder that is locked and settled, and then the analysis.
-func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scenarios.Scenario) (*Outcome, error) {
+func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scenarios.Scenario, resuming bool) (*Outcome, error) {
 	stopped := func(err error) (*Outcome, error) {
 		if errors.Is(err, context.Canceled) {
 			err = interruption{}
@@ -116,27 +110,31 @@ func (o Options) sample(ctx context.Context, f store.Folder, m *origin, s *scena
 	if err != nil {
 		return stopped(err)
 	}
-	if why := e.Unsaving(); why != "" && o.resuming {
+	if why := e.WhyNoCheckpoints(); why != "" && resuming {
 		o.Notice(why + ", so the run starts again from the beginning")
 	}
-	for key, value := range e.Chosen {
-		e.Chosen[key] = analysis.Shown(value)
+	if len(s.Estimators) > 0 { // a fit can be long, and a flaw in the log may make it pointless
+		for _, w := range e.Warnings() {
+			o.Notice(w.Text)
+		}
 	}
-	maps.Copy(e.Chosen, m.Chosen)
-	m.Before, m.Scenario, m.Chosen = m.Scenario, m.text(*e.Scenario), e.Chosen
 	os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
-	noted := sync.OnceValue(func() error {
-		err := m.identify(ctx, o.host)
-		if err == nil {
-			err = f.WriteJSON(manifestFile, m)
+	m.note(e.Settled())
+	// Sampling need not wait for the plugins' hashes.
+	written := sync.OnceValue(func() error {
+		if err := m.identify(ctx, o.host); err != nil {
+			return err
 		}
-		if err == nil {
-			err = m.settle(f)
-		}
-		return err
+		return m.write(f)
 	})
-	go noted() // sampling need not wait for the plugins' hashes
-	err = cmp.Or(e.Run(ctx, noted), noted())
+	go written()
+	err = e.Run(ctx, func() error {
+		if err := written(); err != nil || !m.note(e.Settled()) { // a sampler on a fit chooses its settings late
+			return err
+		}
+		return m.write(f)
+	})
+	err = cmp.Or(err, written())
 	e.Close()
 	if err != nil {
 		return stopped(err)

@@ -29,13 +29,14 @@ type Plan struct {
 // A sweepOrigin keeps the scenario as it was written, so that settings over [params] still move together.
 type sweepOrigin struct {
 	origin
-	Grid     sweep.Grid `json:"grid"`
-	Sets     []string   `json:"sets"`
-	Name     string     `json:"name"`
-	Dir      string     `json:"dir"` // of the scenario's file; empty for a built-in, whose tables are in inputs/
-	WorkDir  string     `json:"work_dir"`
-	Title    string     `json:"title"`
-	Samplers []string   `json:"samplers"`
+	Grid       sweep.Grid `json:"grid"`
+	Sets       []string   `json:"sets"`
+	Name       string     `json:"name"`
+	Dir        string     `json:"dir"` // of the scenario's file; empty for a built-in, whose tables are in inputs/
+	WorkDir    string     `json:"work_dir"`
+	Title      string     `json:"title"`
+	Samplers   []string   `json:"samplers"`
+	Estimators []string   `json:"estimators,omitempty"` // those that get rows
 }
 
 // Sweep runs a grid of settings and seeds, each into a run folder of its own. A cell that fails is
@@ -93,6 +94,11 @@ func (o *Options) planSweep(ctx context.Context, s *scenarios.Scenario, src sour
 	m := &sweepOrigin{origin: *base, Grid: grid, Sets: o.Sets, Name: src.shown, Title: s.Title}
 	for _, r := range s.Samplers {
 		m.Samplers = append(m.Samplers, r.Name)
+	}
+	for _, r := range s.Estimators {
+		if len(s.Samplers) == 0 || r.Plugin.Needs != "mdp" { // an MDP's error is on each sampler's row
+			m.Estimators = append(m.Estimators, r.Name)
+		}
 	}
 	// A bad value fails its own cells. A mistake that no cell escapes, such as a misspelt key, stops the sweep.
 	var mistake error

@@ -1,10 +1,11 @@
-// Package plugins lists the learners and samplers that are built into qsim.
+// Package plugins lists the learners, samplers and estimators that are built into qsim.
 package plugins
 
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/plugins/iid"
 	"github.com/qsim-project/qsim/plugins/killed"
+	"github.com/qsim-project/qsim/plugins/mdp"
 	"github.com/qsim-project/qsim/plugins/multikernel"
 	"github.com/qsim-project/qsim/plugins/psgld"
 	"github.com/qsim-project/qsim/plugins/reinforce"
@@ -18,6 +19,7 @@ func Builtin() []plugin.Plugin {
 	all := []plugin.Plugin{
 		iid.Plugin(), sgd.Plugin(), reinforce.Plugin(), replay.Plugin(),
 		psgld.Plugin(), multikernel.Plugin(), sgld.Plugin(), killed.Plugin(),
+		mdp.Plugin(),
 	}
 	for i := range all {
 		all[i].Repeatable = true

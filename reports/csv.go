@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,21 +67,33 @@ func figureCSV(f result.Figure) []byte {
 	return table(rows)
 }
 
+// summaryCSV has a line for each row of a sweep. Each fitted param that is one number has two columns at the end.
 func summaryCSV(s *result.Sweep) []byte {
-	rows := [][]string{
-		slices.Concat(
-			[]string{"cell"},
-			s.Keys,
-			strings.Fields("seed sampler status w2 w2_floor cost_rmse lambda0 advantage_error verdict warnings error"),
-		),
+	const fixed = "seed sampler status w2 w2_floor cost_rmse lambda0 advantage_error verdict warnings error estimator gradient_error"
+	var params []string
+	for _, r := range s.Rows {
+		for _, name := range slices.Sorted(maps.Keys(r.Params)) {
+			if len(r.Params[name].Value) == 1 && !slices.Contains(params, name) {
+				params = append(params, name)
+			}
+		}
 	}
+	header := slices.Concat([]string{"cell"}, s.Keys, strings.Fields(fixed))
+	for _, name := range params {
+		header = append(header, "fitted."+name, "fitted."+name+".se")
+	}
+	rows := [][]string{header}
 	for _, r := range s.Rows {
 		row := slices.Concat([]string{r.Cell}, r.Values, []string{fmt.Sprint(r.Seed), r.Sampler, r.Status})
 		figures := []result.Number{r.W2, r.Floor, r.CostRMSE, r.Lambda0, r.AdvantageError}
 		for i := range figures {
 			row = append(row, cell(figures, i))
 		}
-		rows = append(rows, append(row, r.Verdict, strings.Join(r.Warnings, " "), firstLine(r.Error)))
+		row = append(row, r.Verdict, strings.Join(r.Warnings, " "), firstLine(r.Error), r.Estimator, cell([]result.Number{r.GradientError}, 0))
+		for _, name := range params {
+			row = append(row, cell(r.Params[name].Value, 0), cell(r.Params[name].SE, 0))
+		}
+		rows = append(rows, row)
 	}
 	return table(rows)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/renderer/html"
 )
 
 // Text from a scenario cannot match this, since its angle brackets are escaped.
@@ -18,7 +19,9 @@ var image = regexp.MustCompile(`<p><img src="(figures/[^"]+)" (alt="[^"]*")>\n(.
 // page makes one HTML file of the Markdown report and its figures.
 func page(title string, files map[string][]byte) ([]byte, error) {
 	var body, out bytes.Buffer
-	if err := goldmark.New(goldmark.WithExtensions(extension.Table)).Convert(files["report.md"], &body); err != nil {
+	// The templates fold things away with HTML. Any that came from a scenario has been escaped.
+	markdown := goldmark.New(goldmark.WithExtensions(extension.Table), goldmark.WithRendererOptions(html.WithUnsafe()))
+	if err := markdown.Convert(files["report.md"], &body); err != nil {
 		return nil, err
 	}
 	whole := image.ReplaceAllFunc(body.Bytes(), func(paragraph []byte) []byte {

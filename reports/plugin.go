@@ -10,9 +10,9 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 )
 
-// Kind returns "learner", "passive sampler" or "active sampler".
+// Kind returns "learner", "estimator", "passive sampler" or "active sampler".
 func Kind(d plugin.Description) string {
-	if d.Kind == "learner" {
+	if d.Kind == "learner" || d.Kind == "estimator" {
 		return d.Kind
 	}
 	return d.Kind + " sampler"

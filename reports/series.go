@@ -117,6 +117,8 @@ func (s series) draw(c draw.Canvas, lines [][]vg.Point, ground vg.Length) {
 		}
 		c.SetColor(s.colour(alpha))
 		c.Fill(path)
+	case "path":
+		c.StrokeLines(draw.LineStyle{Color: s.colour(130), Width: 0.7}, lines...)
 	case "dashed":
 		style.Dashes, style.Width = []vg.Length{4, 3}, 1.2
 		fallthrough

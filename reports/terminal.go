@@ -16,6 +16,9 @@ func columns(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0
 // PrintRun writes a short table of a run's results.
 func PrintRun(w io.Writer, r *result.Result) {
 	fmt.Fprintf(w, "%s\n\n", oneLine(r.Title))
+	for _, f := range fits(r) {
+		printFit(w, f)
+	}
 	var notes []string
 	t := columns(w)
 	for i, name := range r.Order {
@@ -53,7 +56,9 @@ func PrintRun(w io.Writer, r *result.Result) {
 	if len(r.Order) > 0 {
 		fmt.Fprintln(w)
 	}
-	if m := r.MDP; m != nil {
+	if m := r.MDP; m != nil && m.TrueAdvantages == nil {
+		notes = append(notes, fmt.Sprintf("C(s,a): recovered from %s observations; the report has the advantages", count(m.Observations)))
+	} else if m != nil {
 		notes = append(
 			notes,
 			fmt.Sprintf(

@@ -48,6 +48,8 @@ func verdict(r *result.Result, s *result.Sampler) grade {
 		return frozen
 	case len(s.Warnings) > 0 || s.Passive && len(r.Learner.Warnings) > 0:
 		return warned
+	case s.On != "" && len(r.Estimators[s.On].Warnings) > 0:
+		return warned
 	case s.W2 == nil:
 		return unscored
 	case s.W2.AtFloor:
@@ -66,6 +68,13 @@ func headline(r *result.Result) string {
 			doubtful = append(doubtful, name)
 		case exact, nearTarget:
 			good = append(good, name)
+		}
+	}
+	for _, name := range r.EstimatorOrder {
+		if e := r.Estimators[name]; e.Error != "" {
+			broken = append(broken, name)
+		} else if len(e.Warnings) > 0 {
+			doubtful = append(doubtful, name)
 		}
 	}
 	learner, sentence := cmp.Or(r.Learner, &result.Learner{}), ""
@@ -103,6 +112,9 @@ func advice(r *result.Result) (all []remark) {
 	}
 	if r.Learner != nil {
 		add("learner", r.Learner.Warnings)
+	}
+	for _, name := range r.EstimatorOrder {
+		add(name, r.Estimators[name].Warnings)
 	}
 	for _, name := range r.Order {
 		add(name, r.Samplers[name].Warnings)

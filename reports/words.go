@@ -33,13 +33,18 @@ var functions = template.FuncMap{
 	"firstLine": firstLine,
 	"problems":  problems,
 	"scored":    scored,
+	"fits":      fits,
+	"pm":        plusMinus,
+	"pms":       plusMinuses,
+	"direction": result.Direction,
+	"inc":       func(n int) int { return n + 1 },
 	"section":   section,
 }
 
 // section returns the figures of one section, which belongs to a sampler or, without one, to the whole run.
 func section(all []result.Figure, sampler, name string) []result.Figure {
 	return slices.DeleteFunc(slices.Clone(all), func(f result.Figure) bool {
-		return f.Sampler != sampler || cmp.Or(f.Section, "draws") != name
+		return f.Sampler != sampler || f.Estimator != "" || cmp.Or(f.Section, "draws") != name
 	})
 }
 

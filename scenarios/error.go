@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -78,6 +79,12 @@ func (s *source) offset(path []string) int {
 
 // blame returns an error at a key, or at the nearest table around it that is written.
 func (s *source) blame(path []string, err error) *Error {
+	for column, cause := range s.unreadable {
+		if strings.Contains(strings.ToLower(err.Error()), "no numeric column "+strings.ToLower(strconv.Quote(column))) {
+			err = cause
+			break
+		}
+	}
 	out := &Error{Where: s.name, Key: strings.Join(path, "."), Message: err.Error()}
 	spelt, value := resolve(s.tree, path)
 	formula, _ := value.(string)

@@ -8,7 +8,7 @@ const (
 	maxBytes       = 4 << 20
 	maxKeys        = 10_000
 	maxNesting     = 16
-	maxSamplers    = 64
+	maxSamplers    = 64 // and as many estimators
 	maxDataCells   = 5e7
 	maxStates      = 1000
 	maxTransitions = 2e7
@@ -23,7 +23,7 @@ var keys = map[string][]plugin.Option{
 		{Name: "title", Type: "string", Help: "The report's heading. By default the file's name."},
 		{Name: "seed", Type: "int", Default: 1.0, Range: "[0, inf)", Help: "Fixes every random draw."},
 		{Name: "params"}, {Name: "data"}, {Name: "problem"}, {Name: "restart"}, {Name: "learner"},
-		{Name: "sampler"}, {Name: "theorem"}, {Name: "expect"}, {Name: "sweep"},
+		{Name: "sampler"}, {Name: "estimator"}, {Name: "theorem"}, {Name: "expect"}, {Name: "sweep"},
 	},
 	"problem": {
 		{
@@ -46,11 +46,11 @@ var keys = map[string][]plugin.Option{
 		{Name: "mdp"},
 	},
 	"problem.mdp": {
-		{Name: "table", Type: "file", Help: "Rows of state, action, next_state, probability, and cost or reward."},
+		{Name: "table", Type: "file", Help: "Rows of state, action, next_state, probability, and any cost or reward."},
 		{Name: "states", Type: "strings", Help: "The states' names, in order."},
 		{Name: "actions", Type: "strings", Help: "The actions' names, in order."},
 		{Name: "transitions", Help: "In place of a table: [state][action] is the law of the next state."},
-		{Name: "cost", Help: "In place of a table: C, as [state][action]."},
+		{Name: "cost", Help: "In place of a table: C, as [state][action]. Without costs, nothing is scored."},
 		{Name: "reward", Help: "In place of cost: its negative."},
 		{Name: "start", Help: "The first state's law, or one state's name. By default uniform."},
 		{Name: "discount", Type: "number", Default: 0.9, Range: "[0, 1)", Help: "The discount on each step."},
@@ -81,6 +81,14 @@ var keys = map[string][]plugin.Option{
 		{
 			Name: "start",
 			Help: `A law, written like [restart], or "restart" or "observations". By default [restart], else the first observations, else N(0, I).`,
+		},
+	},
+	"estimator": {
+		{Name: "plugin", Type: "string", Help: "By default the table's name."},
+		{
+			Name: "samplers",
+			Type: "strings",
+			Help: "The active samplers that run on its fit. By default all, if this is the one estimator and the scenario gives them no problem.",
 		},
 	},
 	"expect": {

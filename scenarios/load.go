@@ -13,7 +13,7 @@ import (
 
 // Options says how to load a scenario.
 type Options struct {
-	// Describe describes the "learner" or "sampler" of a name. If there is none, its error wraps
+	// Describe describes the "learner", "sampler" or "estimator" of a name. If there is none, its error wraps
 	// [io/fs.ErrNotExist].
 	Describe func(role, name string) (plugin.Description, error)
 	// Sets are KEY=VALUE, each applied over the file.
@@ -29,9 +29,11 @@ type Options struct {
 
 type loader struct {
 	Options
-	source *source
-	params map[string]dsl.Value
-	files  map[string]string
+	source  *source
+	params  map[string]dsl.Value
+	files   map[string]string
+	tables  map[string]dsl.Table
+	columns map[string][]string // of each table, in its file's order
 }
 
 // Load reads and checks a scenario. A mistake in it is an [*Error].
@@ -69,6 +71,7 @@ func (top section) scenario() *Scenario {
 		Seed:  uint64(get[int](top, "seed")), HasRestart: top.has("restart"), Files: top.files, source: top.source,
 	}
 	s.Problem = top.problem()
+	s.columns = top.columns
 	s.Theorem = top.sub("theorem").theorem(s.Problem.Spec.Dim)
 	top.roles(s)
 	top.sub("expect").expect(s.Samplers)

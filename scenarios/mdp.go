@@ -63,18 +63,15 @@ func checkSize(states, actions int) error {
 
 func (s section) inlineMDP(m *problem.MDP) {
 	key := s.firstOf("cost", "reward")
-	if !s.has("transitions") || s.has("cost") == s.has("reward") {
-		s.failf("", "needs a table, or transitions with one of cost and reward")
+	if !s.has("transitions") || s.has("cost") && s.has("reward") {
+		s.failf("", "needs a table, or transitions with at most one of cost and reward")
 	}
-	moves, cost := s.array("transitions"), s.array(key)
+	moves := s.array("transitions")
 	if len(moves.Shape) != 3 || moves.Shape[0] != moves.Shape[2] {
 		s.failf("transitions", "has the shape %v, but must be [state][action][next state]", moves.Shape)
 	}
 	states, actions := moves.Shape[0], moves.Shape[1]
 	s.check("transitions", checkSize(states, actions))
-	if !slices.Equal(cost.Shape, moves.Shape[:2]) {
-		s.failf(key, "has the shape %v, but must be [state][action], which is %v", cost.Shape, moves.Shape[:2])
-	}
 	name := func(key string, given []string, n int) []string {
 		if given != nil && len(given) != n {
 			s.failf(key, "has %d names, but transitions has %d %s", len(given), n, key)
@@ -85,12 +82,20 @@ func (s section) inlineMDP(m *problem.MDP) {
 		return given
 	}
 	m.States, m.Actions = name("states", m.States, states), name("actions", m.Actions, actions)
+	m.Transitions = rows(rows(moves.Data, states), actions)
+	if key == "" {
+		return
+	}
+	cost := s.array(key)
+	if !slices.Equal(cost.Shape, moves.Shape[:2]) {
+		s.failf(key, "has the shape %v, but must be [state][action], which is %v", cost.Shape, moves.Shape[:2])
+	}
 	if key == "reward" {
 		for i, v := range cost.Data {
 			cost.Data[i] = 0 - v
 		}
 	}
-	m.Cost, m.Transitions = rows(cost.Data, actions), rows(rows(moves.Data, states), actions)
+	m.Cost = rows(cost.Data, actions)
 }
 
 func rows[T any](flat []T, width int) [][]T { return slices.Collect(slices.Chunk(flat, width)) }
@@ -127,6 +132,8 @@ func readMDP(m *problem.MDP, path string) error {
 			return fmt.Errorf("%s has both a cost and a reward column; keep one", path)
 		}
 		sign, names[4] = -1, "reward"
+	} else if _, err := t.Find("cost"); err != nil {
+		names = names[:4]
 	}
 	at := make([]int, len(names))
 	for i, name := range names {
@@ -149,7 +156,10 @@ func readMDP(m *problem.MDP, path string) error {
 	if err := checkSize(states, actions); err != nil {
 		return err
 	}
-	m.Cost, m.Transitions = rows(make([]float64, states*actions), actions), rows(rows(make([]float64, states*actions*states), states), actions)
+	m.Transitions = rows(rows(make([]float64, states*actions*states), states), actions)
+	if len(at) > 4 {
+		m.Cost = rows(make([]float64, states*actions), actions)
+	}
 	for row, p := range columns[at[3]].Values {
 		var index [3]int
 		for i, known := range [][]string{m.States, m.Actions, m.States} {
@@ -164,7 +174,9 @@ func readMDP(m *problem.MDP, path string) error {
 			return fmt.Errorf(`%s, column "probability": %v is not between 0 and 1`, t.Where(row), p)
 		}
 		m.Transitions[index[0]][index[1]][index[2]] += p
-		m.Cost[index[0]][index[1]] += sign * p * columns[at[4]].Values[row]
+		if m.Cost != nil {
+			m.Cost[index[0]][index[1]] += sign * p * columns[at[4]].Values[row]
+		}
 	}
 	return nil
 }

@@ -1,13 +1,10 @@
 package scenarios
 
 import (
-	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/qsim-project/qsim/dsl"
-	"github.com/qsim-project/qsim/framework/plugin"
 )
 
 // evaluate replaces each formula in a numeric setting by its value.
@@ -17,6 +14,12 @@ func (s section) evaluate(key string, v any) any {
 		out := make([]any, len(v))
 		for i, item := range v {
 			out[i] = s.evaluate(key, item)
+		}
+		return out
+	case map[string]any:
+		out := map[string]any{}
+		for name, item := range v {
+			out[name] = s.evaluate(key, item)
 		}
 		return out
 	case string:
@@ -44,35 +47,9 @@ func nested(v dsl.Value) any {
 
 // array returns a key's number, or its rectangular lists of numbers.
 func (s section) array(key string) dsl.Value {
-	v, err := flatten(s.evaluate(key, s.raw(key)))
+	v, err := dsl.ValueOf(s.evaluate(key, s.raw(key)))
 	s.check(key, err)
 	return v
-}
-
-func flatten(v any) (dsl.Value, error) {
-	items, ok := v.([]any)
-	if !ok {
-		number, err := plugin.Option{Type: "number"}.Check(v)
-		if err != nil {
-			return dsl.Value{}, err
-		}
-		return dsl.Value{Data: []float64{number.(float64)}}, nil
-	}
-	var out dsl.Value
-	for i, item := range items {
-		part, err := flatten(item)
-		if err != nil {
-			return out, err
-		}
-		if i > 0 && !slices.Equal(part.Shape, out.Shape[1:]) {
-			return out, fmt.Errorf("its rows differ in shape: row 0 is %v, and row %d is %v", out.Shape[1:], i, part.Shape)
-		}
-		out = dsl.Value{Shape: append([]int{len(items)}, part.Shape...), Data: append(out.Data, part.Data...)}
-	}
-	if len(items) == 0 {
-		return out, errors.New("must not be empty")
-	}
-	return out, nil
 }
 
 func sumsToOne(law []float64) error {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/qsim-project/qsim/dsl"
@@ -15,12 +14,15 @@ import (
 
 func (top section) problem() *problem.Problem {
 	s := top.sub("problem").with(keys["problem"]...)
-	data, unreadable := top.sub("data").tables()
+	top.sub("data").readTables()
 	spec := problem.Spec{
-		Dim: get[int](s, "dim"), Beta: get[float64](s, "beta"), Params: s.params, Data: data, Restart: top.sub("restart").law(),
+		Dim: get[int](s, "dim"), Beta: get[float64](s, "beta"), Params: s.params, Data: s.tables, Restart: top.sub("restart").law(),
 		J: get[string](s, "J"), A: get[string](s, "A"), Kappa: get[string](s, "kappa"), Domain: get[string](s, "domain"),
 	}
 	formulas := spec.J+spec.A+spec.Kappa+spec.Domain != ""
+	if rowCall.MatchString(spec.J + " " + spec.A + " " + spec.Kappa + " " + spec.Domain) {
+		spec.Columns = s.columns
+	}
 	if s.has("mdp") {
 		spec.MDP = s.sub("mdp").mdp()
 		if formulas {
@@ -30,7 +32,7 @@ func (top section) problem() *problem.Problem {
 		}
 		spec.Dim = spec.MDP.Dim()
 	}
-	if spec.Beta == 0 && (formulas || spec.MDP != nil) {
+	if spec.Beta == 0 && (formulas || spec.MDP != nil && spec.MDP.Cost != nil) {
 		spec.Beta = 1
 	}
 	build := problem.New
@@ -39,11 +41,6 @@ func (top section) problem() *problem.Problem {
 	}
 	p, err := build(spec)
 	if e, ok := errors.AsType[*problem.KeyError](err); ok {
-		for column, cause := range unreadable {
-			if strings.Contains(strings.ToLower(e.Error()), "column "+strings.ToLower(strconv.Quote(column))) {
-				e.Err = cause
-			}
-		}
 		panic(stop{s.source.blame(strings.Split(e.Key, "."), e.Err)})
 	}
 	if path := get[string](s, "reference"); path != "" {
@@ -70,10 +67,11 @@ func leastDim(spec problem.Spec) (*problem.Problem, error) {
 	return nil, plugin.Invalid("problem.dim", "is needed, since no dimension up to 64 suits the formulas (%v)", last)
 }
 
-// tables reads [data]. A column that is not all numbers is a mistake only if J uses it, so it also
-// returns what is wrong with each of those.
-func (s section) tables() (map[string]dsl.Table, map[string]error) {
-	tables, unreadable, cells := map[string]dsl.Table{}, map[string]error{}, 0
+// readTables reads [data]. A column that is not all numbers is a mistake only if a formula uses it,
+// so what is wrong with it is kept until then.
+func (s section) readTables() {
+	s.tables, s.columns, s.source.unreadable = map[string]dsl.Table{}, map[string][]string{}, map[string]error{}
+	cells := 0
 	for _, name := range s.names() {
 		s.checkName(name)
 		if s.params[name].Data != nil {
@@ -83,19 +81,21 @@ func (s section) tables() (map[string]dsl.Table, map[string]error) {
 		s.check(name, err)
 		columns, err := t.Read(t.All(), nil)
 		s.check(name, err)
-		tables[name] = dsl.Table{}
+		s.tables[name], s.columns[name] = dsl.Table{}, t.Names
 		for i, c := range columns {
 			if c.Err != nil {
-				unreadable[t.Names[i]] = c.Err
-			} else if tables[name][t.Names[i]], cells = c.Values, cells+len(c.Values); cells > maxDataCells {
+				s.source.unreadable[t.Names[i]] = c.Err
+				continue
+			}
+			s.tables[name][t.Names[i]] = c.Values
+			if cells += len(c.Values); cells > maxDataCells {
 				s.failf(name, "the tables hold more numbers than the limit of %g", maxDataCells)
 			}
 		}
-		if len(tables[name]) == 0 {
+		if len(s.tables[name]) == 0 {
 			s.check(name, table.Faults(columns))
 		}
 	}
-	return tables, unreadable
 }
 
 func (s section) law() problem.LawSpec {
@@ -109,7 +109,10 @@ func (s section) law() problem.LawSpec {
 	return law
 }
 
-var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
+var (
+	word    = regexp.MustCompile(`[\pL_][\pL\d_]*`)
+	rowCall = regexp.MustCompile(`\brow\s*\(`)
+)
 
 // formula packs a formula with the params that it names, so that no others travel with it.
 func (l *loader) formula(source string) problem.Formula {
@@ -117,6 +120,18 @@ func (l *loader) formula(source string) problem.Formula {
 	for name, value := range l.params {
 		if slices.Contains(words, name) {
 			f.Params[name] = value
+		}
+	}
+	return f
+}
+
+// costFormula is like formula, and also packs the tables that the formula names.
+func (l *loader) costFormula(source string) problem.Formula {
+	f := l.formula(source)
+	f.Tables, f.Columns = map[string]dsl.Table{}, map[string][]string{}
+	for _, name := range word.FindAllString(source, -1) {
+		if t, ok := l.tables[name]; ok {
+			f.Tables[name], f.Columns[name] = t, l.columns[name]
 		}
 	}
 	return f

@@ -16,24 +16,42 @@ import (
 // A name becomes part of a file's name, and so must not be a path.
 var fileName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
+// exampleTables shows how to write the table of each role that has several.
+var exampleTables = map[string]string{"sampler": "[sampler.multikernel]", "estimator": "[estimator.field]"}
+
+// members returns the names of the tables within [sampler] or [estimator].
+func (s section) members() []string {
+	role, names := s.path[0], s.names()
+	if len(names) > maxSamplers {
+		s.failf("", "there are more %ss than the limit of %d", role, maxSamplers)
+	}
+	for i, name := range names {
+		alike := func(other string) bool { return strings.EqualFold(name, other) }
+		if _, ok := s.raw(name).(map[string]any); !ok {
+			s.failf(name, "each %s has a table of its own, such as %s", role, exampleTables[role])
+		} else if !fileName.MatchString(name) || len(name) > 64 {
+			s.failf(name, "the %s's name is also a file's, so it may have only up to 64 letters, digits, _, - and .", role)
+		} else if runtime.GOOS == "darwin" && slices.ContainsFunc(names[:i], alike) {
+			s.failf(name, "differs from another %s's name only in case, which this system's files cannot tell apart", role)
+		}
+	}
+	return names
+}
+
 func (top section) roles(s *Scenario) {
 	spec, samplers, learner := s.Problem.Spec, top.sub("sampler"), top.sub("learner")
-	names := samplers.names()
-	if len(names) > maxSamplers {
-		samplers.failf("", "there are more samplers than the limit of %d", maxSamplers)
+	names := samplers.members()
+	for _, name := range names {
+		s.Samplers = append(s.Samplers, samplers.sub(name).sampler(name, s, top.has("learner")))
 	}
-	watched, killed := false, false
-	for i, name := range names {
-		if _, ok := samplers.raw(name).(map[string]any); !ok {
-			samplers.failf(name, "each sampler has a table of its own, such as [sampler.multikernel]")
-		} else if !fileName.MatchString(name) || len(name) > 64 {
-			samplers.failf(name, "a sampler's name is also a file's, so it may have only up to 64 letters, digits, _, - and .")
-		} else if runtime.GOOS == "darwin" && slices.ContainsFunc(names[:i], func(other string) bool { return strings.EqualFold(name, other) }) {
-			samplers.failf(name, "differs from another sampler's name only in case, which this system's files cannot tell apart")
+	top.sub("estimator").estimators(s)
+	watched, killed := len(s.Estimators) > 0, false
+	for _, r := range s.Samplers {
+		if r.On == "" {
+			samplers.sub(r.Name).checkNeeds(r, s.Problem)
 		}
-		r := samplers.sub(name).sampler(name, s, top.has("learner"))
-		s.Samplers = append(s.Samplers, r)
-		watched, killed = watched || r.Plugin.Kind == "passive" || r.From == "observations", killed || r.Plugin.Needs == "diffusion"
+		watched = watched || r.Plugin.Kind == "passive" || r.From == "observations"
+		killed = killed || r.Plugin.Needs == "diffusion"
 	}
 	if watched || top.has("learner") || spec.MDP != nil {
 		usual := "iid"
@@ -43,11 +61,12 @@ func (top section) roles(s *Scenario) {
 			usual = "reinforce"
 		}
 		s.Learner, learner = learner.role("learner", usual, s.Problem)
-		s.Learner.Count = get[int](learner, "agents")
+		learner.checkNeeds(s.Learner, s.Problem)
+		s.Learner.Count, s.Learner.Steps = get[int](learner, "agents"), get[int](learner, "steps")
 		learner.checkSize("agents", 2*s.Learner.Count*spec.Dim)
 	}
 	switch p := top.sub("problem"); {
-	case len(names) > 0 && spec.MDP != nil && spec.MDP.WeightDecay == 0:
+	case len(names) > 0 && s.Problem.Cost != nil && spec.MDP != nil && spec.MDP.WeightDecay == 0:
 		p.sub("mdp").failf("weight_decay", "must be above 0 for a sampler: without it J is bounded, and exp(−βJ) has no finite integral")
 	case len(names) > 0 && !killed && spec.A+spec.Kappa+spec.Domain != "":
 		p.failf(p.firstOf("domain", "kappa", "A"), "would be ignored, since no sampler is a killed diffusion; add [sampler.killed]")
@@ -114,19 +133,7 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 		}
 	}
 	s = s.with(slices.Concat(keys[role], d.Options)...)
-	switch {
-	case d.Needs == "cost" && p.Cost == nil:
-		otherwise := ""
-		if role == "learner" {
-			otherwise = ", or replay a log with learner.file"
-		}
-		s.failf("", "%s needs a cost: give problem.J or [problem.mdp]%s", name, otherwise)
-	case d.Needs == "mdp" && p.Spec.MDP == nil:
-		s.failf("", "%s needs [problem.mdp]", name)
-	case d.Needs == "diffusion" && p.J == nil && p.Kappa == nil && p.Walls == nil:
-		s.failf("", "%s needs problem.kappa, problem.domain, or a formula J from which to derive the killing rate", name)
-	}
-	r := &Role{Plugin: d, Options: map[string]any{}, Steps: get[int](s, "steps")}
+	r := &Role{Plugin: d, Options: map[string]any{}}
 	for _, o := range d.Options {
 		if v := s.value(o); v != nil {
 			r.Options[o.Name] = s.option(o, v, p.Spec.Dim)
@@ -135,8 +142,31 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 	return r, s
 }
 
+// checkNeeds refuses a plugin that needs something which the problem lacks.
+func (s section) checkNeeds(r *Role, p *problem.Problem) {
+	name, needs, mdp := r.Plugin.Name, r.Plugin.Needs, p.Spec.MDP
+	otherwise := ", or let it run on the fit of an estimator"
+	if r.Plugin.Kind == "learner" {
+		otherwise = ", or replay a log with learner.file"
+	}
+	switch {
+	case needs == "mdp" && mdp == nil:
+		s.failf("", "%s needs [problem.mdp]", name)
+	case r.Plugin.Kind == "estimator":
+	case (needs == "mdp" || needs == "cost") && mdp != nil && mdp.Cost == nil:
+		s.failf("", "%s needs the MDP's costs: give a cost or a reward in [problem.mdp] or in its table%s", name, otherwise)
+	case needs == "cost" && p.Cost == nil:
+		s.failf("", "%s needs a cost: give problem.J or [problem.mdp]%s", name, otherwise)
+	case needs == "diffusion" && p.J == nil && p.Kappa == nil && p.Walls == nil:
+		s.failf("", "%s needs problem.kappa, problem.domain, or a formula J from which to derive the killing rate", name)
+	}
+}
+
 // option packs a formula, and checks it here, where a mistake can be shown in place.
 func (s section) option(o plugin.Option, v any, dim int) any {
+	if o.Type == "cost" { // only its plugin knows all its names
+		return s.costFormula(v.(string))
+	}
 	if o.Type != "formula" && o.Type != "kernel" {
 		return v
 	}
@@ -155,6 +185,7 @@ func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
 	dim := in.Problem.Spec.Dim
 	r, s := s.role("sampler", name, in.Problem)
 	r.Name, r.Count, r.StepSize = name, get[int](s, "chains"), get[[]float64](s, "step_size")
+	r.Steps = get[int](s, "steps")
 	s.checkSize("chains", r.Count*dim)
 	if dim > 0 && r.StepSize != nil {
 		_, err := problem.PerCoordinate(r.StepSize, dim)

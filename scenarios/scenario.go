@@ -29,17 +29,19 @@ type Scenario struct {
 	HasRestart bool
 	Learner    *Role // nil if nothing needs a stream
 	Samplers   []*Role
+	Estimators []*Role
 	Theorem    Theorem
 	Sweep      Sweep
 	// Files holds the path of each file that the scenario reads, by its dotted key.
 	Files map[string]string
 
-	source *source
+	source  *source
+	columns map[string][]string
 }
 
 // A Role is the part that one plugin plays.
 type Role struct {
-	Name    string // a sampler's; empty for the learner
+	Name    string // a sampler's or an estimator's; empty for the learner
 	Plugin  plugin.Description
 	Options map[string]any // as [plugin.Option.Check] returns them; a formula is a [problem.Formula]
 	Count   int            // of agents or chains
@@ -47,6 +49,8 @@ type Role struct {
 
 	// The rest is for samplers.
 	StepSize []float64
+	// On names the estimator on whose fit an active sampler runs. If it is empty, the sampler gets the problem.
+	On string
 	// From is "restart", "observations", or "" if chains start from the law Start.
 	From  string
 	Start problem.LawSpec
@@ -59,6 +63,9 @@ type Role struct {
 func (r *Role) Key() string {
 	if r.Name == "" {
 		return "learner"
+	}
+	if r.Plugin.Kind == "estimator" {
+		return "estimator." + r.Name
 	}
 	return "sampler." + r.Name
 }
@@ -83,6 +90,9 @@ type Sweep struct {
 	Vary  []string // as --vary takes them
 	Seeds int
 }
+
+// Columns returns the names of each [data] table's columns, in its file's order.
+func (s *Scenario) Columns() map[string][]string { return s.columns }
 
 // Written returns the text of the scenario's file.
 func (s *Scenario) Written() string { return s.source.text }

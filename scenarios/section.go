@@ -59,8 +59,8 @@ func (s section) names() []string {
 
 func (s section) sub(key string) section {
 	table, ok := s.raw(key).(map[string]any)
-	if _, many := s.raw(key).([]map[string]any); many && key == "sampler" {
-		s.failf(key, "each sampler has a table of its own, such as [sampler.multikernel]")
+	if _, many := s.raw(key).([]map[string]any); many && exampleTables[key] != "" {
+		s.failf(key, "each %s has a table of its own, such as %s", key, exampleTables[key])
 	} else if !ok && s.has(key) {
 		s.failf(key, "must be a table, written [%s]", strings.Join(s.key(key), "."))
 	}
@@ -120,13 +120,13 @@ func (s section) value(o plugin.Option) any {
 		}
 	}
 	switch o.Type {
-	case "int", "number", "vector":
+	case "int", "number", "vector", "numbers":
 		v = s.evaluate(o.Name, v)
 	case "number or string":
 		if c, err := dsl.Constant(text, s.params); isText && err == nil && c.Shape == nil {
 			v = c.Data[0]
 		}
-	case "formula":
+	case "formula", "cost":
 		if _, err := (plugin.Option{Type: "number"}).Check(v); err == nil {
 			v = fmt.Sprint(v)
 		} else if isText && strings.TrimSpace(text) == "" {

@@ -15,7 +15,7 @@ func spelling(table map[string]any, within []string, want string) string {
 	if _, ok := table[want]; ok {
 		return want
 	}
-	if len(within) == 1 && slices.Contains([]string{"params", "data", "sampler", "theorem", "expect"}, strings.ToLower(within[0])) {
+	if len(within) == 1 && slices.Contains([]string{"params", "data", "sampler", "estimator", "theorem", "expect"}, strings.ToLower(within[0])) {
 		return ""
 	}
 	for _, key := range slices.Sorted(maps.Keys(table)) {

@@ -17,7 +17,8 @@ type source struct {
 	name, text string
 	tree       map[string]any
 	order      []toml.Key
-	sets       [][]string // the keys that --set wrote
+	sets       [][]string       // the keys that --set wrote
+	unreadable map[string]error // what is wrong with each column of [data] that is not all numbers
 }
 
 func readSource(path, name string) (*source, error) {

@@ -50,6 +50,10 @@ func (s *Scenario) TOML() string {
 		w.table("sampler", r.Name)
 		w.role(s, r)
 	}
+	for _, r := range s.Estimators {
+		w.table("estimator", r.Name)
+		w.estimator(s, r)
+	}
 	w.table("theorem")
 	w.putGiven("schedule", s.Theorem.Schedule)
 	w.putGiven("box", s.Theorem.Box)
@@ -126,7 +130,7 @@ func (w *writer) mdp(m *problem.MDP, table string) {
 	w.putGiven("table", table)
 	if table == "" {
 		w.put("transitions", m.Transitions)
-		w.put("cost", m.Cost)
+		w.putGiven("cost", m.Cost)
 	}
 }
 
@@ -150,6 +154,22 @@ func (w *writer) role(s *Scenario, r *Role) {
 			w.law("start.", r.Start)
 		}
 	}
+	w.options(s, r)
+}
+
+func (w *writer) estimator(s *Scenario, r *Role) {
+	w.put("plugin", r.Plugin.Name)
+	var samplers []string
+	for _, sampler := range s.Samplers {
+		if sampler.On == r.Name {
+			samplers = append(samplers, sampler.Name)
+		}
+	}
+	w.putGiven("samplers", samplers)
+	w.options(s, r)
+}
+
+func (w *writer) options(s *Scenario, r *Role) {
 	for _, o := range r.Plugin.Options {
 		if path, ok := s.Files[r.Key()+"."+o.Name]; ok {
 			w.put(o.Name, path)

@@ -57,7 +57,7 @@ func (a *app) newPlugin() *cobra.Command {
 			return p.Write(os.Stdout)
 		})
 	f := c.Flags()
-	f.StringVar(&p.Kind, "kind", "learner", "learner or sampler")
+	f.StringVar(&p.Kind, "kind", "learner", "learner, sampler or estimator")
 	f.StringVar(&p.Lang, "lang", "go", "go or python")
 	f.StringVar(&p.Dir, "dir", "", "write into `DIR`, which must be new or empty (default: NAME)")
 	f.StringVar(&p.SDK, "sdk", "", "build against the checkout of qsim at `PATH`")

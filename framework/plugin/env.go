@@ -2,6 +2,8 @@ package plugin
 
 import (
 	"fmt"
+	"sync"
+	"time"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -28,4 +30,25 @@ func (e Env) Warn(code, format string, args ...any) {
 	if e.session != nil {
 		e.session.warnings = append(e.session.warnings, &wire.Warning{Code: code, Text: fmt.Sprintf(format, args...)})
 	}
+}
+
+// Await calls work, and reports progress until it returns. It is for one long computation that cannot
+// call Progress itself, such as a factorisation. The host cannot tell if that hangs.
+func (e Env) Await(work func()) {
+	ticker, done := time.NewTicker(250*time.Millisecond), make(chan struct{})
+	defer ticker.Stop()
+	var ticking sync.WaitGroup
+	defer ticking.Wait()
+	defer close(done)
+	ticking.Go(func() {
+		for {
+			select {
+			case <-ticker.C:
+				e.Progress()
+			case <-done:
+				return
+			}
+		}
+	})
+	work()
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
 )
@@ -17,6 +18,7 @@ var optionTypes = map[reflect.Type]string{
 	reflect.TypeFor[int](): "int", reflect.TypeFor[float64](): "number", reflect.TypeFor[[]float64](): "vector",
 	reflect.TypeFor[bool](): "bool", reflect.TypeFor[string](): "string", reflect.TypeFor[[]string](): "strings",
 	reflect.TypeFor[problem.Formula](): "formula", reflect.TypeFor[any](): "number or string",
+	reflect.TypeFor[map[string]dsl.Value](): "numbers",
 }
 
 func taggedFields(t reflect.Type) []reflect.StructField {
@@ -100,6 +102,8 @@ func (o Option) decode(raw json.RawMessage, field reflect.Value) error {
 	}
 	if isFormula {
 		checked = problem.Formula{Source: checked.(string)}
+	} else if o.Type == "numbers" {
+		checked, _ = numbers(checked)
 	}
 	field.Set(reflect.ValueOf(checked))
 	return nil
@@ -109,8 +113,12 @@ func (o Option) decode(raw json.RawMessage, field reflect.Value) error {
 func encodeOptions(options reflect.Value) (string, error) {
 	values := map[string]any{}
 	for _, f := range taggedFields(options.Type().Elem()) {
-		if v := options.Elem().FieldByIndex(f.Index); !v.IsZero() {
-			values[f.Tag.Get("qsim")] = v.Interface()
+		field := options.Elem().FieldByIndex(f.Index)
+		if formula, ok := field.Interface().(problem.Formula); ok {
+			field = reflect.ValueOf(formula.Source) // the host has its params and tables
+		}
+		if !field.IsZero() && field.Kind() != reflect.Map { // a plugin does not choose a table of numbers
+			values[f.Tag.Get("qsim")] = field.Interface()
 		}
 	}
 	raw, err := json.Marshal(values)

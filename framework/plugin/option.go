@@ -1,12 +1,15 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/spell"
 )
 
@@ -15,12 +18,14 @@ import (
 //	StepSize float64 `qsim:"step_size" default:"0.01" range:"(0, inf)" help:"The learning rate."`
 //
 // Other tags are choices:"a b c", required:"true", and type, for a string that is a "file" or a
-// [problem.Formula] in u that is a "kernel". A field without a default is left zero, for the
+// [problem.Formula] that is a "kernel" in u or a "cost". A cost may use the scenario's tables, and
+// names that the plugin itself defines. A map[string]dsl.Value takes a table of "numbers".
+// A field without a default is left zero, for the
 // constructor to fill; the value that it chooses is recorded with the run.
 type Option struct {
 	Name string `json:"name"`
-	// Type is "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel"
-	// or "number or string". One value may stand for a vector or a list of strings.
+	// Type is "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel", "cost",
+	// "numbers" or "number or string". One value may stand for a vector or a list of strings.
 	Type     string   `json:"type"`
 	Help     string   `json:"help"`
 	Default  any      `json:"default,omitzero"` // nil if there is none
@@ -30,7 +35,7 @@ type Option struct {
 }
 
 // Check validates a value as TOML or JSON gives it. It returns an int, a float64, a []float64,
-// a bool, a string or a []string.
+// a bool, a string, a []string, or a table of numbers as it came.
 func (o Option) Check(value any) (any, error) {
 	text, isText := value.(string)
 	switch o.Type {
@@ -56,6 +61,9 @@ func (o Option) Check(value any) (any, error) {
 		return list(value, o.number)
 	case "strings":
 		return list(value, o.text)
+	case "numbers":
+		_, err := numbers(value)
+		return value, err
 	case "bool":
 		if b, ok := value.(bool); ok {
 			return b, nil
@@ -63,6 +71,26 @@ func (o Option) Check(value any) (any, error) {
 		return nil, fmt.Errorf("must be true or false, without quotes, not %s", shown(value))
 	}
 	return o.text(value)
+}
+
+// numbers converts a table whose values are numbers, vectors or matrices.
+func numbers(value any) (map[string]dsl.Value, error) {
+	table, ok := value.(map[string]any)
+	if !ok {
+		return nil, fmt.Errorf("must be a table of numbers, such as { a = 0.1, b = [1, 2] }, not %s", shown(value))
+	}
+	out := map[string]dsl.Value{}
+	for _, name := range slices.Sorted(maps.Keys(table)) {
+		v, err := dsl.ValueOf(table[name])
+		if err == nil && len(v.Shape) > 2 {
+			err = errors.New("must be a number, a vector or a matrix")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		out[name] = v
+	}
+	return out, nil
 }
 
 func list[T any](value any, item func(any) (T, error)) ([]T, error) {

@@ -1,5 +1,5 @@
-// Package plugin is the kit for writing a learner or a sampler in Go: one small interface, an
-// options struct, and a call to [Serve]. docs/plugins.md is the tutorial.
+// Package plugin is the kit for writing a learner, a sampler or an estimator in Go: one small
+// interface, an options struct, and a call to [Serve]. docs/plugins.md is the tutorial.
 //
 // Structs here may gain fields, and interfaces never gain methods. A plugin gains abilities by
 // having further methods:
@@ -7,6 +7,7 @@
 //   - [encoding.BinaryMarshaler] and [encoding.BinaryUnmarshaler] give checkpoints;
 //   - Info() [Info] lets a learner tell the host about its stream;
 //   - Traits() [Traits] tells the host's studies how the plugin behaves;
+//   - [RowReader] lets a learner give its own history to estimators;
 //   - [problem.Cost] lets a learner offer a cost of its own, for scoring;
 //   - Frozen() bool lets a sampler say that no chain can ever move again.
 package plugin
@@ -21,7 +22,7 @@ import (
 )
 
 // A Learner emits observations: for each step and agent, a point θ and a noisy gradient g there.
-// Fill is called with consecutive batches, and must write all of each.
+// Fill is called with consecutive batches, and writes all of each, unless it returns a [ShortBatch].
 type Learner interface {
 	Fill(context.Context, Batch) error
 }
@@ -106,7 +107,7 @@ type State struct {
 // A Description tells the host what a plugin is. Set the fields from Help on as they apply.
 type Description struct {
 	Name    string   `json:"name"`
-	Kind    string   `json:"kind"` // "learner", "passive" or "active"
+	Kind    string   `json:"kind"` // "learner", "passive", "active" or "estimator"
 	Options []Option `json:"options"`
 
 	Help       string `json:"help"`
@@ -117,7 +118,7 @@ type Description struct {
 	Dynamics   string `json:"dynamics,omitempty"` // [PassiveLangevin], or ""
 }
 
-// A Plugin is a learner or a sampler that is ready to be served.
+// A Plugin is a learner, a sampler or an estimator that is ready to be served.
 type Plugin struct {
 	Description
 	options reflect.Type
@@ -129,6 +130,7 @@ type inputs struct {
 	problem *problem.Problem
 	plan    *Plan
 	pilot   Batch
+	task    *Task
 }
 
 func newPlugin[O any](name, kind, needs string, build func(*O, inputs) (any, error)) Plugin {

@@ -19,6 +19,7 @@ import (
 	goplugin "github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
 
+	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/problem"
 )
@@ -113,6 +114,9 @@ func (s *server) Exchange(stream wire.Plugin_ExchangeServer) error {
 			failure := &wire.Failure{Message: err.Error()}
 			if e, ok := errors.AsType[*problem.KeyError](err); ok {
 				failure = &wire.Failure{Message: e.Err.Error(), BadInput: true, Key: e.Key}
+				if inFormula, ok := errors.AsType[*dsl.Error](err); ok {
+					failure.Offset = new(int64(inFormula.Offset))
+				}
 			}
 			failure.Message = strings.ToValidUTF8(failure.Message, "?")
 			reply = &wire.Reply{Body: &wire.Reply_Failure{Failure: failure}}

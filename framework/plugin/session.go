@@ -17,7 +17,7 @@ import (
 // A session answers the requests of one Exchange.
 type session struct {
 	plugins  []Plugin
-	instance any // a Learner or a Sampler, once started
+	instance any // a Learner, a Sampler or an Estimator, once started
 	info     Info
 	warnings []*wire.Warning
 	shared   []byte
@@ -54,6 +54,8 @@ func (s *session) progress() {
 func (s *session) handle(ctx context.Context, request *wire.Request) (*wire.Reply, error) {
 	learner, isLearner := s.instance.(Learner)
 	sampler, isSampler := s.instance.(Sampler)
+	estimator, isEstimator := s.instance.(Estimator)
+	reader, hasRows := s.instance.(RowReader)
 	saver, canSave := s.instance.(checkpointer)
 	cost, hasCost := s.instance.(problem.Cost)
 	switch _, restore := request.Body.(*wire.Request_Restore); {
@@ -68,6 +70,14 @@ func (s *session) handle(ctx context.Context, request *wire.Request) (*wire.Repl
 		return &wire.Reply{Body: &wire.Reply_Advanced{Advanced: advanced}}, err
 	case request.GetGetState() != nil && isSampler:
 		return &wire.Reply{Body: &wire.Reply_State{State: encodeState(requested(sampler.State(), int(request.GetGetState().Limit)))}}, nil
+	case request.GetReadRows() != nil && hasRows:
+		rows, err := readRows(ctx, reader, request.GetReadRows())
+		return &wire.Reply{Body: &wire.Reply_Rows{Rows: rows}}, err
+	case request.GetObserve() != nil && isEstimator:
+		return &wire.Reply{Body: &wire.Reply_Observed{Observed: &wire.Empty{}}}, observe(ctx, estimator, request.GetObserve())
+	case request.GetGetFit() != nil && isEstimator:
+		fit, err := encodeFit(ctx, estimator)
+		return &wire.Reply{Body: &wire.Reply_FitJson{FitJson: fit}}, err
 	case request.GetSave() != nil && canSave:
 		saved, err := saver.MarshalBinary()
 		return &wire.Reply{Body: &wire.Reply_Saved{Saved: saved}}, err
@@ -93,7 +103,15 @@ func (s *session) fill(ctx context.Context, learner Learner, request *wire.Batch
 	}
 	s.filling, s.extent = batch, nil
 	err = learner.Fill(ctx, batch)
-	filled := &wire.Filled{Ages: wire.Bytes(batch.Ages), Extent: s.extent}
+	filled := &wire.Filled{Extent: s.extent}
+	if short, ok := errors.AsType[ShortBatch](err); ok {
+		if short.Steps < 0 || short.Steps > batch.Steps {
+			return nil, fmt.Errorf("the learner says that it wrote %d steps of a batch of %d", short.Steps, batch.Steps)
+		}
+		filled = &wire.Filled{Steps: new(int64(short.Steps)), Ended: short.Last}
+		batch, err = batch.Slice(0, short.Steps), nil
+	}
+	filled.Ages = wire.Bytes(batch.Ages)
 	if request.SharedOffset == nil {
 		filled.Data = wire.Bytes(batch.Data)
 	}

@@ -16,12 +16,16 @@ import (
 // start builds the plugin that the first request names, and reports what it chose.
 func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	learner, passive, active := request.GetStartLearner(), request.GetStartPassive(), request.GetStartActive()
-	setup := cmp.Or(learner.GetSetup(), passive.GetSetup(), active.GetSetup())
+	estimator := request.GetStartEstimator()
+	setup := cmp.Or(learner.GetSetup(), passive.GetSetup(), active.GetSetup(), estimator.GetSetup())
 	kind := "active"
-	if learner != nil {
+	switch {
+	case learner != nil:
 		kind = "learner"
-	} else if passive != nil {
+	case passive != nil:
 		kind = "passive"
+	case estimator != nil:
+		kind = "estimator"
 	}
 	i := slices.IndexFunc(s.plugins, func(p Plugin) bool { return p.Name == setup.GetName() && p.Kind == kind })
 	if i < 0 {
@@ -32,11 +36,12 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 		return nil, err
 	}
 	in := inputs{env: Env{Seed: vec.Seed(setup.Seed), Jobs: int(setup.Jobs), Agents: int(setup.Agents), session: s}}
-	var errProblem, errPlan, errPilot error
+	var errProblem, errPlan, errPilot, errTask error
 	in.problem, errProblem = decodeProblem(cmp.Or(learner.GetProblem(), active.GetProblem()))
 	in.plan, errPlan = decodePlan(cmp.Or(passive.GetPlan(), active.GetPlan()))
 	in.pilot, errPilot = s.batch(passive.GetPilot(), false)
-	if err := errors.Join(errProblem, errPlan, errPilot); err != nil {
+	in.task, errTask = decodeTask(estimator)
+	if err := errors.Join(errProblem, errPlan, errPilot, errTask); err != nil {
 		return nil, err
 	}
 	instance, err := s.plugins[i].build(options.Interface(), in)
@@ -53,6 +58,10 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	}
 	_, started.Checkpoints = instance.(checkpointer)
 	_, started.OffersCost = instance.(problem.Cost)
+	_, started.OffersRows = instance.(RowReader)
+	if in.task != nil {
+		started.Enough = int64(in.task.Enough)
+	}
 	if in.plan != nil {
 		started.Steps, started.StepSize, started.Stride = int64(in.plan.Steps), in.plan.StepSize, int64(in.plan.Stride)
 	}
@@ -95,4 +104,12 @@ func decodePlan(p *wire.Plan) (*Plan, error) {
 	}
 	restart, err := p.Restart.Law(start.Dim)
 	return &Plan{Beta: p.Beta, Start: start, Steps: int(p.Steps), StepSize: p.StepSize, Restart: restart, Stride: 1, Bandwidth: p.Bandwidth}, err
+}
+
+func decodeTask(start *wire.StartEstimator) (*Task, error) {
+	if start == nil {
+		return nil, nil
+	}
+	task := &Task{Coordinates: start.Coordinates, Enough: wire.UsualRows}
+	return task, json.Unmarshal([]byte(cmp.Or(start.DynamicsJson, "null")), &task.Dynamics)
 }

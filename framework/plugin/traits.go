@@ -26,7 +26,7 @@ type Traits struct {
 	// Caveat is a sentence about a bias in the stream. The report prints it beside each fit.
 	Caveat string `json:"caveat,omitempty"`
 
-	// The rest are a sampler's.
+	// The next are a sampler's.
 
 	// OneAgent says that chain c watches only the agent c mod agents.
 	// Chains that watch different agents are then independent.
@@ -36,6 +36,12 @@ type Traits struct {
 	Bandwidth []float64        `json:"bandwidth,omitempty"`
 	// Conditioned says that a killed diffusion is conditioned to live for ever.
 	Conditioned bool `json:"conditioned,omitempty"`
+
+	// The last are for samplers and estimators alike.
+
+	// Tolerates lists the codes of the learner's warnings that do not matter to this plugin.
+	// The host leaves a warning out if everything that reads the stream tolerates it.
+	Tolerates []string `json:"tolerates,omitempty"`
 	// Advice holds a sentence for the host to add to its warning of each code.
 	Advice map[string]string `json:"advice,omitempty"`
 }

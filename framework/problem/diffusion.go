@@ -9,6 +9,7 @@ import (
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/internal/search"
+	"github.com/qsim-project/qsim/framework/vec"
 )
 
 // A Diffusion is dX = ∇A dt + dW, killed at a rate, at the walls of a domain, or both
@@ -33,26 +34,58 @@ func (p *Problem) Diffusion() (*Diffusion, error) {
 	s := p.Spec
 	compile := func(formula string) (*dsl.Func, error) {
 		source := fmt.Sprintf("let _U = -%.17e * (%s); let _A = (%s); %s", s.Beta, cmp.Or(s.J, "0"), cmp.Or(s.A, "0"), formula)
-		return dsl.Compile(source, dsl.Scope{Var: "x", Dim: s.Dim, Params: s.Params, Tables: s.Data})
+		return dsl.Compile(source, s.scope())
 	}
-	d := &Diffusion{Rate: p.Kappa, Walls: p.Walls}
+	d := &Diffusion{Rate: p.Kappa, Walls: cmp.Or(p.Support, p.Walls)}
 	var err error
 	if d.A, err = compile("_A"); err != nil {
 		return nil, &KeyError{"problem.A", err}
 	}
 	if p.J != nil && p.Kappa == nil {
-		if err := d.derive(compile, s.Dim); err != nil {
+		if err := d.derive(compile, p); err != nil {
 			return nil, &KeyError{"problem.J", errors.New(err.Error())} // an offset would not point into J
 		}
 	}
 	return d, nil
 }
 
-func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), dim int) error {
-	const tilde = "(laplacian(_U) + dot(grad(_U), grad(_U))) / 2 - dot(grad(_A), grad(_U)) - laplacian(_A)"
+const tilde = "(laplacian(_U) + dot(grad(_U), grad(_U))) / 2 - dot(grad(_A), grad(_U)) - laplacian(_A)"
+
+// within is a cost that is infinite outside a problem's support.
+type within struct {
+	Cost
+	problem *Problem
+}
+
+func (w within) Value(dst vec.Row, x vec.Block) {
+	w.Cost.Value(dst, x)
+	for j, inside := range w.problem.Supports(x) {
+		if !inside {
+			dst[j] = math.Inf(1)
+		}
+	}
+}
+
+// deriveWithin derives the rate on a support. The diffusion dies at its edge, so nothing need hold beyond it.
+func (d *Diffusion) deriveWithin(compile func(string) (*dsl.Func, error), rate *dsl.Func, p *Problem) (err error) {
+	minima := search.Minima(within{formulaCost{rate, rate.Gradient()}, p}, p.Restart.Mean, min(4096, 1<<26/rate.Work()))
+	if len(minima) == 0 {
+		return errors.New("the killing rate derived from J and A is nowhere finite")
+	}
+	// The search may miss a lower value at the edge. A larger K leaves the law as it is.
+	d.K = 2 * math.Abs(minima[0].Value)
+	d.Rate, err = compile(fmt.Sprintf("%s + %.17e", tilde, d.K))
+	return err
+}
+
+func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), p *Problem) error {
+	dim := p.Spec.Dim
 	rate, err := compile(tilde)
 	if err != nil {
 		return fmt.Errorf("cannot derive the killing rate: %w", err)
+	}
+	if p.Support != nil {
+		return d.deriveWithin(compile, rate, p)
 	}
 	origin := make([]float64, dim)
 	minima := search.Minima(formulaCost{rate, rate.Gradient()}, origin, 1<<26/rate.Work())

@@ -18,7 +18,7 @@ type Dynamics struct {
 // (Snow and Krishnamurthy, §3.4).
 type MDP struct {
 	Dynamics
-	Cost        [][]float64 `json:"cost"` // [state][action]
+	Cost        [][]float64 `json:"cost"` // [state][action]; nil if it is not known
 	WeightDecay float64     `json:"weight_decay"`
 }
 

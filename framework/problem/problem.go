@@ -5,6 +5,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -22,6 +23,12 @@ type Spec struct {
 	Data    map[string]dsl.Table `json:"data,omitempty"`
 	MDP     *MDP                 `json:"mdp,omitempty"`
 	Restart LawSpec              `json:"restart"`
+
+	// A plugin refuses a spec with a field that its kit does not know. So these are set only where they are needed.
+
+	Columns map[string][]string `json:"columns,omitempty"` // the order of each table's columns
+	// Support is inequalities, written like Domain. If it is set, J holds only where they do, as a fitted J does.
+	Support string `json:"support,omitempty"`
 }
 
 // A Cost is a function J with its gradient. It is safe for concurrent use.
@@ -35,11 +42,12 @@ type Cost interface {
 // A Problem is a compiled Spec. What the spec leaves out is nil.
 type Problem struct {
 	Spec    Spec
-	Cost    Cost // from J, or from the MDP
+	Cost    Cost // from J, or from an MDP that has costs
 	Restart *Law
 
 	J, A, Kappa *dsl.Func
 	Walls       *dsl.Func // one output for each wall of the domain, positive inside
+	Support     *dsl.Func // likewise
 }
 
 // A KeyError is a mistake that belongs to one key of a scenario.
@@ -54,7 +62,6 @@ func (e *KeyError) Unwrap() error { return e.Err }
 // New compiles a spec. An error is a [*KeyError].
 func New(spec Spec) (*Problem, error) {
 	p := &Problem{Spec: spec}
-	scope := dsl.Scope{Var: "x", Dim: spec.Dim, Params: spec.Params, Tables: spec.Data}
 	for _, f := range []struct {
 		key, source string
 		into        **dsl.Func
@@ -62,17 +69,18 @@ func New(spec Spec) (*Problem, error) {
 	}{
 		{"J", spec.J, &p.J, dsl.Compile}, {"A", spec.A, &p.A, dsl.Compile},
 		{"kappa", spec.Kappa, &p.Kappa, dsl.Compile}, {"domain", spec.Domain, &p.Walls, dsl.Walls},
+		{"support", spec.Support, &p.Support, dsl.Walls},
 	} {
 		if f.source == "" {
 			continue
 		}
 		var err error
-		if *f.into, err = f.compile(f.source, scope); err != nil {
+		if *f.into, err = f.compile(f.source, spec.scope()); err != nil {
 			return nil, &KeyError{"problem." + f.key, err}
 		}
 	}
 	switch {
-	case spec.MDP != nil:
+	case spec.MDP != nil && spec.MDP.Cost != nil:
 		p.Cost = spec.MDP
 	case p.J != nil:
 		p.Cost = formulaCost{p.J, p.J.Gradient()}
@@ -87,20 +95,43 @@ func New(spec Spec) (*Problem, error) {
 	return p, nil
 }
 
+func (s Spec) scope() dsl.Scope {
+	return dsl.Scope{Var: "x", Dim: s.Dim, Params: s.Params, Tables: s.Data, Columns: s.Columns}
+}
+
+// Supports reports, for each point, whether it lies within the problem's support. Without one, all do.
+func (p *Problem) Supports(x vec.Block) []bool {
+	inside := slices.Repeat([]bool{true}, x.Len)
+	if p.Support == nil {
+		return inside
+	}
+	margins := vec.NewBlock(p.Support.Outputs(), x.Len)
+	p.Support.Eval(margins, x)
+	for i := range margins.Dim {
+		for j, margin := range margins.Row(i) {
+			inside[j] = inside[j] && margin > 0
+		}
+	}
+	return inside
+}
+
 type formulaCost struct{ value, gradient *dsl.Func }
 
 func (f formulaCost) Value(dst vec.Row, x vec.Block) { f.value.Eval(vec.BlockOf(1, x.Len, dst), x) }
 func (f formulaCost) Gradient(dst, x vec.Block)      { f.gradient.Eval(dst, x) }
 
-// A Formula is an expression together with the params that it uses, and no others.
+// A Formula is an expression together with the params and tables that it uses, and no others.
 type Formula struct {
 	Source string               `json:"source"`
 	Params map[string]dsl.Value `json:"params,omitempty"`
+	// Only an option of the type "cost" may use tables.
+	Tables  map[string]dsl.Table `json:"tables,omitempty"`
+	Columns map[string][]string  `json:"columns,omitempty"` // the order of each table's columns
 }
 
 // Compile compiles the formula as a function of the named vector.
 func (f Formula) Compile(variable string, dim int) (*dsl.Func, error) {
-	return dsl.Compile(f.Source, dsl.Scope{Var: variable, Dim: dim, Params: f.Params})
+	return dsl.Compile(f.Source, dsl.Scope{Var: variable, Dim: dim, Params: f.Params, Tables: f.Tables, Columns: f.Columns})
 }
 
 // PerCoordinate returns dim values from a setting that has one value for all, or one for each.

@@ -2,10 +2,10 @@ package result
 
 // A Figure is a plot's numbers and words.
 type Figure struct {
-	Name    string // of its files
-	Sampler string // whose section it belongs in, if any
+	Name               string // of its files
+	Sampler, Estimator string // whose part of the report it belongs in, if any
 	// Section says where in that part of the report it stands: "summary", "draws", "killing",
-	// "forecast", "theorem" or "advantages". Without one, it stands with the draws.
+	// "forecast", "theorem", "advantages", "answer" or "evidence". Without one, it stands with the draws.
 	Section        string
 	Title, Caption string
 	X, Y           Axis
@@ -24,7 +24,7 @@ type Axis struct {
 // A Series is one set of points. A NaN breaks a line.
 type Series struct {
 	Label string
-	// Style is "line", "dashed", "area", "dots", "marks" or "shade". Low and High are a band around a
+	// Style is "line", "dashed", "area", "dots", "marks", "shade" or "path". Low and High are a band around a
 	// line, and bars on marks.
 	Style     string
 	Colour    int // a place in the palette; 0 is the black of what is true

@@ -50,11 +50,13 @@ type Result struct {
 	Chosen      map[string]any    `json:"chosen,omitempty"`   // the automatic settings, by dotted key
 	Plugins     []Plugin          `json:"plugins"`
 
-	Learner  *Learner            `json:"learner,omitempty"`
-	Samplers map[string]*Sampler `json:"samplers"`
-	Order    []string            `json:"order"` // of the samplers in the scenario
-	MDP      *MDP                `json:"mdp,omitempty"`
-	Missed   []string            `json:"missed,omitempty"` // what [expect] asked for in vain
+	Learner        *Learner              `json:"learner,omitempty"`
+	Samplers       map[string]*Sampler   `json:"samplers"`
+	Order          []string              `json:"order"` // of the samplers in the scenario
+	Estimators     map[string]*Estimator `json:"estimators,omitempty"`
+	EstimatorOrder []string              `json:"estimator_order,omitempty"`
+	MDP            *MDP                  `json:"mdp,omitempty"`
+	Missed         []string              `json:"missed,omitempty"` // what [expect] asked for in vain
 
 	Figures []Figure `json:"-"`
 }
@@ -93,6 +95,7 @@ type Learner struct {
 type Sampler struct {
 	Outcome
 	Passive bool     `json:"passive"`
+	On      string   `json:"on,omitempty"` // the estimator on whose fit it ran, which makes it passive
 	Mean    []Number `json:"mean,omitempty"`
 	SD      []Number `json:"sd,omitempty"`
 
@@ -180,6 +183,7 @@ type MDP struct {
 	Observations  int        `json:"observations"`
 	Note          string     `json:"note,omitempty"`
 
+	// Without the true costs, these are null.
 	TrueAdvantages [][]Number `json:"true_advantages"`
 	RelativeError  Number     `json:"relative_error"`
 	Regret         Number     `json:"regret"`

@@ -15,22 +15,25 @@ type Sweep struct {
 	Figures []Figure `json:"-"`
 }
 
-// A Row is one sampler in one cell of a sweep.
+// A Row is one sampler, or one estimator, in one cell of a sweep.
 type Row struct {
-	Cell    string   `json:"cell"` // its folder, within the sweep's
-	Values  []string `json:"values"`
-	Seed    uint64   `json:"seed"`
-	Sampler string   `json:"sampler"`
-	Status  string   `json:"status"` // "ok", "failed" or "unfinished"
-	Error   string   `json:"error,omitempty"`
+	Cell      string   `json:"cell"` // its folder, within the sweep's
+	Values    []string `json:"values"`
+	Seed      uint64   `json:"seed"`
+	Sampler   string   `json:"sampler"`
+	Estimator string   `json:"estimator,omitempty"`
+	Status    string   `json:"status"` // "ok", "failed" or "unfinished"
+	Error     string   `json:"error,omitempty"`
 
-	W2             Number   `json:"w2"`
-	Floor          Number   `json:"w2_floor"`
-	CostRMSE       Number   `json:"cost_rmse"`
-	Lambda0        Number   `json:"lambda0"`
-	AdvantageError Number   `json:"advantage_error"`
-	Verdict        string   `json:"verdict,omitempty"`
-	Warnings       []string `json:"warnings,omitempty"` // their codes
+	W2             Number           `json:"w2"`
+	Floor          Number           `json:"w2_floor"`
+	CostRMSE       Number           `json:"cost_rmse"`
+	Lambda0        Number           `json:"lambda0"`
+	AdvantageError Number           `json:"advantage_error"`
+	GradientError  Number           `json:"gradient_error"` // of a fitted cost
+	Params         map[string]Param `json:"params,omitempty"`
+	Verdict        string           `json:"verdict,omitempty"`
+	Warnings       []string         `json:"warnings,omitempty"` // their codes
 }
 
 // Best is the setting at which a sampler's mean W2 over the seeds is least.

@@ -20,8 +20,9 @@ type log struct {
 	momentum    float64
 	late        int // 1 if a logged gradient belongs to the row before its own
 	runs        []run
-	narrow      bool   // the runs follow few paths
-	unusedRate  string // a column that says that the learning rate was not the declared one
+	runColumn   table.Column // empty without one
+	narrow      bool         // the runs follow few paths
+	unusedRate  string       // a column that says that the learning rate was not the declared one
 }
 
 // observations returns how many observations a run gives.
@@ -58,12 +59,23 @@ func (l *log) gap(r run, k int) float64 {
 	return l.step[r[k+1]] - l.step[r[k]]
 }
 
-// span returns the sum of the learning rates over that gap.
-func (l *log) span(r run, k int) float64 {
+// rateAt returns the learning rate at a run's k-th row.
+func (l *log) rateAt(r run, k int) float64 {
 	if l.rate == nil {
-		return l.gap(r, k) * l.fixedRate
+		return l.fixedRate
 	}
-	return l.gap(r, k) * l.rate[r[k]]
+	return l.rate[r[k]]
+}
+
+// span returns the sum of the learning rates over the gap after that row.
+func (l *log) span(r run, k int) float64 { return l.gap(r, k) * l.rateAt(r, k) }
+
+// runName returns what the log calls a run.
+func (l *log) runName(r run) string {
+	if l.runColumn.Labels == nil {
+		return "0"
+	}
+	return l.runColumn.Labels[int(l.runColumn.Values[r[0]])]
 }
 
 // A log with fewer observations than this is refused.
@@ -97,7 +109,10 @@ func read(o *options, env plugin.Env) (*log, error) {
 		}
 		l.fixedRate, l.rate = fixed, nil
 	}
-	l.group(only(c.run))
+	if c.run != nil {
+		l.runColumn = columns[c.run[0]]
+	}
+	l.group(l.runColumn.Values)
 	if err := l.order(t); err != nil {
 		return nil, err
 	}

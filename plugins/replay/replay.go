@@ -37,6 +37,7 @@ type learner struct {
 	env         plugin.Env
 	log         *log
 	agents      []agent
+	ends        []int // for each run: how many observations it and the runs before it give
 }
 
 // An agent plays its runs back to back, in a new random order on each pass. Its first pass starts
@@ -55,7 +56,10 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 	}
 	log.check(env)
 	l := &learner{env: env, log: log, agents: make([]agent, min(env.Agents, len(log.runs)))}
+	total := 0
 	for i, r := range log.runs {
+		total += log.observations(r)
+		l.ends = append(l.ends, total)
 		a := &l.agents[i%len(l.agents)]
 		a.runs, a.length = append(a.runs, r), a.length+log.observations(r)
 	}
@@ -67,11 +71,7 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 }
 
 func (l *learner) Info() plugin.Info {
-	info := plugin.Info{Dim: len(l.log.theta), Agents: len(l.agents), Coordinates: l.log.names, Ages: true}
-	for _, a := range l.agents {
-		info.Distinct += a.length
-	}
-	return info
+	return plugin.Info{Dim: len(l.log.theta), Agents: len(l.agents), Coordinates: l.log.names, Ages: true, Distinct: l.ends[len(l.ends)-1]}
 }
 
 func (l *learner) Traits() plugin.Traits {

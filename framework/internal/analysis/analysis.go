@@ -5,29 +5,15 @@ package analysis
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/internal/study"
-	"github.com/qsim-project/qsim/framework/internal/study/cost"
-	"github.com/qsim-project/qsim/framework/internal/study/distance"
-	"github.com/qsim-project/qsim/framework/internal/study/health"
-	"github.com/qsim-project/qsim/framework/internal/study/killing"
-	"github.com/qsim-project/qsim/framework/internal/study/langevin"
 	"github.com/qsim-project/qsim/framework/result"
-	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/scenarios"
 )
-
-// stages lists the studies. Those of one stage run at once, and see the values of the stages before.
-// Warnings and figures come in this order.
-var stages = [][]study.Study{
-	{distance.Gibbs{}, killing.Target{}},
-	{distance.Score{}, health.Study{}, distance.Draws{}, langevin.Forecast{}},
-	{cost.Study{}, killing.Study{}, langevin.Theorem{}},
-}
 
 // Analyse completes a [Summary]. If ctx ends, it returns at once, and r must be dropped, since
 // studies that are under way may still write to it.
@@ -45,106 +31,73 @@ func Analyse(ctx context.Context, r *result.Result, s *scenarios.Scenario, rec *
 	return cmp.Or(ctx.Err(), err)
 }
 
+// A subject is one plugin's output, and what the studies have found about it.
+type subject struct {
+	input *study.Input
+	found study.Findings
+}
+
 func complete(ctx context.Context, r *result.Result, shared *study.Shared) error {
-	roles := shared.Scenario.Samplers
-	inputs := make([]*study.Input, len(roles))
-	findings := make([]study.Findings, len(roles))
-	errs := make([]error, len(roles))
+	samplers := len(shared.Scenario.Samplers)
+	roles := slices.Concat(shared.Scenario.Samplers, shared.Scenario.Estimators)
+	all, errs := make([]subject, len(roles)), make([]error, len(roles))
 	shared.Cores.Each(len(roles), func(k int) {
-		if inputs[k], errs[k] = readSampler(shared, roles[k]); errs[k] == nil {
-			findings[k], errs[k] = apply(ctx, stages, *inputs[k])
-			inputs[k].Earlier = findings[k].Values
+		read, stages := readSampler, samplerStages
+		if k >= samplers {
+			read, stages = readEstimator, estimatorStages
+		}
+		if all[k].input, errs[k] = read(shared, roles[k]); errs[k] == nil {
+			errs[k] = all[k].apply(ctx, stages)
 		}
 	})
-	if err := cmp.Or(ctx.Err(), cmp.Or(errs...), recoverMDP(shared, r)); err != nil {
+	if err := cmp.Or(ctx.Err(), cmp.Or(errs...)); err != nil {
 		return err
 	}
-	if figure := distance.Convergence(ctx, inputs); figure.Series != nil {
-		r.Figures = append(r.Figures, figure)
+	addSamplers(ctx, r, all[:samplers])
+	for _, s := range all[samplers:] {
+		addEstimator(r, s)
 	}
-	for k, in := range inputs {
-		one := r.Samplers[in.Role.Name]
-		measured := findings[k].Sampler
-		measured.Outcome, measured.Passive, measured.Mean, measured.SD = one.Outcome, one.Passive, one.Mean, one.SD
-		*one = measured
-		one.Warnings = addWarnings(one.Warnings, in, findings[k])
-		for _, f := range findings[k].Figures {
-			f.Name, f.Sampler = in.Role.Name+"-"+f.Name, in.Role.Name
-			r.Figures = append(r.Figures, f)
+	return addOldMDP(ctx, r, shared)
+}
+
+// apply takes the subject through some stages of studies. Those of one stage run at once, and see
+// the values of the stages before.
+func (s *subject) apply(ctx context.Context, stages [][]study.Study) error {
+	for _, stage := range stages {
+		found := make([]study.Findings, len(stage))
+		errs := make([]error, len(stage))
+		s.input.Cores.Each(len(stage), func(k int) {
+			if ctx.Err() == nil && stage[k].Applies(s.input) {
+				found[k], errs[k] = stage[k].Run(ctx, s.input)
+			}
+		})
+		if err := cmp.Or(ctx.Err(), cmp.Or(errs...)); err != nil {
+			return err
 		}
-		r.Missed = append(r.Missed, missed(in.Role, one)...)
+		for _, f := range found {
+			s.found.Values = s.found.With(f.Values)
+			s.found.Warnings = append(s.found.Warnings, f.Warnings...)
+			s.found.Figures = append(s.found.Figures, f.Figures...)
+			s.found.Symptom = cmp.Or(f.Symptom, s.found.Symptom) // a later study's says more
+		}
+		s.input.Earlier = s.found.Values
 	}
 	return nil
 }
 
-// apply takes one plugin's output through the stages, and joins the findings.
-func apply(ctx context.Context, stages [][]study.Study, in study.Input) (all study.Findings, _ error) {
-	for _, stage := range stages {
-		found := make([]study.Findings, len(stage))
-		errs := make([]error, len(stage))
-		in.Cores.Each(len(stage), func(k int) {
-			if ctx.Err() == nil && stage[k].Applies(&in) {
-				found[k], errs[k] = stage[k].Run(ctx, &in)
-			}
-		})
-		if err := cmp.Or(ctx.Err(), cmp.Or(errs...)); err != nil {
-			return all, err
-		}
-		for _, f := range found {
-			all.Values = all.With(f.Values)
-			all.Warnings = append(all.Warnings, f.Warnings...)
-			all.Figures = append(all.Figures, f.Figures...)
-			all.Symptom = cmp.Or(f.Symptom, all.Symptom) // a later study's says more
-		}
-		in.Earlier = all.Values
-	}
-	return all, nil
-}
-
 // addWarnings adds the studies' warnings to a plugin's own, each with any advice that the plugin has for it.
-func addWarnings(own []result.Warning, in *study.Input, found study.Findings) []result.Warning {
-	warnings := found.Warnings
-	if len(own)+len(warnings) == 0 && found.Symptom != nil {
-		warnings = []result.Warning{*found.Symptom}
+// One whose code the plugin has already given is left out.
+func (s *subject) addWarnings(own []result.Warning) []result.Warning {
+	all, found := slices.Clone(own), s.found.Warnings
+	if len(own)+len(found) == 0 && s.found.Symptom != nil {
+		found = []result.Warning{*s.found.Symptom}
 	}
-	for _, w := range warnings {
-		w.Text = strings.TrimSpace(w.Text + " " + in.Traits.Advice[w.Code])
-		w.Key = in.Role.Qualify(w.Key)
-		own = append(own, w)
-	}
-	return own
-}
-
-// readSampler reads a sampler's files, unless it failed.
-func readSampler(shared *study.Shared, role *scenarios.Role) (in *study.Input, err error) {
-	part, folder := shared.Record.Samplers[role.Name], shared.Folder
-	in = &study.Input{Shared: shared, Role: role, Traits: part.Declared(), Part: part}
-	if part.Error != "" {
-		return in, nil
-	}
-	if in.X, err = table.Points(folder.Path(record.Samples(role.Name))); err != nil {
-		return nil, store.Refuse("%v", err)
-	}
-	if in.Trace, err = record.ReadTrace(folder, role.Name); err != nil {
-		return nil, err
-	}
-	if in.X.Dim != shared.Record.Dim || len(in.Trace) != len(part.Steps) || in.Trace[0].Dim != in.X.Dim {
-		return nil, store.Refuse("the files of the sampler %s in %s do not belong to this run", role.Name, folder)
-	}
-	return in, nil
-}
-
-// missed lists what [expect] asked of a sampler in vain.
-func missed(role *scenarios.Role, s *result.Sampler) (all []string) {
-	switch limit := role.MaxW2; {
-	case limit == nil:
-	case s.W2 == nil:
-		all = append(all, fmt.Sprintf("%s: W2 should be at most %g, but was not measured", role.Name, *limit))
-	case !(float64(s.W2.Value) <= *limit):
-		all = append(all, fmt.Sprintf("%s: W2 is %.4g, above the expected %g", role.Name, s.W2.Value, *limit))
-	}
-	if want := role.Verdict; want != "" && s.Theorem.Verdict != want {
-		all = append(all, fmt.Sprintf("%s: the verdict is %q, not the expected %q", role.Name, s.Theorem.Verdict, want))
+	for _, w := range found {
+		if !slices.ContainsFunc(own, func(given result.Warning) bool { return given.Code == w.Code }) {
+			w.Text = strings.TrimSpace(w.Text + " " + s.input.Traits.Advice[w.Code])
+			w.Key = s.input.Role.Qualify(w.Key)
+			all = append(all, w)
+		}
 	}
 	return all
 }

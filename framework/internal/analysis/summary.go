@@ -16,7 +16,7 @@ import (
 func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	spec := s.Problem.Spec
 	r := &result.Result{
-		Format: record.Format, Seed: s.Seed, Title: s.Title, Dim: rec.Dim, Beta: result.Number(spec.Beta), Coordinates: rec.Coordinates,
+		Format: record.ResultFormat, Seed: s.Seed, Title: s.Title, Dim: rec.Dim, Beta: result.Number(spec.Beta), Coordinates: rec.Coordinates,
 		Formulas: map[string]string{}, Samplers: map[string]*result.Sampler{}, Order: []string{},
 	}
 	for name, source := range map[string]string{"J": spec.J, "A": spec.A, "kappa": spec.Kappa, "domain": spec.Domain} {
@@ -27,18 +27,32 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	if role := s.Learner; role != nil {
 		r.Learner = &result.Learner{Outcome: outcome(role, rec.Learner.Part), Observations: rec.Learner.Steps * role.Count}
 		r.Learner.Options["agents"] = role.Count
+		if rec.Learner.Steps == 0 { // only estimators read the learner
+			r.Learner.Observations = rec.Learner.Rows
+			delete(r.Learner.Options, "steps")
+		}
 		if rec.Learner.Distinct > 0 {
 			r.Learner.Passes = result.Number(r.Learner.Observations) / result.Number(rec.Learner.Distinct)
 		}
 	}
 	for _, role := range s.Samplers {
 		part := rec.Samplers[role.Name]
-		one := &result.Sampler{Outcome: outcome(role, part.Part), Passive: role.Plugin.Kind == "passive", Mean: part.Mean, SD: part.SD}
+		one := &result.Sampler{Outcome: outcome(role, part.Part), On: role.On, Mean: part.Mean, SD: part.SD}
+		one.Passive = role.Plugin.Kind == "passive" || role.On != ""
 		one.Options["chains"], one.Options["step_size"] = role.Count, Shown(role.StepSize)
-		if role.Plugin.Needs == "diffusion" && part.Error == "" {
+		if role.Plugin.Needs == "diffusion" && role.On == "" && part.Error == "" {
 			one.Killing = killing.Estimate(&study.Input{Role: role, Part: part})
 		}
 		r.Samplers[role.Name], r.Order = one, append(r.Order, role.Name)
+	}
+	r.Estimators = map[string]*result.Estimator{}
+	for _, role := range s.Estimators {
+		part := rec.Estimators[role.Name]
+		one := &result.Estimator{
+			Outcome: outcome(role, part.Part), Rows: part.Rows, Params: map[string]result.Param{}, Minima: []result.FittedMinimum{},
+		}
+		delete(one.Options, "steps")
+		r.Estimators[role.Name], r.EstimatorOrder = one, append(r.EstimatorOrder, role.Name)
 	}
 	return r
 }

@@ -30,15 +30,31 @@ type Bench struct {
 	Spec    *problem.Spec // by default one that suits the plugin
 	Steps   int
 
-	usual plugin.Batch
+	usual output
 	log   string // a file that was made for it
+}
+
+// An output is what a plugin gave: a learner's stream, a sampler's last state as the batch's Data, or an estimator's fit.
+type output struct {
+	plugin.Batch
+	fit string
+}
+
+func (b *Bench) output(m Manner) (out output, err error) {
+	if b.Kind == "estimator" {
+		out.fit, err = b.playEstimator(m)
+	} else {
+		out.Batch, err = b.Play(m)
+	}
+	return out, err
 }
 
 // A Manner is a way to run that should not matter.
 type Manner struct {
 	Batch, Jobs int
 	Shared      bool
-	RestartAt   int // the step at which a new process takes over
+	RestartAt   int  // the step at which a new process takes over
+	AskEarly    bool // an estimator is asked for its fit before the end too
 }
 
 func (b *Bench) spec() problem.Spec {
@@ -104,7 +120,8 @@ type session struct {
 	shared  *host.Shared
 	stream  plugin.Batch // its shape only
 	room    host.Room
-	legs    int // sent so far
+	legs    int  // sent so far
+	ended   bool // a learner has said that it has no more steps
 }
 
 // allocate makes room for a pilot, and after it for a batch at any of as many places.
@@ -127,7 +144,8 @@ func (s *session) close() (clean bool) {
 
 // fill also checks any extent that the learner vouches for, which a run takes on trust.
 func (s *session) fill(b *plugin.Batch, offset int) error {
-	said, err := s.Fill(b, offset)
+	said, ended, err := s.Fill(b, offset)
+	s.ended = ended
 	if err != nil {
 		return err
 	}
@@ -190,8 +208,11 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 			pilot, offset = madeUp(s.room.Batch(0, 0, steps)), s.room.Offset(0)
 		}
 	}
-	if err == nil {
-		s.Started, err = s.Start(host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}, s.problem, plan, pilot, offset)
+	setup := host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}
+	if b.Kind == "estimator" {
+		s.Started, err = s.StartEstimator(setup, []string{"x0", "x1"}, s.problem.Spec.MDP)
+	} else if err == nil {
+		s.Started, err = s.Start(setup, s.problem, plan, pilot, offset)
 	}
 	if err == nil {
 		s.stream = plugin.Batch{
@@ -210,7 +231,7 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	return s, nil
 }
 
-// Play runs the plugin. It returns a learner's stream, or a sampler's last state as a batch's Data.
+// Play runs a learner or a sampler. It returns a learner's stream, or a sampler's last state as a batch's Data.
 func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 	s, err := b.start(m, nil)
 	if err != nil {
@@ -218,8 +239,9 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 	}
 	defer func() { s.close() }()
 	out = s.stream
-	for k := 0; k < out.Steps; k += m.Batch {
-		if k > 0 && k == m.RestartAt {
+	for k, restarted := 0, false; k < out.Steps && !s.ended; {
+		if k >= m.RestartAt && m.RestartAt > 0 && !restarted {
+			restarted = true
 			next, err := b.takeOver(s, m)
 			if err != nil {
 				return out, err
@@ -234,11 +256,12 @@ func (b *Bench) Play(m Manner) (out plugin.Batch, err error) {
 		} else if err = s.fill(&part, s.room.Offset(place)); err == nil {
 			out.Data = append(out.Data, part.Data...)
 		}
-		if err != nil {
-			return out, err
+		if k += part.Steps; err != nil || b.Err() != nil {
+			return out, cmp.Or(err, b.Err())
 		}
 	}
 	if b.Kind == "learner" {
+		out.Steps = len(out.Data) / (2 * out.Dim * out.Agents) // fewer, if it ended its stream
 		return out, nil
 	}
 	state, err := s.State(2, chains, chains, steps)

@@ -28,19 +28,30 @@ func (u unclaimed) Error() string { return string(u) }
 func Run(ctx context.Context, h *host.Host, p *host.Plugin, options map[string]any) (findings []Finding) {
 	b := &Bench{Context: ctx, Host: h, Plugin: p, Options: map[string]any{}, Agents: 70}
 	maps.Copy(b.Options, options)
-	for _, c := range []struct {
+	type check struct {
 		name, mend string
 		vital      bool
 		check      func() error
-	}{
+	}
+	checks := []check{
 		{"description", "correct the option's declaration", true, b.description},
 		{"shapes and finite values", "fill every batch and state with finite numbers, one row for each coordinate", true, b.values},
 		{"refuses bad options", "answer with a Failure that sets bad_input and key, as the kits do", false, b.refusals},
 		{"repeatable", "draw all randomness from the seed and the step, or stop claiming to be repeatable", false, b.repeatable},
 		{"checkpoints", "save and restore everything that changes from step to step", false, b.checkpoints},
-		{"unbiased gradients", "emit the gradient at the very θ beside it, not the update, or stop claiming to be unbiased", false, b.unbiased},
-		{"clean shutdown", "exit with status 0 when /plugin.GRPCController/Shutdown is called", false, b.shutdown},
-	} {
+	}
+	switch p.Kind {
+	case "learner":
+		checks = append(checks,
+			check{"unbiased gradients", "emit the gradient at the very θ beside it, not the update, or stop claiming to be unbiased", false, b.unbiased},
+			check{"rows", "return the rows that follow the number given, whatever the limit", false, b.ownRows})
+	case "estimator":
+		checks[1].mend = "return a fit with a formula in x, its params, and its support"
+		checks[3].mend = "add the rows up in an order that does not depend on where the stream is cut, or stop claiming to be repeatable"
+		checks = append(checks, check{"fits along the way", "leave the state as it is when asked for a fit", false, b.earlyFits})
+	}
+	checks = append(checks, check{"clean shutdown", "exit with status 0 when /plugin.GRPCController/Shutdown is called", false, b.shutdown})
+	for _, c := range checks {
 		err := c.check()
 		switch why, skipped := errors.AsType[unclaimed](err); {
 		case err == nil:
@@ -61,10 +72,17 @@ func Run(ctx context.Context, h *host.Host, p *host.Plugin, options map[string]a
 }
 
 func (b *Bench) description() error {
-	types := []string{"int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel", "number or string"}
-	taken := []string{"plugin", "qsim", "steps", "agents"}
-	if b.Kind != "learner" {
-		taken = []string{"plugin", "qsim", "steps", "chains", "step_size", "start"}
+	types := []string{"int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel", "number or string", "cost", "numbers"}
+	taken := map[string][]string{
+		"learner":   {"plugin", "qsim", "steps", "agents"},
+		"sampler":   {"plugin", "qsim", "steps", "chains", "step_size", "start"},
+		"estimator": {"plugin", "qsim", "samplers"},
+	}[b.Role()]
+	if b.Kind == "estimator" && b.Needs != "" && b.Needs != "mdp" {
+		return fmt.Errorf(`it needs %q, but an estimator is never given the cost, and may need only "mdp"`, b.Needs)
+	}
+	if b.Dynamics != "" && (b.Dynamics != plugin.PassiveLangevin || b.Kind != "passive") {
+		return fmt.Errorf("its dynamics are %q, but only a passive sampler has any, and they can only be %q", b.Dynamics, plugin.PassiveLangevin)
 	}
 	if !slices.Contains([]string{"", "cost", "mdp", "diffusion"}, b.Needs) || b.Kind == "passive" && b.Needs != "" {
 		return fmt.Errorf(`it needs %q, which must be "", "cost", "mdp" or "diffusion", and "" for a passive sampler`, b.Needs)
@@ -82,6 +100,10 @@ func (b *Bench) description() error {
 			if err := b.writeLog(o.Name); err != nil {
 				return err
 			}
+		case !given && o.Required && o.Type == "cost": // that of the made-up stream
+			b.Options[o.Name] = "weight * dot(x, x) / 2"
+		case !given && o.Required && o.Type == "numbers":
+			b.Options[o.Name] = map[string]any{"weight": 0.5}
 		case !given && o.Required:
 			return fmt.Errorf("the option %s is required, so the test needs it as --set %s=VALUE", o.Name, o.Name)
 		}
@@ -91,8 +113,8 @@ func (b *Bench) description() error {
 }
 
 func (b *Bench) values() (err error) {
-	if b.usual, err = b.Play(Manner{Batch: steps}); err == nil && b.Plugin.SharedMemory {
-		_, err = b.Play(Manner{Batch: steps, Shared: true})
+	if b.usual, err = b.output(Manner{Batch: steps}); err == nil && b.Plugin.SharedMemory {
+		_, err = b.output(Manner{Batch: steps, Shared: true})
 	}
 	return err
 }
@@ -124,8 +146,8 @@ func (b *Bench) refusals() error {
 
 // same plays in another manner, and compares the outcome with the usual one.
 func (b *Bench) same(m Manner, how string) error {
-	other, err := b.Play(m)
-	if err == nil && !slices.Equal(other.Data, b.usual.Data) {
+	other, err := b.output(m)
+	if err == nil && (!slices.Equal(other.Data, b.usual.Data) || other.fit != b.usual.fit) {
 		err = fmt.Errorf("its output changed %s", how)
 	}
 	return err
@@ -144,13 +166,13 @@ func (b *Bench) repeatable() error {
 func (b *Bench) checkpoints() error {
 	m := Manner{Batch: 7, RestartAt: 21}
 	if !b.Repeatable {
-		_, err := b.Play(m)
+		_, err := b.output(m)
 		return err
 	}
 	usual := b.usual
 	defer func() { b.usual = usual }()
 	var err error
-	if b.usual, err = b.Play(Manner{Batch: 7}); err != nil {
+	if b.usual, err = b.output(Manner{Batch: 7}); err != nil {
 		return err
 	}
 	return b.same(m, "when a new process took over from a checkpoint")

@@ -11,7 +11,7 @@ import (
 
 // unbiased tests that g − ∇J has mean 0, alone and times ∇J, within five standard errors.
 func (b *Bench) unbiased() error {
-	if b.Kind != "learner" || !b.Unbiased {
+	if !b.Unbiased {
 		return unclaimed("it does not claim them")
 	}
 	s, err := b.start(Manner{}, nil)

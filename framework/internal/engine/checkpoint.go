@@ -7,74 +7,96 @@ import (
 	"time"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
-	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/result"
 )
 
+// A checkpoint is the whole state of a run between two rounds.
 type checkpoint struct {
-	Stream   streamState
-	Samplers []samplerState
+	Players []playerState // in the order of Engine.players
+	Stream  streamState
+	Rows    []int // that each estimator has seen
+	Chains  []samplerState
+	Sample  []float64
+	Paths   pathState
+	LogSize int64
+}
+
+type playerState struct {
+	Error    string
+	BadInput bool
+	Warnings []result.Warning
+	Done     bool
+	Waiting  bool   // it has not started yet
+	Saved    []byte // the plugin's own
 }
 
 // A plugin that breaks down may be the first casualty of something that ends the whole run. For this
 // long no checkpoint is written, so that resuming goes back to before it. After that, its failure stands.
-const mourning = 10 * time.Second
+const pauseAfterBreakdown = 10 * time.Second
 
 func (e *Engine) broken() bool { return !e.brokeAt.IsZero() }
 
 // save writes a checkpoint, if every plugin can give one.
-func (e *Engine) save() error {
-	if e.unsaving != nil || e.broken() && time.Since(e.brokeAt) < mourning {
+func (e *Engine) save() (err error) {
+	if e.unsaving != nil || e.broken() && time.Since(e.brokeAt) < pauseAfterBreakdown {
 		return nil
 	}
 	var c checkpoint
-	var err error
+	for _, p := range e.players() {
+		state := playerState{Error: p.part.Error, BadInput: p.part.BadInput, Warnings: p.part.Warnings, Done: p.done}
+		state.Waiting = !p.done && p.process == nil
+		if !p.done && !state.Waiting {
+			if state.Saved, err = p.process.Save(); err != nil {
+				return e.cannotSave(p, err)
+			}
+		}
+		c.Players = append(c.Players, state)
+	}
+	for _, s := range e.samplers {
+		c.Chains = append(c.Chains, s.state)
+	}
 	if s := e.stream; s != nil {
 		c.Stream = s.streamState
-		if !s.Done {
-			if c.Stream.Saved, err = s.learner.Save(); err != nil {
-				return e.cannotSave(s.role.Plugin.Name, err)
-			}
-		}
-		if s.log != nil {
-			if err := s.log.Sync(); err != nil {
+		for _, one := range s.consumers {
+			if err := one.save(&c); err != nil {
 				return err
 			}
-		}
-	}
-	for i, s := range e.samplers {
-		c.Samplers = append(c.Samplers, s.samplerState)
-		if s.Done {
-			continue
-		}
-		if c.Samplers[i].Saved, err = s.process.Save(); err != nil {
-			if fault := e.cannotSave(s.role.Plugin.Name, err); fault != nil {
-				s.stop(fault)
-			}
-			return nil
 		}
 	}
 	e.brokeAt = time.Time{}
 	return e.Folder.SaveCheckpoint(c)
 }
 
-// cannotSave gives up checkpoints for a plugin that refuses one. If it broke down, it returns the error.
-func (e *Engine) cannotSave(name string, err error) error {
-	if _, fault := errors.AsType[*host.Fault](err); fault || e.life.Err() != nil {
+// cannotSave deals with a plugin that gave no checkpoint. If it only refused, the run goes on without
+// checkpoints. If it broke down, its part ends, and so does the run if it is the learner.
+func (e *Engine) cannotSave(p *player, err error) error {
+	switch _, fault := errors.AsType[*host.Fault](err); {
+	case !fault && e.life.Err() == nil:
+		e.giveUpCheckpoints(p.role.Plugin.Name)
+		e.Notice(fmt.Sprintf("the run goes on without further checkpoints: %v", err))
+	case p.role.Plugin.Kind == "learner":
 		return err
+	default:
+		p.stop(err)
 	}
-	e.unsaving = append(e.unsaving, name)
-	e.Notice(fmt.Sprintf("the run goes on without further checkpoints: %v", err))
 	return nil
 }
 
-// Unsaving says why an interrupted run has to start again, or "".
-func (e *Engine) Unsaving() string {
+func (e *Engine) giveUpCheckpoints(plugin string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.unsaving = append(e.unsaving, plugin)
+}
+
+// WhyNoCheckpoints says why an interrupted run has to start again, or "".
+func (e *Engine) WhyNoCheckpoints() string {
 	if e.unsaving == nil {
 		return ""
 	}
 	return fmt.Sprintf("the plugin %s has no checkpoints", strings.Join(e.unsaving, " and "))
 }
 
+// restore takes up the last sound checkpoint, if there is one.
 func (e *Engine) restore() error {
 	var c checkpoint
 	found, damaged, err := e.Folder.LoadCheckpoint(&c)
@@ -88,34 +110,46 @@ func (e *Engine) restore() error {
 	if !found || err != nil {
 		return err
 	}
-	if s := e.stream; s != nil {
-		if err := resume(s.learner, s.Part, c.Stream.Done, c.Stream.Saved); err != nil {
+	// The estimators come before the samplers, since a sampler may start from one's fit.
+	players := e.players()
+	firstSampler := len(players) - len(e.samplers)
+	for i, p := range players {
+		if k := i - firstSampler; k >= 0 && !c.Players[i].Waiting {
+			if e.samplers[k].waiting() {
+				e.samplers[k].startOnFit()
+			}
+			e.samplers[k].state = c.Chains[k]
+		}
+		if err := p.restore(c.Players[i]); err != nil {
 			return err
 		}
-		s.streamState = c.Stream
-		s.Saved = nil
 	}
-	for i, s := range e.samplers {
-		if err := resume(s.process, s.Part, c.Samplers[i].Done, c.Samplers[i].Saved); err != nil {
-			return err
-		}
-		s.samplerState = c.Samplers[i]
-		s.Saved = nil
-		if s.Done {
-			s.stop(nil)
+	if s := e.stream; s != nil {
+		s.streamState = c.Stream
+		for _, one := range s.consumers {
+			one.restore(&c)
 		}
 	}
 	e.brokeAt = time.Time{}
 	return nil
 }
 
-// resume restores a plugin that had work left. If it failed to start this time, the checkpoint stays for the next.
-func resume(p *host.Process, now record.Part, done bool, saved []byte) error {
+// restore puts a plugin where it was. If it had work left and failed to start this time, that is an
+// error, so that the checkpoint stays for the next try.
+func (p *player) restore(state playerState) error {
 	switch {
-	case done:
+	case state.Waiting:
 		return nil
-	case now.Error != "":
-		return errors.New(now.Error)
+	case !state.Done && p.part.Error != "":
+		return errors.New(p.part.Error)
 	}
-	return p.Restore(saved)
+	p.part.Error, p.part.BadInput, p.part.Warnings = state.Error, state.BadInput, state.Warnings
+	if !state.Done {
+		return p.process.Restore(state.Saved)
+	}
+	p.markDone()
+	if p.role.Plugin.Kind != "learner" { // which may yet be asked for its cost
+		p.close()
+	}
+	return nil
 }

@@ -2,72 +2,59 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
-	"github.com/qsim-project/qsim/framework/internal/recovery"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
 )
 
+// The pilot has at most this many observations, and this many numbers.
 const (
 	pilotObservations = 1 << 16
 	pilotNumbers      = 1 << 22
-	// With passive samplers, the recovery of an MDP's cost takes only so many observations.
-	recoveryObservations = 1 << 19
 )
 
 // start starts the learner and takes the pilot, which the stream later plays again.
 func (s *stream) start() (err error) {
 	e := s.engine
-	s.pace.fixed = e.Batch
 	if !e.Messages && e.Folder != "" { // without a folder, the pilot must outlast Close
 		if s.shared, err = host.NewShared(); err != nil {
 			return err
 		}
 	}
-	// On spare cores, the samplers' processes start meanwhile. Python's can take seconds.
 	var early sync.WaitGroup
 	defer early.Wait()
-	for _, one := range e.samplers[:min(len(e.samplers), e.Jobs-1)] {
-		early.Go(one.launch)
-	}
-	if s.learner, err = e.launch(s.role, s.shared); err != nil {
+	e.launchEarly(&early)
+	if err := s.launch(s.shared); err != nil {
 		return err
 	}
-	started, err := s.learner.Start(e.setup(s.role), e.Scenario.Problem, nil, plugin.Batch{}, host.NotShared)
+	started, err := s.process.Start(s.setup(), e.problem, nil, plugin.Batch{}, host.NotShared)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(e.adopt(s.role, &s.Part, s.learner, started), s.shape(started)); err != nil {
+	if err := cmp.Or(s.adopt(started), s.shape(started)); err != nil {
 		return err
 	}
-	if err := s.allocate(e.Scenario.Problem.Spec.Dim, s.role.Count); err != nil {
+	if err := s.takePilot(); err != nil {
+		s.pilot = plugin.Batch{}
 		return err
-	}
-	steps := s.pilot.Steps
-	var ages []float64
-	for k := 0; k < steps; {
-		part := s.pilot.Slice(k, min(steps, k+s.pace.steps()))
-		if err := s.fill(&part, s.room.Offset(k)); err != nil {
-			s.pilot = plugin.Batch{}
-			return err
-		}
-		ages, k = append(ages, part.Ages...), k+part.Steps
-	}
-	if len(ages) == steps*s.role.Count {
-		s.pilot.Ages = ages
 	}
 	return s.settle(started)
 }
 
 // shape takes the dimension and the number of agents from the learner.
 func (s *stream) shape(started *wire.Started) (err error) {
-	sc := s.engine.Scenario
-	spec := sc.Problem.Spec
+	e := s.engine
+	spec := e.problem.Spec
 	dim, agents := cmp.Or(int(started.Dim), spec.Dim), cmp.Or(int(started.Agents), s.role.Count)
 	switch n, err := wire.Count(2, int64(dim), int64(agents)); {
 	case dim == 0:
@@ -77,81 +64,144 @@ func (s *stream) shape(started *wire.Started) (err error) {
 	case err != nil || n == 0:
 		return plugin.Invalid("agents", "%d agents of %d coordinates pass the limit on a message", agents, dim)
 	}
-	s.role.Count, s.Distinct, s.offersCost = agents, int(started.Distinct), started.OffersCost && sc.Problem.Cost == nil
-	s.engine.Record.Coordinates = started.Coordinates
+	s.role.Count, s.Distinct = agents, int(started.Distinct)
+	s.offersCost = started.OffersCost && e.problem.Cost == nil
+	s.OwnRows = started.OffersRows && len(e.estimators) > 0
+	e.coordinates = started.Coordinates
 	if spec.Dim == 0 {
 		spec.Dim = dim
-		sc.Problem, err = problem.New(spec)
+		e.problem, err = problem.New(spec)
 	}
 	return err
 }
 
+// takePilot makes room for the pilot and the ring, and has the learner fill the pilot.
+func (s *stream) takePilot() (err error) {
+	dim, agents := s.engine.problem.Spec.Dim, s.role.Count
+	size := 2 * dim * agents
+	steps := max(1, min((pilotObservations+agents-1)/agents, pilotNumbers/size))
+	s.slotSteps = max(1, slotNumbers/size)
+	if s.room, err = host.NewRoom(s.shared, steps+slots*s.slotSteps, agents, dim); err != nil {
+		s.engine.failDisk(err)
+		return err
+	}
+	var ages []float64
+	taken := 0
+	for taken < steps && !s.pilotIsAll {
+		part := s.room.Batch(taken, taken, min(steps-taken, s.pace.steps()))
+		if s.pilotIsAll, err = s.fill(&part, s.room.Offset(taken)); err != nil {
+			return err
+		}
+		ages = append(ages, part.Ages...)
+		taken += part.Steps
+		if part.Steps == 0 && !s.pilotIsAll {
+			time.Sleep(idlePause)
+		}
+	}
+	if taken == 0 {
+		return fmt.Errorf("learner %s ended its stream before the first step", s.role.Plugin.Name)
+	}
+	s.pilot = s.room.Batch(0, 0, taken)
+	if len(ages) == taken*agents {
+		s.pilot.Ages = ages
+	}
+	return nil
+}
+
 // settle fixes β, and the law π that passive samplers are told.
 func (s *stream) settle(started *wire.Started) (err error) {
-	e, p := s.engine, s.engine.Scenario.Problem
+	e, p := s.engine, *s.engine.problem
 	switch {
 	case started.Restart != nil:
 		if s.restart, err = started.Restart.Law(p.Spec.Dim); err != nil {
-			return s.learner.Faultf("returned a restart law that is not one: %v", err)
+			return s.process.Faultf("returned a restart law that is not one: %v", err)
 		}
-		if e.Scenario.HasRestart && !(slices.Equal(s.restart.Mean, p.Restart.Mean) && slices.Equal(s.restart.SD, p.Restart.SD)) {
-			s.Warnings = append(
-				s.Warnings,
-				result.Warning{Code: "own-restart", Text: "The learner restarts from a law of its own, and not from [restart]. Remove [restart]."},
-			)
+		if e.scenario.HasRestart && !(slices.Equal(s.restart.Mean, p.Restart.Mean) && slices.Equal(s.restart.SD, p.Restart.SD)) {
+			const text = "The learner restarts from a law of its own, and not from [restart]. Remove [restart]."
+			s.part.Warnings = append(s.part.Warnings, result.Warning{Code: "own-restart", Text: text, Key: "restart"})
 		}
-	case e.Scenario.HasRestart || e.Scenario.Theorem.Schedule || s.role.Plugin.Needs != "":
+	case e.scenario.HasRestart || e.scenario.Theorem.Schedule || s.role.Plugin.Needs != "":
 		s.restart = p.Restart
 	default:
 		theta, _ := s.pilot.Pooled()
 		if s.restart, err = problem.NewLaw(fitLaw(theta), p.Spec.Dim); err != nil {
 			return err
 		}
-		e.Record.Fitted = true
+		s.fitted = true
 	}
-	e.Record.Restart = s.restart.Spec
-	if p.Spec.Beta == 0 && s.offersCost {
+	switch {
+	case p.Spec.Beta != 0:
+	case s.offersCost || len(e.samplers) == 0 && len(e.estimators) > 0: // an estimator has no use for β
 		p.Spec.Beta = 1
-	} else if p.Spec.Beta == 0 {
-		p.Spec.Beta = chooseBeta(s.pilot.Pooled())
+	default:
+		p.Spec.Beta = e.Mathematics.ChooseBeta(s.pilot.Pooled())
 		e.choose("problem.beta", p.Spec.Beta)
+	}
+	e.problem = &p
+	return nil
+}
+
+// fitLaw returns the Gaussian law with the points' means and standard deviations.
+func fitLaw(theta vec.Block) (law problem.LawSpec) {
+	for i := range theta.Dim {
+		mean, sd := stat.PopMeanStdDev(theta.Row(i), nil)
+		law.Mean, law.SD = append(law.Mean, mean), append(law.SD, sd)
+	}
+	return law
+}
+
+// plan sets the stream's length and gathers its consumers, once they have chosen their settings.
+func (s *stream) plan() error {
+	e := s.engine
+	for _, one := range e.samplers {
+		if !one.passive() || one.done {
+			continue
+		}
+		if s.role.Steps > 0 && s.role.Steps < one.length() {
+			return plugin.Invalid("steps", "is %d, but the sampler %s needs %d; leave it out to get as many as the samplers need",
+				s.role.Steps, one.role.Name, one.length())
+		}
+		s.passive = append(s.passive, one)
+		s.consumers = append(s.consumers, one)
+		s.needed = max(s.needed, one.length())
+	}
+	s.total = s.length()
+	if e.Failure() == nil { // a plugin that starts next time may need more
+		s.role.Steps = s.total
+	}
+	for _, one := range e.estimators {
+		one.plan()
+		s.consumers = append(s.consumers, one)
+	}
+	s.sample, s.paths = newSample(s), &paths{stream: s}
+	s.consumers = append(s.consumers, s.sample, s.paths)
+	if e.SaveStream {
+		s.log = &logWriter{stream: s}
+		s.consumers = append(s.consumers, s.log)
 	}
 	return nil
 }
 
-// plan sets the stream's length, once the samplers have chosen theirs.
-func (s *stream) plan() error {
+// length returns how many steps to take from the learner.
+func (s *stream) length() int {
 	e, agents := s.engine, s.role.Count
-	for _, one := range e.samplers {
-		if one.role.Plugin.Kind != "passive" || one.Done {
-			continue
-		}
-		s.passive, s.needed = append(s.passive, one), max(s.needed, one.length())
-		if s.role.Steps > 0 && s.role.Steps < one.length() {
-			return plugin.Invalid(
-				"steps",
-				"is %d, but the sampler %s needs %d; leave it out to get as many as the samplers need",
-				s.role.Steps,
-				one.role.Name,
-				one.length(),
-			)
-		}
-	}
-	mdp := e.Scenario.Problem.Spec.MDP
 	switch {
 	case s.role.Steps > 0:
-		s.total = s.role.Steps
+		return s.role.Steps
 	case s.needed > 0:
-		s.total = s.needed
-	case mdp != nil:
-		s.total = 1 + min(recoveryObservations, 1e11/recovery.Work(&mdp.Dynamics))/agents
-		e.choose("learner.steps", s.total)
-	default:
-		s.total = max(s.pilot.Steps, s.Distinct/agents)
+		return s.needed
+	case s.OwnRows && !e.SaveStream:
+		return 0 // the estimators read rows, and nothing else reads at all
+	case !s.OwnRows && len(e.estimators) > 0:
+		steps := 0
+		for _, one := range e.estimators {
+			steps = max(steps, 1+one.enough/agents)
+		}
+		if s.Distinct > 0 { // beyond that, the stream repeats itself
+			steps = max(1, s.Distinct/agents)
+		}
+		s.choose("steps", steps)
+		return steps
 	}
-	if e.Failure() == nil { // a sampler that starts next time may need more
-		s.role.Steps = s.total
-	}
-	s.watch()
-	return nil
+	return max(s.pilot.Steps, s.Distinct/agents)
 }

@@ -19,12 +19,19 @@ func (p *pace) steps() int {
 	return 1 + int(p.more.Load())
 }
 
+// onCore does some work on one of the run's cores.
+func (e *Engine) onCore(work func()) {
+	e.cores <- struct{}{}
+	defer func() { <-e.cores }()
+	work()
+}
+
 // timed does some steps' work on one of the run's cores, and adjusts the pace.
 func (e *Engine) timed(p *pace, steps int, work func()) {
-	e.cores <- struct{}{}
-	began := time.Now()
-	work()
-	fit := float64(steps) * 0.25 / time.Since(began).Seconds()
-	<-e.cores
-	p.more.Store(int64(max(1, min(fit, 8*float64(p.steps()), 1e9))) - 1)
+	e.onCore(func() {
+		began := time.Now()
+		work()
+		fit := float64(steps) * 0.25 / time.Since(began).Seconds()
+		p.more.Store(int64(max(1, min(fit, 8*float64(p.steps()), 1e9))) - 1)
+	})
 }

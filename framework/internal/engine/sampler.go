@@ -1,19 +1,17 @@
 package engine
 
 import (
-	"math"
+	"cmp"
+	"fmt"
 	"slices"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/host"
 	"github.com/qsim-project/qsim/framework/internal/record"
 	"github.com/qsim-project/qsim/framework/plugin"
-	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
 // A trace has the start and up to 50 evenly spaced draws, of as many chains as fit.
@@ -25,118 +23,89 @@ const (
 
 // A sampler drives one sampler's process.
 type sampler struct {
-	samplerState
-	engine  *Engine
-	role    *scenarios.Role
-	process *host.Process
-	refusal error // of its launch
-	stride  int   // stream steps to one of its own
-	marks   []int // the steps to record
-	pace    pace
-	gone    atomic.Bool // Done, for other goroutines
+	player
+	state  samplerState
+	source *estimator // on whose fit it runs, or nil
+	stride int        // stream steps to one of its own
+	marks  []int      // the steps to record
 }
 
 // samplerState is what a checkpoint holds of it.
 type samplerState struct {
-	record.Sampler
-	Done  bool
-	Saved []byte // the plugin's own
-	At    int    // in steps of the stream, or its own if it is active
-	Trace [][]float64
+	record.Sampler     // without its Part
+	At             int // in steps of the stream, or its own if it is active
+	Trace          [][]float64
 }
 
-func (s *sampler) length() int { return s.role.Steps * s.stride }
-
-// launch starts the process, unless that has been tried.
-func (s *sampler) launch() {
-	var shared *host.Shared
-	if s.role.Plugin.Kind == "passive" {
-		shared = s.engine.stream.shared
-	}
-	if s.process == nil && s.refusal == nil {
-		s.process, s.refusal = s.engine.launch(s.role, shared)
-	}
-}
-
-func (s *sampler) start() (err error) {
-	e, role, p := s.engine, s.role, s.engine.Scenario.Problem
-	passive := role.Plugin.Kind == "passive"
-	if (passive || role.From == "observations") && e.stream.Done {
-		return errNoStream
-	}
-	plan := &plugin.Plan{Beta: p.Spec.Beta, Steps: role.Steps, Restart: p.Restart, Bandwidth: e.Prescribed[role.Name].Bandwidth}
-	if role.Count*e.Record.Dim > 1<<26 {
-		return plugin.Invalid("chains", "of %d coordinates pass the limit on a run's memory", e.Record.Dim)
-	}
-	if plan.Start, err = e.startPoints(role); err != nil {
-		return err
-	}
-	if role.StepSize != nil {
-		if plan.StepSize, err = problem.PerCoordinate(role.StepSize, e.Record.Dim); err != nil {
-			return plugin.Invalid("step_size", "%w", err)
-		}
-	}
-	var pilot plugin.Batch
-	offset := host.NotShared
-	if passive {
-		pilot, offset, plan.Restart = e.stream.pilot, e.stream.room.Offset(0), e.stream.restart
-	} else if p.J != nil && p.Walls == nil {
-		if err := checkDefined(p, plan.Start, "the sampler "+role.Name, role.Key()+".start"); err != nil {
-			return err
-		}
-	}
-	if s.launch(); s.refusal != nil {
-		return s.refusal
-	}
-	started, err := s.process.Start(e.setup(role), p, plan, pilot, offset)
-	if err != nil {
-		return err
-	}
-	if role.Steps == 0 {
-		role.Steps = int(started.Steps)
-		e.choose(role.Key()+".steps", role.Steps)
-	}
-	if role.StepSize == nil {
-		if !(slices.Min(started.StepSize) > 0 && slices.Max(started.StepSize) < math.Inf(1)) {
-			return plugin.Invalid("step_size", "is needed, since %s could choose none from what it saw", role.Plugin.Name)
-		}
-		role.StepSize = started.StepSize
-		e.choose(role.Key()+".step_size", role.StepSize)
-	}
-	s.pace.fixed = e.Batch
-	if passive {
-		s.stride = max(1, int(started.Stride))
-	}
-	for k := range traceDraws + 1 {
-		s.marks = append(s.marks, (k*role.Steps+traceDraws-1)/traceDraws)
-	}
-	s.marks = slices.Compact(s.marks)
-	return e.adopt(role, &s.Part, s.process, started)
-}
+func (s *sampler) passive() bool { return s.role.Plugin.Kind == "passive" }
+func (s *sampler) length() int   { return s.role.Steps * s.stride }
 
 // work takes some steps of an active sampler.
 func (s *sampler) work() { s.feed(plugin.Batch{Steps: s.pace.steps()}, host.NotShared) }
 
+// appetite stops a delivery at the sampler's last step, so that it finishes even if the learner fails next.
+func (s *sampler) appetite(at place) appetite {
+	if s.gone.Load() {
+		return appetite{}
+	}
+	return appetite{steps: max(0, min(s.pace.steps(), s.length()-at.steps))}
+}
+
+func (s *sampler) consume(d delivery) {
+	if d.batch.Steps > 0 {
+		s.feed(d.batch, d.offset)
+	}
+}
+
+// The engine saves all samplers alike, whether they are consumers or not.
+func (*sampler) save(*checkpoint) error { return nil }
+func (*sampler) restore(*checkpoint)    {}
+
+// end takes the chains as they are, if the stream has ended before the sampler's last step.
+func (s *sampler) end(cause error) {
+	if s.done {
+		return
+	}
+	step := s.state.At / s.stride
+	if cause != nil || step == 0 {
+		s.finish(cmp.Or(cause, errEmptyStream))
+		return
+	}
+	text := fmt.Sprintf("The learner's stream ended after %d of this sampler's %d steps, so its chains may not have settled. "+
+		"Give it a longer stream, or set steps to %[1]d and raise step_size.", step, s.role.Steps)
+	s.part.Warnings = append(s.part.Warnings, result.Warning{Code: "short-stream", Text: text, Key: s.role.Qualify("steps")})
+	if last := len(s.state.Steps) - 1; s.state.Steps[last] == step { // that mark is taken again, with all the chains
+		s.state.Steps, s.state.Trace = s.state.Steps[:last], s.state.Trace[:last]
+		for name, values := range s.state.Series {
+			s.state.Series[name] = values[:min(last, len(values))]
+		}
+	}
+	s.marks = append(slices.Clone(s.state.Steps), step)
+	if err := s.mark(); err != nil {
+		s.finish(err)
+	}
+}
+
 // feed advances the sampler through a batch, and records the marks on the way.
 func (s *sampler) feed(b plugin.Batch, offset int) {
 	var err error
-	if !s.Done && s.Steps == nil {
+	if !s.done && s.state.Steps == nil {
 		err = s.mark()
 	}
-	if !s.Done && err == nil {
+	if !s.done && err == nil {
 		s.engine.timed(&s.pace, b.Steps, func() { err = s.process.Advance(s.cut(b, offset), s.arrive) })
 	}
-	for !s.Done && err == nil && s.FrozenAt > 0 {
+	for !s.done && err == nil && s.state.FrozenAt > 0 {
 		err = s.mark()
 	}
 	if err != nil {
-		s.stop(err)
+		s.finish(err)
 	}
 }
 
 // cut cuts a batch at the marks, and leaves out what lies beyond the last.
 func (s *sampler) cut(b plugin.Batch, offset int) (legs []host.Leg) {
-	for at, k := s.At, len(s.Steps); b.Steps > 0 && k < len(s.marks); k++ {
+	for at, k := s.state.At, len(s.state.Steps); b.Steps > 0 && k < len(s.marks); k++ {
 		until := s.marks[k]*s.stride - at
 		n := min(until, b.Steps)
 		leg := host.Leg{Steps: (at+n)/s.stride - at/s.stride, Seen: b.Slice(0, n), Offset: offset}
@@ -152,11 +121,11 @@ func (s *sampler) cut(b plugin.Batch, offset int) (legs []host.Leg) {
 }
 
 func (s *sampler) arrive(leg host.Leg, frozen bool) error {
-	s.At += leg.Seen.Steps
-	if frozen && s.FrozenAt == 0 {
-		s.FrozenAt = max(1, s.At/s.stride)
+	s.state.At += leg.Seen.Steps
+	if frozen && s.state.FrozenAt == 0 {
+		s.state.FrozenAt = max(1, s.state.At/s.stride)
 	}
-	s.engine.Progress(s.role.Name, s.At, s.length())
+	s.engine.Progress(s.role.Name, s.state.At, s.length())
 	if leg.Want == 0 {
 		return nil
 	}
@@ -164,7 +133,7 @@ func (s *sampler) arrive(leg host.Leg, frozen bool) error {
 }
 
 func (s *sampler) traced() int {
-	return min(s.role.Count, traceChains, max(4, traceNumbers/(traceDraws*s.engine.Record.Dim)))
+	return min(s.role.Count, traceChains, max(4, traceNumbers/(traceDraws*s.engine.problem.Spec.Dim)))
 }
 
 // wanted returns how many chains the k-th mark needs.
@@ -177,31 +146,31 @@ func (s *sampler) wanted(k int) int {
 
 // mark records the next draw of the trace. At the last, it writes the sampler's files.
 func (s *sampler) mark() error {
-	dim, step, kept, want := s.engine.Record.Dim, s.marks[len(s.Steps)], s.traced(), s.wanted(len(s.Steps))
+	dim, step, kept, want := s.engine.problem.Spec.Dim, s.marks[len(s.state.Steps)], s.traced(), s.wanted(len(s.state.Steps))
 	state, err := s.process.State(dim, s.role.Count, want, step)
 	if err != nil {
 		return err
 	}
 	x := state.X.Slice(0, want)
 	if state.LogWeights != nil {
-		x = resample(state.X, state.LogWeights, want, s.engine.setup(s.role).Seed.For("unweigh"), step)
+		x = resample(state.X, state.LogWeights, want, s.setup().Seed.For("unweigh"), step)
 	}
-	if s.Series == nil {
-		s.Series = map[string][][]result.Number{}
+	if s.state.Series == nil {
+		s.state.Series = map[string][][]result.Number{}
 	}
 	for name, values := range state.Series {
-		gap := make([][]result.Number, len(s.Steps)-len(s.Series[name]))
-		s.Series[name] = append(append(s.Series[name], gap...), result.Numbers(values[:min(len(values), max(dim, 64))]))
+		gap := make([][]result.Number, len(s.state.Steps)-len(s.state.Series[name]))
+		s.state.Series[name] = append(append(s.state.Series[name], gap...), result.Numbers(values[:min(len(values), max(dim, 64))]))
 	}
-	s.Steps, s.Trace = append(s.Steps, step), append(s.Trace, x.Slice(0, kept).Flat())
-	if step < s.role.Steps {
+	s.state.Steps, s.state.Trace = append(s.state.Steps, step), append(s.state.Trace, x.Slice(0, kept).Flat())
+	if len(s.state.Steps) < len(s.marks) {
 		return nil
 	}
-	if refusal := s.engine.Prescribed[s.role.Name].UnlessFrozen; refusal != nil && s.FrozenAt == 0 {
+	if refusal := s.engine.Prescribed[s.role.Name].UnlessFrozen; refusal != nil && s.state.FrozenAt == 0 {
 		return refusal
 	}
 	s.write(x, kept)
-	s.stop(nil)
+	s.finish(nil)
 	return nil
 }
 
@@ -209,10 +178,10 @@ func (s *sampler) mark() error {
 func (s *sampler) write(x vec.Block, kept int) {
 	for i := range x.Dim {
 		mean, sd := stat.MeanStdDev(x.Row(i), nil)
-		s.Mean, s.SD = append(s.Mean, result.Number(mean)), append(s.SD, result.Number(sd))
+		s.state.Mean, s.state.SD = append(s.state.Mean, result.Number(mean)), append(s.state.SD, result.Number(sd))
 	}
 	var draws []vec.Block
-	for _, flat := range s.Trace {
+	for _, flat := range s.state.Trace {
 		draws = append(draws, vec.BlockOf(x.Dim, kept, flat))
 	}
 	e, name := s.engine, s.role.Name
@@ -220,21 +189,9 @@ func (s *sampler) write(x vec.Block, kept int) {
 	e.writing.Go(func() error { return e.Folder.WritePoints(record.Samples(name), x) })
 }
 
-// stop ends the sampler's part, in failure unless err is nil.
-func (s *sampler) stop(err error) {
-	if err != nil {
-		s.engine.fail(&s.Part, s.role, err)
-	}
-	s.Done, s.Trace = true, nil
-	s.gone.Store(true)
+// finish ends the sampler's part, in failure unless err is nil.
+func (s *sampler) finish(err error) {
+	s.state.Trace = nil
 	s.engine.Progress(s.role.Name, s.length(), s.length())
-	s.close()
-}
-
-// close begins to end the process.
-func (s *sampler) close() {
-	if p := s.process; p != nil {
-		s.process = nil
-		s.engine.closing.Go(func() { p.Close() })
-	}
+	s.stop(err)
 }

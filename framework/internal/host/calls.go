@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -39,8 +40,10 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 			}
 			request = &wire.Request{Body: &wire.Request_Values{Values: values}}
 		case *wire.Reply_Failure:
-			if b.Failure.BadInput {
-				return body, plugin.Invalid(b.Failure.Key, "%s", b.Failure.Message)
+			if f := b.Failure; f.BadInput && f.Offset != nil {
+				return body, plugin.Invalid(f.Key, "%w", &dsl.Error{Offset: max(0, int(*f.Offset)), Message: f.Message})
+			} else if f.BadInput {
+				return body, plugin.Invalid(f.Key, "%s", f.Message)
 			}
 			return body, fmt.Errorf("%s: %s%s", p.label, b.Failure.Message, p.tail())
 		default:
@@ -56,14 +59,18 @@ type Setup struct {
 	Jobs, Agents int
 }
 
-// Start starts a plugin of any kind. A passive sampler is sent the plan and the pilot, and the
+func (p *Process) encodeSetup(s Setup) (*wire.Setup, error) {
+	options, err := json.Marshal(s.Options)
+	return &wire.Setup{Name: p.Name, OptionsJson: string(options), Seed: uint64(s.Seed), Jobs: int64(s.Jobs), Agents: int64(s.Agents)}, err
+}
+
+// Start starts a learner or a sampler. A passive sampler is sent the plan and the pilot, and the
 // others the problem.
 func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilot plugin.Batch, offset int) (*wire.Started, error) {
-	options, err := json.Marshal(s.Options)
+	setup, err := p.encodeSetup(s)
 	if err != nil {
 		return nil, err
 	}
-	setup := &wire.Setup{Name: p.Name, OptionsJson: string(options), Seed: uint64(s.Seed), Jobs: int64(s.Jobs), Agents: int64(s.Agents)}
 	var told *wire.Problem
 	if p.Kind != "passive" {
 		spec, err := json.Marshal(given.Spec)
@@ -116,62 +123,6 @@ func (p *Process) encode(b plugin.Batch, offset int, withData bool) *wire.Batch 
 		out.Data = wire.Bytes(b.Data)
 	}
 	return out
-}
-
-// Fill has a learner write a batch, whose data lies at the given index of the shared memory.
-// It returns the extent of θ, or an error if a number is not finite.
-func (p *Process) Fill(b *plugin.Batch, offset int) (*wire.Extent, error) {
-	request := p.encode(*b, offset, false)
-	reply, err := call[*wire.Reply_Filled](p, &wire.Request{Body: &wire.Request_Fill{Fill: &wire.Fill{Batch: request}}})
-	if err != nil {
-		return nil, err
-	}
-	if data := reply.Filled.Data; request.SharedOffset == nil {
-		if len(data) != 8*len(b.Data) {
-			return nil, p.Faultf(
-				"returned the wrong shape: %d bytes, where %d steps × 2 × %d coordinates × %d agents of float64 take %d",
-				len(data),
-				b.Steps,
-				b.Dim,
-				b.Agents,
-				8*len(b.Data),
-			)
-		}
-		copy(wire.Bytes(b.Data), data)
-	}
-	b.Ages = nil
-	if len(reply.Filled.Ages) > 0 {
-		if b.Ages, err = wire.Decode(reply.Filled.Ages, request.Steps, request.Agents); err != nil {
-			return nil, p.Faultf("returned ages of the %v", err)
-		}
-	}
-	switch extent := reply.Filled.Extent; {
-	case extent == nil:
-		return p.Measure(*b)
-	case !extent.Sound(b.Dim):
-		return nil, p.Faultf("returned an extent that is not a finite range for each of %d coordinates", b.Dim)
-	default:
-		return extent, nil
-	}
-}
-
-// Measure reads a learner's batch for what Fill returns.
-func (p *Process) Measure(b plugin.Batch) (*wire.Extent, error) {
-	extent := wire.NewExtent(b.Dim)
-	for k := range b.Steps {
-		if j := extent.Cover(b.Theta(k), b.Grad(k)); j >= 0 {
-			return nil, fmt.Errorf(
-				"%s: agent %d stopped being finite at step %d, with θ = %.4g and g = %.4g; lower learner.step_size, or narrow [restart] to where J is defined%s",
-				p.label,
-				j,
-				b.Step+k,
-				b.Theta(k).Point(j)[:min(b.Dim, 4)],
-				b.Grad(k).Point(j)[:min(b.Dim, 4)],
-				p.tail(),
-			)
-		}
-	}
-	return extent, nil
 }
 
 // Save returns the plugin's checkpoint.

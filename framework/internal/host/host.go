@@ -43,7 +43,7 @@ type Host struct {
 	described map[string][]*Plugin // by path
 }
 
-// A Plugin is one learner or sampler that an executable serves. Run folders hold it as JSON.
+// A Plugin is one learner, sampler or estimator that an executable serves. Run folders hold it as JSON.
 type Plugin struct {
 	plugin.Description
 	Path         string `json:"path,omitempty"`
@@ -56,12 +56,15 @@ type Plugin struct {
 	Hash func() (string, error) `json:"-"`
 }
 
-// Role returns "learner" or "sampler".
+// Roles returns the parts that a plugin can play.
+func Roles() []string { return []string{"learner", "sampler", "estimator"} }
+
+// Role returns one of the [Roles].
 func (p *Plugin) Role() string {
-	if p.Kind == "learner" {
-		return "learner"
+	if p.Kind == "passive" || p.Kind == "active" {
+		return "sampler"
 	}
-	return "sampler"
+	return p.Kind
 }
 
 type missing string
@@ -83,7 +86,7 @@ func (h *Host) Describe(ctx context.Context, path string) ([]*Plugin, error) {
 	return h.describe(ctx, &Plugin{Path: path})
 }
 
-// Find returns the named learner or sampler. If there is none, the error wraps [fs.ErrNotExist].
+// Find returns the plugin of a role and a name. If there is none, the error wraps [fs.ErrNotExist].
 func (h *Host) Find(ctx context.Context, role, name string) (*Plugin, error) {
 	candidates, err := h.Builtin(ctx)
 	if err != nil {
@@ -128,7 +131,8 @@ func (h *Host) Executables() (paths []string) {
 		entries, _ := os.ReadDir(dir) // a search path may name folders that are not there
 		for _, e := range entries {
 			name := e.Name()
-			if (strings.HasPrefix(name, "qsim-learner-") || strings.HasPrefix(name, "qsim-sampler-")) && !e.IsDir() && !seen[name] {
+			named := slices.ContainsFunc(Roles(), func(role string) bool { return strings.HasPrefix(name, "qsim-"+role+"-") })
+			if named && !e.IsDir() && !seen[name] {
 				seen[name], paths = true, append(paths, filepath.Join(dir, name))
 			}
 		}
@@ -197,8 +201,8 @@ func (p *Plugin) decode(d *wire.Description) error {
 		Unbiased:   d.Unbiased,
 		Dynamics:   d.Dynamics,
 	}
-	if !slices.Contains([]string{"learner", "passive", "active"}, d.Kind) {
-		return errors.New(`the kind must be "learner", "passive" or "active"`)
+	if !slices.Contains([]string{"learner", "passive", "active", "estimator"}, d.Kind) {
+		return errors.New(`the kind must be "learner", "passive", "active" or "estimator"`)
 	}
 	for _, o := range d.Options {
 		option := plugin.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices}

@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/store"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/advantage"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -71,4 +73,27 @@ func completeSampler(role *scenarios.Role, part *record.Part) {
 		const text = "With the paper's sign of ∇π, the chains aim at exp(−βJ)/π⁴ and not at the Gibbs law. Remove as_printed."
 		part.Warnings = append(part.Warnings, result.Warning{Code: "as-printed", Text: text})
 	}
+}
+
+// MDPFit solves the equations that the host itself summed in a format-1 run of an MDP. It also
+// returns how many observations they hold. It returns nil for any other run.
+func MDPFit(f store.Folder, s *scenarios.Scenario, rec *record.Record) (fit *plugin.Fit, observations int, _ error) {
+	const file = "stream/equations.npy"
+	var old struct {
+		Learner struct {
+			Observations int `json:"in_equations"`
+		}
+	}
+	mdp := s.Problem.Spec.MDP
+	if err := f.ReadJSON(record.File, &old); err != nil || mdp == nil || old.Learner.Observations == 0 || rec.Learner.Error != "" {
+		return nil, 0, err
+	}
+	sums, shape, err := f.ReadArray(file, 2)
+	if err != nil {
+		return nil, 0, err
+	} else if shape[0] != advantage.Entries(mdp.Dim()) {
+		return nil, 0, store.Refuse("%s does not belong to this MDP", f.Path(file))
+	}
+	equations := &advantage.Equations{Sums: sums, Clusters: shape[1]}
+	return &plugin.Fit{MDP: equations.Solve(&mdp.Dynamics)}, old.Learner.Observations, nil
 }

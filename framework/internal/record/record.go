@@ -12,15 +12,18 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// Format is the version of the run folder and of result.json.
-const Format = 1
+// The versions of the run folder and of result.json. The result has only ever gained fields.
+const (
+	Format       = 2
+	ResultFormat = 1
+)
 
 // The files that sampling writes. The record comes last, and so marks its end.
 const (
 	File         = "stream/record.json"
 	Observations = "stream/observations.npy" // as (step, θ then g then any age, agent)
-	Equations    = "stream/equations.npy"
-	Reference    = "stream/reference.npy" // draws from the law of a learner's own cost
+	Paths        = "stream/paths.npy"        // as (row, run then θ)
+	Reference    = "stream/reference.npy"    // draws from the law of a learner's own cost
 	Log          = "stream/log.csv"
 )
 
@@ -30,14 +33,18 @@ func Samples(name string) string { return "samples/" + name + ".csv" }
 // Traces returns the name of a sampler's history.
 func Traces(name string) string { return "traces/" + name + ".npy" }
 
+// Fits returns the name of an estimator's fit.
+func Fits(name string) string { return "fits/" + name + ".json" }
+
 // A Record says how sampling went.
 type Record struct {
-	Dim         int                 `json:"dim"`
-	Coordinates []string            `json:"coordinates"`
-	Restart     problem.LawSpec     `json:"restart"` // π, as the passive samplers were told it
-	Fitted      bool                `json:"restart_fitted"`
-	Learner     Stream              `json:"learner"`
-	Samplers    map[string]*Sampler `json:"samplers"`
+	Dim         int                   `json:"dim"`
+	Coordinates []string              `json:"coordinates"`
+	Restart     problem.LawSpec       `json:"restart"` // π, as the passive samplers were told it
+	Fitted      bool                  `json:"restart_fitted"`
+	Learner     Stream                `json:"learner"`
+	Samplers    map[string]*Sampler   `json:"samplers"`
+	Estimators  map[string]*Estimator `json:"estimators,omitempty"`
 	// Broken says that a plugin broke down, so that resuming may yet finish the run.
 	Broken bool `json:"broken"`
 }
@@ -57,7 +64,17 @@ type Stream struct {
 	Distinct int       `json:"distinct"`
 	Low      []float64 `json:"low"` // of all observed θ
 	High     []float64 `json:"high"`
-	InSums   int       `json:"in_equations"` // observations
+	Ended    bool      `json:"ended,omitempty"` // by the learner, before all the steps that were wanted
+	// OwnRows says that estimators read the learner's own rows, and Rows is how many were read.
+	OwnRows bool      `json:"own_rows,omitempty"`
+	Rows    int       `json:"rows,omitempty"`
+	Last    []float64 `json:"last,omitempty"` // θ in the last of those rows
+}
+
+// An Estimator is an estimator's part.
+type Estimator struct {
+	Part
+	Rows int `json:"rows"` // that it was shown
 }
 
 // A Sampler is a sampler's part.
@@ -136,3 +153,27 @@ func ReadSeen(f store.Folder, dim int) (Seen, error) {
 
 // Declared returns the plugin's traits, which are all zero if it declared none.
 func (p Part) Declared() plugin.Traits { return *cmp.Or(p.Traits, &plugin.Traits{}) }
+
+// A PathSample is some of the rows of the first few runs, in the order in which they came.
+type PathSample struct {
+	Run   vec.Row
+	Theta vec.Block
+}
+
+// ReadPaths reads the sample of paths.
+func ReadPaths(f store.Folder, dim int) (PathSample, error) {
+	if !f.Has(Paths) { // no run had a low enough number
+		return PathSample{Theta: vec.NewBlock(dim, 0)}, nil
+	}
+	data, shape, err := f.ReadArray(Paths, 2)
+	if err != nil {
+		return PathSample{}, err
+	} else if shape[1] != 1+dim {
+		return PathSample{}, store.Refuse("%s does not belong to this run", f.Path(Paths))
+	}
+	all := vec.NewBlock(shape[1], shape[0])
+	for j := range all.Len {
+		all.SetPoint(j, data[j*all.Dim:][:all.Dim])
+	}
+	return PathSample{all.Row(0), all.Rows(1, all.Dim)}, nil
+}

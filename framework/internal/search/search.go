@@ -51,7 +51,7 @@ func Minima(f Func, centre []float64, budget int) []Minimum {
 		starts.Slice(2*keep*s, 2*keep*(s+1)).Copy(x.Pick(picks))
 	}
 	starts.SetPoint(0, centre)
-	found := descend(f, starts)
+	found := Descend(f, starts, 400, nil)
 	found = slices.DeleteFunc(found, func(m Minimum) bool { return !(m.Value < math.Inf(1)) })
 	slices.SortStableFunc(found, func(a, b Minimum) int { return cmp.Compare(a.Value, b.Value) })
 	return found
@@ -67,13 +67,15 @@ type walker struct {
 	idle   int
 }
 
-func descend(f Func, starts vec.Block) []Minimum {
+// Descend walks downhill from each start for up to some rounds, and returns the lowest point of each walk.
+// It overwrites the starts. If adjust is not nil, it may move each point that a step of some length leads to.
+func Descend(f Func, starts vec.Block, rounds int, adjust func(next vec.Row, step float64)) []Minimum {
 	all := make([]*walker, starts.Len)
 	for j := range all {
 		all[j] = &walker{best: Minimum{Value: math.Inf(1)}}
 	}
 	active, trial := slices.Clone(all), starts
-	for round := 0; round < 400 && len(active) > 0; round++ {
+	for round := 0; round < rounds && len(active) > 0; round++ {
 		values, grads := make(vec.Row, trial.Len), vec.NewBlock(trial.Dim, trial.Len)
 		f.Value(values, trial)
 		f.Gradient(grads, trial)
@@ -87,6 +89,9 @@ func descend(f Func, starts vec.Block) []Minimum {
 		next := make(vec.Row, trial.Dim)
 		for j, w := range active {
 			next.AddScaled(w.x, -w.step, w.g)
+			if adjust != nil {
+				adjust(next, w.step)
+			}
 			trial.SetPoint(j, next)
 		}
 	}

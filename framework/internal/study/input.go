@@ -72,6 +72,9 @@ type Input struct {
 	Part  *record.Sampler
 	X     vec.Block   // the final draws; empty if it failed
 	Trace []vec.Block // some of the chains, at each of Part.Steps
+
+	// Fit is an estimator's, or the one that a sampler ran on. It is nil if the estimator failed.
+	Fit *plugin.Fit
 }
 
 // Sampled reports whether the plugin is a sampler that left draws.
@@ -79,6 +82,9 @@ func (in *Input) Sampled() bool { return in.X.Len > 0 }
 
 // Passive reports whether the sampler read the stream.
 func (in *Input) Passive() bool { return in.Role.Plugin.Kind == "passive" }
+
+// OnFit reports whether the sampler ran on an estimator's fit.
+func (in *Input) OnFit() bool { return in.Role.On != "" }
 
 // Killed reports whether the sampler follows a killed diffusion.
 func (in *Input) Killed() bool { return in.Role.Plugin.Needs == "diffusion" }

@@ -39,6 +39,9 @@ const (
 type Values struct {
 	result.Sampler // only the parts that are measured: not its outcome, mean or sd
 
+	Estimator *result.Estimator // likewise
+	MDP       *result.MDP
+
 	Verdict   Verdict
 	Target    *Target            // nil if the true law is unknown
 	Curve     result.Series      // the distance to the target over the steps
@@ -55,6 +58,8 @@ func (v Values) With(more Values) Values {
 	v.Theorem = cmp.Or(more.Theorem, v.Theorem)
 	v.Forecast = cmp.Or(more.Forecast, v.Forecast)
 	v.Killing = cmp.Or(more.Killing, v.Killing)
+	v.Estimator = cmp.Or(more.Estimator, v.Estimator)
+	v.MDP = cmp.Or(more.MDP, v.MDP)
 	v.Verdict = max(more.Verdict, v.Verdict)
 	v.Target = cmp.Or(more.Target, v.Target)
 	v.Diffusion = cmp.Or(more.Diffusion, v.Diffusion)

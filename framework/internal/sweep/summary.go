@@ -15,9 +15,10 @@ import (
 // A Summary gathers cells' results, and keeps only a row of each.
 type Summary struct {
 	Grid
-	out      result.Sweep
-	samplers []string
-	settings map[string]*setting
+	out        result.Sweep
+	samplers   []string
+	estimators []string
+	settings   map[string]*setting
 }
 
 // A setting is one sampler at one combination of values, over the seeds.
@@ -27,16 +28,18 @@ type setting struct {
 	w2, floors []float64
 }
 
-// NewSummary returns an empty summary. The samplers are those that a cell with no result would have had.
-func NewSummary(g Grid, title string, samplers []string) *Summary {
-	return &Summary{Grid: g, out: result.Sweep{Title: title, Keys: g.Keys, Cells: g.Cells()}, samplers: samplers, settings: map[string]*setting{}}
+// NewSummary returns an empty summary. Each cell gets a row for each of the estimators, and for each
+// of its samplers. The samplers given are those that a cell with no result would have had.
+func NewSummary(g Grid, title string, samplers, estimators []string) *Summary {
+	out := result.Sweep{Title: title, Keys: g.Keys, Cells: g.Cells()}
+	return &Summary{Grid: g, out: out, samplers: samplers, estimators: estimators, settings: map[string]*setting{}}
 }
 
 func (s *Summary) row(cell int, sampler, status, cause string) result.Row {
 	none := result.Number(math.NaN())
 	row := result.Row{
 		Cell: s.Folder(cell), Seed: s.Seeds[cell%len(s.Seeds)], Sampler: sampler, Status: status, Error: cause,
-		W2: none, Floor: none, CostRMSE: none, Lambda0: none, AdvantageError: none,
+		W2: none, Floor: none, CostRMSE: none, Lambda0: none, AdvantageError: none, GradientError: none,
 	}
 	for key, place := range s.places(cell) {
 		row.Values = append(row.Values, s.shown(key, place))
@@ -46,67 +49,99 @@ func (s *Summary) row(cell int, sampler, status, cause string) result.Row {
 
 // AddMissing notes a cell that has no result: it failed with the cause, or without one is unfinished.
 func (s *Summary) AddMissing(cell int, cause string) {
-	for _, name := range orBlank(s.samplers) {
-		status := "failed"
-		if cause == "" {
-			status = "unfinished"
-		}
+	status := "failed"
+	if cause == "" {
+		status = "unfinished"
+	}
+	for _, name := range s.orBlank(s.samplers) {
 		s.out.Rows = append(s.out.Rows, s.row(cell, name, status, cause))
+	}
+	for _, name := range s.estimators {
+		row := s.row(cell, "", status, cause)
+		row.Estimator = name
+		s.out.Rows = append(s.out.Rows, row)
 	}
 	s.out.Failed++
 }
 
-// orBlank gives a run without samplers a row too.
-func orBlank(names []string) []string {
-	if len(names) == 0 {
+// orBlank gives a row to a run that has neither samplers nor estimators.
+func (s *Summary) orBlank(samplers []string) []string {
+	if len(samplers)+len(s.estimators) == 0 {
 		return []string{""}
 	}
-	return names
+	return samplers
 }
 
 // Add takes in a cell's result.
 func (s *Summary) Add(cell int, r *result.Result) {
-	failed := false
-	for _, name := range orBlank(r.Order) {
-		one, learner := cmp.Or(r.Samplers[name], &result.Sampler{}), cmp.Or(r.Learner, &result.Learner{})
-		cause := cmp.Or(learner.Error, one.Error)
-		if one.Status == "ok" {
-			cause = ""
-		}
-		status := "failed"
-		if cause == "" {
-			status = "ok"
-		}
-		row := s.row(cell, name, status, cause)
-		for _, w := range slices.Concat(learner.Warnings, one.Warnings) {
-			row.Warnings = append(row.Warnings, w.Code)
-		}
-		if one.W2 != nil {
-			row.W2, row.Floor = one.W2.Value, one.W2.Floor
-			key := fmt.Sprint(name, s.places(cell))
-			at := cmp.Or(s.settings[key], &setting{sampler: name, places: s.places(cell)})
-			at.w2, at.floors, s.settings[key] = append(at.w2, float64(row.W2)), append(at.floors, float64(row.Floor)), at
-		}
-		if one.CostRMSE != nil {
-			row.CostRMSE = *one.CostRMSE
-		}
-		if one.Killing != nil {
-			row.Lambda0 = one.Killing.Lambda0
-		}
-		if one.Theorem != nil {
-			row.Verdict = one.Theorem.Verdict
-		}
-		if r.MDP != nil {
-			row.AdvantageError = r.MDP.RelativeError
-		}
-		if name != "" && !slices.Contains(s.samplers, name) {
-			s.samplers = append(s.samplers, name)
-		}
-		s.out.Rows, failed = append(s.out.Rows, row), failed || cause != "" || learner.Error != ""
+	for _, name := range s.orBlank(r.Order) {
+		s.addSampler(cell, name, r)
+	}
+	for _, name := range s.estimators {
+		s.addEstimator(cell, name, r)
+	}
+	failed := r.Learner != nil && r.Learner.Error != ""
+	for _, one := range r.Samplers {
+		failed = failed || one.Error != ""
+	}
+	for _, one := range r.Estimators {
+		failed = failed || one.Error != ""
 	}
 	if failed {
 		s.out.Failed++
 	}
+}
+
+// outcomeRow returns the parts of a row that samplers and estimators share.
+func (s *Summary) outcomeRow(cell int, r *result.Result, own result.Outcome) result.Row {
+	learner := cmp.Or(r.Learner, &result.Learner{})
+	row := s.row(cell, "", "ok", "")
+	if cause := cmp.Or(learner.Error, own.Error); cause != "" && own.Status != "ok" {
+		row.Status, row.Error = "failed", cause
+	}
+	for _, w := range slices.Concat(learner.Warnings, own.Warnings) {
+		row.Warnings = append(row.Warnings, w.Code)
+	}
+	if r.MDP != nil {
+		row.AdvantageError = r.MDP.RelativeError
+	}
+	return row
+}
+
+func (s *Summary) addSampler(cell int, name string, r *result.Result) {
+	one := cmp.Or(r.Samplers[name], &result.Sampler{})
+	row := s.outcomeRow(cell, r, one.Outcome)
+	row.Sampler = name
+	if one.W2 != nil {
+		row.W2, row.Floor = one.W2.Value, one.W2.Floor
+		key := fmt.Sprint(name, s.places(cell))
+		at := cmp.Or(s.settings[key], &setting{sampler: name, places: s.places(cell)})
+		at.w2, at.floors = append(at.w2, float64(row.W2)), append(at.floors, float64(row.Floor))
+		s.settings[key] = at
+	}
+	if one.CostRMSE != nil {
+		row.CostRMSE = *one.CostRMSE
+	}
+	if one.Killing != nil {
+		row.Lambda0 = one.Killing.Lambda0
+	}
+	if one.Theorem != nil {
+		row.Verdict = one.Theorem.Verdict
+	}
+	if name != "" && !slices.Contains(s.samplers, name) {
+		s.samplers = append(s.samplers, name)
+	}
+	s.out.Rows = append(s.out.Rows, row)
+}
+
+func (s *Summary) addEstimator(cell int, name string, r *result.Result) {
+	one := cmp.Or(r.Estimators[name], &result.Estimator{})
+	row := s.outcomeRow(cell, r, one.Outcome)
+	row.Estimator, row.Params = name, one.Params
+	if one.Score != nil {
+		row.GradientError, row.CostRMSE = one.Score.GradientError, one.Score.CostRMSE
+	}
+	s.out.Rows = append(s.out.Rows, row)
 }
 
 // mean returns the mean W2 over the seeds, and half the width of Student's 95% interval.

@@ -24,11 +24,17 @@ const (
 	SharedFD = 4
 	// MaxMessage is the largest message, in bytes.
 	MaxMessage = math.MaxInt32
+	// UsualRows is how many rows an estimator gets from an endless learner, unless it asks otherwise.
+	UsualRows = 1 << 16
 )
 
-// Bytes views numbers as their encoding. Every platform that qsim builds for is little-endian.
-func Bytes(numbers []float64) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), 8*len(numbers))
+// Bytes views numbers as their encoding.
+func Bytes(numbers []float64) []byte { return bytesOf(numbers) }
+
+// bytesOf views values as their encoding. Every platform that qsim builds for is little-endian, with a 64-bit int.
+func bytesOf[T int | float64 | bool | byte](values []T) []byte {
+	var one T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), int(unsafe.Sizeof(one))*len(values))
 }
 
 // View is the inverse of Bytes, for memory that is aligned as a mapping is.

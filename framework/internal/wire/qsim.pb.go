@@ -107,7 +107,7 @@ func (x *DescribeReply) GetPlugins() []*Description {
 type Description struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "learner", "passive" or "active".
+	// "learner", "passive", "active" or "estimator".
 	Kind    string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Help    string `protobuf:"bytes,3,opt,name=help,proto3" json:"help,omitempty"`
 	Version string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
@@ -239,8 +239,8 @@ func (x *Description) GetDynamics() string {
 type Option struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel"
-	// or "number or string".
+	// "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel",
+	// "number or string", "cost" or "numbers".
 	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Help string `protobuf:"bytes,3,opt,name=help,proto3" json:"help,omitempty"`
 	// As JSON. Empty if the option is required, or if the plugin chooses its value.
@@ -346,6 +346,10 @@ type Request struct {
 	//	*Request_Restore
 	//	*Request_Evaluate
 	//	*Request_Values
+	//	*Request_StartEstimator
+	//	*Request_ReadRows
+	//	*Request_Observe
+	//	*Request_GetFit
 	Body          isRequest_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -478,6 +482,42 @@ func (x *Request) GetValues() *Values {
 	return nil
 }
 
+func (x *Request) GetStartEstimator() *StartEstimator {
+	if x != nil {
+		if x, ok := x.Body.(*Request_StartEstimator); ok {
+			return x.StartEstimator
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetReadRows() *ReadRows {
+	if x != nil {
+		if x, ok := x.Body.(*Request_ReadRows); ok {
+			return x.ReadRows
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetObserve() *Rows {
+	if x != nil {
+		if x, ok := x.Body.(*Request_Observe); ok {
+			return x.Observe
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetGetFit() *Empty {
+	if x != nil {
+		if x, ok := x.Body.(*Request_GetFit); ok {
+			return x.GetFit
+		}
+	}
+	return nil
+}
+
 type isRequest_Body interface {
 	isRequest_Body()
 }
@@ -522,6 +562,22 @@ type Request_Values struct {
 	Values *Values `protobuf:"bytes,10,opt,name=values,proto3,oneof"` // the answer to a plugin's `evaluate`
 }
 
+type Request_StartEstimator struct {
+	StartEstimator *StartEstimator `protobuf:"bytes,11,opt,name=start_estimator,json=startEstimator,proto3,oneof"`
+}
+
+type Request_ReadRows struct {
+	ReadRows *ReadRows `protobuf:"bytes,12,opt,name=read_rows,json=readRows,proto3,oneof"` // answered by `rows`, from a learner that offers rows
+}
+
+type Request_Observe struct {
+	Observe *Rows `protobuf:"bytes,13,opt,name=observe,proto3,oneof"` // answered by `observed`
+}
+
+type Request_GetFit struct {
+	GetFit *Empty `protobuf:"bytes,14,opt,name=get_fit,json=getFit,proto3,oneof"` // answered by `fit_json`
+}
+
 func (*Request_StartLearner) isRequest_Body() {}
 
 func (*Request_StartPassive) isRequest_Body() {}
@@ -542,6 +598,14 @@ func (*Request_Evaluate) isRequest_Body() {}
 
 func (*Request_Values) isRequest_Body() {}
 
+func (*Request_StartEstimator) isRequest_Body() {}
+
+func (*Request_ReadRows) isRequest_Body() {}
+
+func (*Request_Observe) isRequest_Body() {}
+
+func (*Request_GetFit) isRequest_Body() {}
+
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Body:
@@ -556,6 +620,9 @@ type Reply struct {
 	//	*Reply_Saved
 	//	*Reply_Restored
 	//	*Reply_Values
+	//	*Reply_Rows
+	//	*Reply_Observed
+	//	*Reply_FitJson
 	Body          isReply_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -688,6 +755,33 @@ func (x *Reply) GetValues() *Values {
 	return nil
 }
 
+func (x *Reply) GetRows() *Rows {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Rows); ok {
+			return x.Rows
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetObserved() *Empty {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Observed); ok {
+			return x.Observed
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetFitJson() string {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_FitJson); ok {
+			return x.FitJson
+		}
+	}
+	return ""
+}
+
 type isReply_Body interface {
 	isReply_Body()
 }
@@ -732,6 +826,18 @@ type Reply_Values struct {
 	Values *Values `protobuf:"bytes,10,opt,name=values,proto3,oneof"`
 }
 
+type Reply_Rows struct {
+	Rows *Rows `protobuf:"bytes,11,opt,name=rows,proto3,oneof"`
+}
+
+type Reply_Observed struct {
+	Observed *Empty `protobuf:"bytes,12,opt,name=observed,proto3,oneof"`
+}
+
+type Reply_FitJson struct {
+	FitJson string `protobuf:"bytes,13,opt,name=fit_json,json=fitJson,proto3,oneof"`
+}
+
 func (*Reply_Failure) isReply_Body() {}
 
 func (*Reply_Progress) isReply_Body() {}
@@ -751,6 +857,12 @@ func (*Reply_Saved) isReply_Body() {}
 func (*Reply_Restored) isReply_Body() {}
 
 func (*Reply_Values) isReply_Body() {}
+
+func (*Reply_Rows) isReply_Body() {}
+
+func (*Reply_Observed) isReply_Body() {}
+
+func (*Reply_FitJson) isReply_Body() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1460,6 +1572,67 @@ func (x *StartActive) GetProblem() *Problem {
 	return nil
 }
 
+// An estimator is blind: this message has no place for J, or for an MDP's costs.
+type StartEstimator struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Setup         *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
+	Coordinates   []string               `protobuf:"bytes,2,rep,name=coordinates,proto3" json:"coordinates,omitempty"`                       // a name for each
+	DynamicsJson  string                 `protobuf:"bytes,3,opt,name=dynamics_json,json=dynamicsJson,proto3" json:"dynamics_json,omitempty"` // of an MDP, for an estimator that needs "mdp"
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartEstimator) Reset() {
+	*x = StartEstimator{}
+	mi := &file_qsim_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartEstimator) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartEstimator) ProtoMessage() {}
+
+func (x *StartEstimator) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartEstimator.ProtoReflect.Descriptor instead.
+func (*StartEstimator) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *StartEstimator) GetSetup() *Setup {
+	if x != nil {
+		return x.Setup
+	}
+	return nil
+}
+
+func (x *StartEstimator) GetCoordinates() []string {
+	if x != nil {
+		return x.Coordinates
+	}
+	return nil
+}
+
+func (x *StartEstimator) GetDynamicsJson() string {
+	if x != nil {
+		return x.DynamicsJson
+	}
+	return ""
+}
+
 type Started struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The options again, with the plugin's own choices filled in.
@@ -1475,17 +1648,20 @@ type Started struct {
 	Restart     *Law     `protobuf:"bytes,7,opt,name=restart,proto3" json:"restart,omitempty"`
 	Distinct    int64    `protobuf:"varint,8,opt,name=distinct,proto3" json:"distinct,omitempty"` // how many observations there are before the stream repeats itself
 	OffersCost  bool     `protobuf:"varint,9,opt,name=offers_cost,json=offersCost,proto3" json:"offers_cost,omitempty"`
+	OffersRows  bool     `protobuf:"varint,14,opt,name=offers_rows,json=offersRows,proto3" json:"offers_rows,omitempty"`
 	// From a sampler.
-	Steps         int64     `protobuf:"varint,10,opt,name=steps,proto3" json:"steps,omitempty"`
-	StepSize      []float64 `protobuf:"fixed64,11,rep,packed,name=step_size,json=stepSize,proto3" json:"step_size,omitempty"`
-	Stride        int64     `protobuf:"varint,12,opt,name=stride,proto3" json:"stride,omitempty"` // stream steps to one step of a passive sampler; 0 means 1
+	Steps    int64     `protobuf:"varint,10,opt,name=steps,proto3" json:"steps,omitempty"`
+	StepSize []float64 `protobuf:"fixed64,11,rep,packed,name=step_size,json=stepSize,proto3" json:"step_size,omitempty"`
+	Stride   int64     `protobuf:"varint,12,opt,name=stride,proto3" json:"stride,omitempty"` // stream steps to one step of a passive sampler; 0 means 1
+	// From an estimator.
+	Enough        int64 `protobuf:"varint,15,opt,name=enough,proto3" json:"enough,omitempty"` // how many rows it wants from a learner that never ends; 0 leaves that to the host
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_qsim_proto_msgTypes[17]
+	mi := &file_qsim_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1673,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[17]
+	mi := &file_qsim_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1686,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{17}
+	return file_qsim_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Started) GetOptionsJson() string {
@@ -1583,6 +1759,13 @@ func (x *Started) GetOffersCost() bool {
 	return false
 }
 
+func (x *Started) GetOffersRows() bool {
+	if x != nil {
+		return x.OffersRows
+	}
+	return false
+}
+
 func (x *Started) GetSteps() int64 {
 	if x != nil {
 		return x.Steps
@@ -1604,6 +1787,13 @@ func (x *Started) GetStride() int64 {
 	return 0
 }
 
+func (x *Started) GetEnough() int64 {
+	if x != nil {
+		return x.Enough
+	}
+	return 0
+}
+
 type Warning struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -1615,7 +1805,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_qsim_proto_msgTypes[18]
+	mi := &file_qsim_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1817,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[18]
+	mi := &file_qsim_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1830,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{18}
+	return file_qsim_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Warning) GetCode() string {
@@ -1673,7 +1863,7 @@ type Fill struct {
 
 func (x *Fill) Reset() {
 	*x = Fill{}
-	mi := &file_qsim_proto_msgTypes[19]
+	mi := &file_qsim_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1875,7 @@ func (x *Fill) String() string {
 func (*Fill) ProtoMessage() {}
 
 func (x *Fill) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[19]
+	mi := &file_qsim_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1888,7 @@ func (x *Fill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fill.ProtoReflect.Descriptor instead.
 func (*Fill) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{19}
+	return file_qsim_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fill) GetBatch() *Batch {
@@ -1714,14 +1904,17 @@ type Filled struct {
 	// Optional: for each step and agent, how far through its run the observation is, from 0 to 1.
 	Ages []byte `protobuf:"bytes,2,opt,name=ages,proto3" json:"ages,omitempty"`
 	// Optional: it vouches that every number is finite, and spares the host a pass over the batch.
-	Extent        *Extent `protobuf:"bytes,3,opt,name=extent,proto3" json:"extent,omitempty"`
+	Extent *Extent `protobuf:"bytes,3,opt,name=extent,proto3" json:"extent,omitempty"`
+	// If set, only this many of the batch's first steps were written, and `data` and `ages` hold only those.
+	Steps         *int64 `protobuf:"varint,4,opt,name=steps,proto3,oneof" json:"steps,omitempty"`
+	Ended         bool   `protobuf:"varint,5,opt,name=ended,proto3" json:"ended,omitempty"` // no steps will follow these
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Filled) Reset() {
 	*x = Filled{}
-	mi := &file_qsim_proto_msgTypes[20]
+	mi := &file_qsim_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1733,7 +1926,7 @@ func (x *Filled) String() string {
 func (*Filled) ProtoMessage() {}
 
 func (x *Filled) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[20]
+	mi := &file_qsim_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1746,7 +1939,7 @@ func (x *Filled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filled.ProtoReflect.Descriptor instead.
 func (*Filled) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{20}
+	return file_qsim_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Filled) GetData() []byte {
@@ -1770,6 +1963,198 @@ func (x *Filled) GetExtent() *Extent {
 	return nil
 }
 
+func (x *Filled) GetSteps() int64 {
+	if x != nil && x.Steps != nil {
+		return *x.Steps
+	}
+	return 0
+}
+
+func (x *Filled) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+type ReadRows struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"` // how many rows the host has read so far
+	Limit         int64                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRows) Reset() {
+	*x = ReadRows{}
+	mi := &file_qsim_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRows) ProtoMessage() {}
+
+func (x *ReadRows) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRows.ProtoReflect.Descriptor instead.
+func (*ReadRows) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ReadRows) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *ReadRows) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// Rows are consecutive observations, in the learner's own order. Each `bytes` field holds one
+// little-endian value for each row. The fields from `rate` on are empty if the learner does not know them.
+type Rows struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Theta         *Points                `protobuf:"bytes,1,opt,name=theta,proto3" json:"theta,omitempty"`
+	Gradient      *Points                `protobuf:"bytes,2,opt,name=gradient,proto3" json:"gradient,omitempty"`
+	Run           []byte                 `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`                                                                                                       // int64, from 0
+	Step          []byte                 `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`                                                                                                     // int64
+	Rate          []byte                 `protobuf:"bytes,5,opt,name=rate,proto3" json:"rate,omitempty"`                                                                                                     // float64: the learning rate
+	Next          *Points                `protobuf:"bytes,6,opt,name=next,proto3" json:"next,omitempty"`                                                                                                     // θ at the run's next row; NaN if there is none
+	Updates       []byte                 `protobuf:"bytes,7,opt,name=updates,proto3" json:"updates,omitempty"`                                                                                               // float64: how many updates lead to `next`
+	Clipped       []byte                 `protobuf:"bytes,8,opt,name=clipped,proto3" json:"clipped,omitempty"`                                                                                               // one byte, 0 or 1: the gradient was shortened
+	ScaleUnknown  []byte                 `protobuf:"bytes,9,opt,name=scale_unknown,json=scaleUnknown,proto3" json:"scale_unknown,omitempty"`                                                                 // one byte, 0 or 1: each coordinate of g is off by a factor, the same throughout the run
+	RunNames      map[int64]string       `protobuf:"bytes,10,rep,name=run_names,json=runNames,proto3" json:"run_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // for messages
+	Ended         bool                   `protobuf:"varint,11,opt,name=ended,proto3" json:"ended,omitempty"`                                                                                                 // from a learner: no rows will follow these
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rows) Reset() {
+	*x = Rows{}
+	mi := &file_qsim_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rows) ProtoMessage() {}
+
+func (x *Rows) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rows.ProtoReflect.Descriptor instead.
+func (*Rows) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Rows) GetTheta() *Points {
+	if x != nil {
+		return x.Theta
+	}
+	return nil
+}
+
+func (x *Rows) GetGradient() *Points {
+	if x != nil {
+		return x.Gradient
+	}
+	return nil
+}
+
+func (x *Rows) GetRun() []byte {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *Rows) GetStep() []byte {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *Rows) GetRate() []byte {
+	if x != nil {
+		return x.Rate
+	}
+	return nil
+}
+
+func (x *Rows) GetNext() *Points {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *Rows) GetUpdates() []byte {
+	if x != nil {
+		return x.Updates
+	}
+	return nil
+}
+
+func (x *Rows) GetClipped() []byte {
+	if x != nil {
+		return x.Clipped
+	}
+	return nil
+}
+
+func (x *Rows) GetScaleUnknown() []byte {
+	if x != nil {
+		return x.ScaleUnknown
+	}
+	return nil
+}
+
+func (x *Rows) GetRunNames() map[int64]string {
+	if x != nil {
+		return x.RunNames
+	}
+	return nil
+}
+
+func (x *Rows) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 // The least and the greatest θ of a batch, in each coordinate.
 type Extent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1781,7 +2166,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_qsim_proto_msgTypes[21]
+	mi := &file_qsim_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +2178,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[21]
+	mi := &file_qsim_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +2191,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{21}
+	return file_qsim_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Extent) GetLow() []float64 {
@@ -1834,7 +2219,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_qsim_proto_msgTypes[22]
+	mi := &file_qsim_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1846,7 +2231,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[22]
+	mi := &file_qsim_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1859,7 +2244,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{22}
+	return file_qsim_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Advance) GetSteps() int64 {
@@ -1893,7 +2278,7 @@ type Advanced struct {
 
 func (x *Advanced) Reset() {
 	*x = Advanced{}
-	mi := &file_qsim_proto_msgTypes[23]
+	mi := &file_qsim_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2290,7 @@ func (x *Advanced) String() string {
 func (*Advanced) ProtoMessage() {}
 
 func (x *Advanced) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[23]
+	mi := &file_qsim_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2303,7 @@ func (x *Advanced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advanced.ProtoReflect.Descriptor instead.
 func (*Advanced) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{23}
+	return file_qsim_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Advanced) GetFrozen() bool {
@@ -1945,7 +2330,7 @@ type GetState struct {
 
 func (x *GetState) Reset() {
 	*x = GetState{}
-	mi := &file_qsim_proto_msgTypes[24]
+	mi := &file_qsim_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2342,7 @@ func (x *GetState) String() string {
 func (*GetState) ProtoMessage() {}
 
 func (x *GetState) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[24]
+	mi := &file_qsim_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2355,7 @@ func (x *GetState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetState.ProtoReflect.Descriptor instead.
 func (*GetState) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{24}
+	return file_qsim_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetState) GetLimit() int64 {
@@ -1991,7 +2376,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2003,7 +2388,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2016,7 +2401,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{25}
+	return file_qsim_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *State) GetPositions() *Points {
@@ -2049,7 +2434,7 @@ type Series struct {
 
 func (x *Series) Reset() {
 	*x = Series{}
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2061,7 +2446,7 @@ func (x *Series) String() string {
 func (*Series) ProtoMessage() {}
 
 func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2074,7 +2459,7 @@ func (x *Series) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Series.ProtoReflect.Descriptor instead.
 func (*Series) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{26}
+	return file_qsim_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Series) GetValues() []float64 {
@@ -2089,13 +2474,14 @@ type Failure struct {
 	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
 	BadInput      bool                   `protobuf:"varint,2,opt,name=bad_input,json=badInput,proto3" json:"bad_input,omitempty"` // the scenario is at fault, not the run
 	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`                            // the option at fault, or a dotted key such as "problem.kappa"
+	Offset        *int64                 `protobuf:"varint,4,opt,name=offset,proto3,oneof" json:"offset,omitempty"`               // where in that key's formula, in characters
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_qsim_proto_msgTypes[27]
+	mi := &file_qsim_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2493,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[27]
+	mi := &file_qsim_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2506,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{27}
+	return file_qsim_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2142,6 +2528,13 @@ func (x *Failure) GetKey() string {
 		return x.Key
 	}
 	return ""
+}
+
+func (x *Failure) GetOffset() int64 {
+	if x != nil && x.Offset != nil {
+		return *x.Offset
+	}
+	return 0
 }
 
 var File_qsim_proto protoreflect.FileDescriptor
@@ -2175,7 +2568,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\fdefault_json\x18\x04 \x01(\tR\vdefaultJson\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x14\n" +
 	"\x05range\x18\x06 \x01(\tR\x05range\x12\x18\n" +
-	"\achoices\x18\a \x03(\tR\achoices\"\xe9\x03\n" +
+	"\achoices\x18\a \x03(\tR\achoices\"\xb5\x05\n" +
 	"\aRequest\x12<\n" +
 	"\rstart_learner\x18\x01 \x01(\v2\x15.qsim.v1.StartLearnerH\x00R\fstartLearner\x12<\n" +
 	"\rstart_passive\x18\x02 \x01(\v2\x15.qsim.v1.StartPassiveH\x00R\fstartPassive\x129\n" +
@@ -2187,8 +2580,12 @@ const file_qsim_proto_rawDesc = "" +
 	"\arestore\x18\b \x01(\fH\x00R\arestore\x12-\n" +
 	"\bevaluate\x18\t \x01(\v2\x0f.qsim.v1.PointsH\x00R\bevaluate\x12)\n" +
 	"\x06values\x18\n" +
-	" \x01(\v2\x0f.qsim.v1.ValuesH\x00R\x06valuesB\x06\n" +
-	"\x04body\"\xbd\x03\n" +
+	" \x01(\v2\x0f.qsim.v1.ValuesH\x00R\x06values\x12B\n" +
+	"\x0fstart_estimator\x18\v \x01(\v2\x17.qsim.v1.StartEstimatorH\x00R\x0estartEstimator\x120\n" +
+	"\tread_rows\x18\f \x01(\v2\x11.qsim.v1.ReadRowsH\x00R\breadRows\x12)\n" +
+	"\aobserve\x18\r \x01(\v2\r.qsim.v1.RowsH\x00R\aobserve\x12)\n" +
+	"\aget_fit\x18\x0e \x01(\v2\x0e.qsim.v1.EmptyH\x00R\x06getFitB\x06\n" +
+	"\x04body\"\xad\x04\n" +
 	"\x05Reply\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12,\n" +
 	"\bprogress\x18\x02 \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bprogress\x12-\n" +
@@ -2200,7 +2597,10 @@ const file_qsim_proto_rawDesc = "" +
 	"\x05saved\x18\b \x01(\fH\x00R\x05saved\x12,\n" +
 	"\brestored\x18\t \x01(\v2\x0e.qsim.v1.EmptyH\x00R\brestored\x12)\n" +
 	"\x06values\x18\n" +
-	" \x01(\v2\x0f.qsim.v1.ValuesH\x00R\x06valuesB\x06\n" +
+	" \x01(\v2\x0f.qsim.v1.ValuesH\x00R\x06values\x12#\n" +
+	"\x04rows\x18\v \x01(\v2\r.qsim.v1.RowsH\x00R\x04rows\x12,\n" +
+	"\bobserved\x18\f \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bobserved\x12\x1b\n" +
+	"\bfit_json\x18\r \x01(\tH\x00R\afitJsonB\x06\n" +
 	"\x04body\"\a\n" +
 	"\x05Empty\"D\n" +
 	"\x06Points\x12\x10\n" +
@@ -2251,7 +2651,11 @@ const file_qsim_proto_rawDesc = "" +
 	"\vStartActive\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12!\n" +
 	"\x04plan\x18\x02 \x01(\v2\r.qsim.v1.PlanR\x04plan\x12*\n" +
-	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"\x99\x03\n" +
+	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"}\n" +
+	"\x0eStartEstimator\x12$\n" +
+	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12 \n" +
+	"\vcoordinates\x18\x02 \x03(\tR\vcoordinates\x12#\n" +
+	"\rdynamics_json\x18\x03 \x01(\tR\fdynamicsJson\"\xd2\x03\n" +
 	"\aStarted\x12!\n" +
 	"\foptions_json\x18\x01 \x01(\tR\voptionsJson\x12 \n" +
 	"\vcheckpoints\x18\x02 \x01(\bR\vcheckpoints\x12,\n" +
@@ -2264,21 +2668,46 @@ const file_qsim_proto_rawDesc = "" +
 	"\arestart\x18\a \x01(\v2\f.qsim.v1.LawR\arestart\x12\x1a\n" +
 	"\bdistinct\x18\b \x01(\x03R\bdistinct\x12\x1f\n" +
 	"\voffers_cost\x18\t \x01(\bR\n" +
-	"offersCost\x12\x14\n" +
+	"offersCost\x12\x1f\n" +
+	"\voffers_rows\x18\x0e \x01(\bR\n" +
+	"offersRows\x12\x14\n" +
 	"\x05steps\x18\n" +
 	" \x01(\x03R\x05steps\x12\x1b\n" +
 	"\tstep_size\x18\v \x03(\x01R\bstepSize\x12\x16\n" +
-	"\x06stride\x18\f \x01(\x03R\x06stride\"C\n" +
+	"\x06stride\x18\f \x01(\x03R\x06stride\x12\x16\n" +
+	"\x06enough\x18\x0f \x01(\x03R\x06enough\"C\n" +
 	"\aWarning\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\",\n" +
 	"\x04Fill\x12$\n" +
-	"\x05batch\x18\x01 \x01(\v2\x0e.qsim.v1.BatchR\x05batch\"Y\n" +
+	"\x05batch\x18\x01 \x01(\v2\x0e.qsim.v1.BatchR\x05batch\"\x94\x01\n" +
 	"\x06Filled\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04ages\x18\x02 \x01(\fR\x04ages\x12'\n" +
-	"\x06extent\x18\x03 \x01(\v2\x0f.qsim.v1.ExtentR\x06extent\".\n" +
+	"\x06extent\x18\x03 \x01(\v2\x0f.qsim.v1.ExtentR\x06extent\x12\x19\n" +
+	"\x05steps\x18\x04 \x01(\x03H\x00R\x05steps\x88\x01\x01\x12\x14\n" +
+	"\x05ended\x18\x05 \x01(\bR\x05endedB\b\n" +
+	"\x06_steps\"4\n" +
+	"\bReadRows\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x03R\x05limit\"\x9f\x03\n" +
+	"\x04Rows\x12%\n" +
+	"\x05theta\x18\x01 \x01(\v2\x0f.qsim.v1.PointsR\x05theta\x12+\n" +
+	"\bgradient\x18\x02 \x01(\v2\x0f.qsim.v1.PointsR\bgradient\x12\x10\n" +
+	"\x03run\x18\x03 \x01(\fR\x03run\x12\x12\n" +
+	"\x04step\x18\x04 \x01(\fR\x04step\x12\x12\n" +
+	"\x04rate\x18\x05 \x01(\fR\x04rate\x12#\n" +
+	"\x04next\x18\x06 \x01(\v2\x0f.qsim.v1.PointsR\x04next\x12\x18\n" +
+	"\aupdates\x18\a \x01(\fR\aupdates\x12\x18\n" +
+	"\aclipped\x18\b \x01(\fR\aclipped\x12#\n" +
+	"\rscale_unknown\x18\t \x01(\fR\fscaleUnknown\x128\n" +
+	"\trun_names\x18\n" +
+	" \x03(\v2\x1b.qsim.v1.Rows.RunNamesEntryR\brunNames\x12\x14\n" +
+	"\x05ended\x18\v \x01(\bR\x05ended\x1a;\n" +
+	"\rRunNamesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\".\n" +
 	"\x06Extent\x12\x10\n" +
 	"\x03low\x18\x01 \x03(\x01R\x03low\x12\x12\n" +
 	"\x04high\x18\x02 \x03(\x01R\x04high\"j\n" +
@@ -2300,11 +2729,13 @@ const file_qsim_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.qsim.v1.SeriesR\x05value:\x028\x01\" \n" +
 	"\x06Series\x12\x16\n" +
-	"\x06values\x18\x01 \x03(\x01R\x06values\"R\n" +
+	"\x06values\x18\x01 \x03(\x01R\x06values\"z\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1b\n" +
 	"\tbad_input\x18\x02 \x01(\bR\bbadInput\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key2x\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1b\n" +
+	"\x06offset\x18\x04 \x01(\x03H\x00R\x06offset\x88\x01\x01B\t\n" +
+	"\a_offset2x\n" +
 	"\x06Plugin\x12<\n" +
 	"\bDescribe\x12\x18.qsim.v1.DescribeRequest\x1a\x16.qsim.v1.DescribeReply\x120\n" +
 	"\bExchange\x12\x10.qsim.v1.Request\x1a\x0e.qsim.v1.Reply(\x010\x01B6Z4github.com/qsim-project/qsim/framework/internal/wireb\x06proto3"
@@ -2321,7 +2752,7 @@ func file_qsim_proto_rawDescGZIP() []byte {
 	return file_qsim_proto_rawDescData
 }
 
-var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_qsim_proto_goTypes = []any{
 	(*DescribeRequest)(nil), // 0: qsim.v1.DescribeRequest
 	(*DescribeReply)(nil),   // 1: qsim.v1.DescribeReply
@@ -2340,18 +2771,22 @@ var file_qsim_proto_goTypes = []any{
 	(*StartLearner)(nil),    // 14: qsim.v1.StartLearner
 	(*StartPassive)(nil),    // 15: qsim.v1.StartPassive
 	(*StartActive)(nil),     // 16: qsim.v1.StartActive
-	(*Started)(nil),         // 17: qsim.v1.Started
-	(*Warning)(nil),         // 18: qsim.v1.Warning
-	(*Fill)(nil),            // 19: qsim.v1.Fill
-	(*Filled)(nil),          // 20: qsim.v1.Filled
-	(*Extent)(nil),          // 21: qsim.v1.Extent
-	(*Advance)(nil),         // 22: qsim.v1.Advance
-	(*Advanced)(nil),        // 23: qsim.v1.Advanced
-	(*GetState)(nil),        // 24: qsim.v1.GetState
-	(*State)(nil),           // 25: qsim.v1.State
-	(*Series)(nil),          // 26: qsim.v1.Series
-	(*Failure)(nil),         // 27: qsim.v1.Failure
-	nil,                     // 28: qsim.v1.State.SeriesEntry
+	(*StartEstimator)(nil),  // 17: qsim.v1.StartEstimator
+	(*Started)(nil),         // 18: qsim.v1.Started
+	(*Warning)(nil),         // 19: qsim.v1.Warning
+	(*Fill)(nil),            // 20: qsim.v1.Fill
+	(*Filled)(nil),          // 21: qsim.v1.Filled
+	(*ReadRows)(nil),        // 22: qsim.v1.ReadRows
+	(*Rows)(nil),            // 23: qsim.v1.Rows
+	(*Extent)(nil),          // 24: qsim.v1.Extent
+	(*Advance)(nil),         // 25: qsim.v1.Advance
+	(*Advanced)(nil),        // 26: qsim.v1.Advanced
+	(*GetState)(nil),        // 27: qsim.v1.GetState
+	(*State)(nil),           // 28: qsim.v1.State
+	(*Series)(nil),          // 29: qsim.v1.Series
+	(*Failure)(nil),         // 30: qsim.v1.Failure
+	nil,                     // 31: qsim.v1.Rows.RunNamesEntry
+	nil,                     // 32: qsim.v1.State.SeriesEntry
 }
 var file_qsim_proto_depIdxs = []int32{
 	2,  // 0: qsim.v1.DescribeReply.plugins:type_name -> qsim.v1.Description
@@ -2359,53 +2794,64 @@ var file_qsim_proto_depIdxs = []int32{
 	14, // 2: qsim.v1.Request.start_learner:type_name -> qsim.v1.StartLearner
 	15, // 3: qsim.v1.Request.start_passive:type_name -> qsim.v1.StartPassive
 	16, // 4: qsim.v1.Request.start_active:type_name -> qsim.v1.StartActive
-	19, // 5: qsim.v1.Request.fill:type_name -> qsim.v1.Fill
-	22, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
-	24, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
+	20, // 5: qsim.v1.Request.fill:type_name -> qsim.v1.Fill
+	25, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
+	27, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
 	6,  // 8: qsim.v1.Request.save:type_name -> qsim.v1.Empty
 	7,  // 9: qsim.v1.Request.evaluate:type_name -> qsim.v1.Points
 	8,  // 10: qsim.v1.Request.values:type_name -> qsim.v1.Values
-	27, // 11: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
-	6,  // 12: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
-	7,  // 13: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
-	17, // 14: qsim.v1.Reply.started:type_name -> qsim.v1.Started
-	20, // 15: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
-	23, // 16: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
-	25, // 17: qsim.v1.Reply.state:type_name -> qsim.v1.State
-	6,  // 18: qsim.v1.Reply.restored:type_name -> qsim.v1.Empty
-	8,  // 19: qsim.v1.Reply.values:type_name -> qsim.v1.Values
-	7,  // 20: qsim.v1.Values.cost:type_name -> qsim.v1.Points
-	7,  // 21: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
-	11, // 22: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
-	7,  // 23: qsim.v1.Plan.start:type_name -> qsim.v1.Points
-	11, // 24: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
-	10, // 25: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
-	12, // 26: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
-	10, // 27: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
-	13, // 28: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
-	9,  // 29: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
-	10, // 30: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
-	13, // 31: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
-	12, // 32: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
-	18, // 33: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
-	11, // 34: qsim.v1.Started.restart:type_name -> qsim.v1.Law
-	9,  // 35: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
-	21, // 36: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
-	9,  // 37: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	24, // 38: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
-	25, // 39: qsim.v1.Advanced.state:type_name -> qsim.v1.State
-	7,  // 40: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	28, // 41: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	26, // 42: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
-	0,  // 43: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
-	4,  // 44: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
-	1,  // 45: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
-	5,  // 46: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
-	45, // [45:47] is the sub-list for method output_type
-	43, // [43:45] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	17, // 11: qsim.v1.Request.start_estimator:type_name -> qsim.v1.StartEstimator
+	22, // 12: qsim.v1.Request.read_rows:type_name -> qsim.v1.ReadRows
+	23, // 13: qsim.v1.Request.observe:type_name -> qsim.v1.Rows
+	6,  // 14: qsim.v1.Request.get_fit:type_name -> qsim.v1.Empty
+	30, // 15: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
+	6,  // 16: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
+	7,  // 17: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
+	18, // 18: qsim.v1.Reply.started:type_name -> qsim.v1.Started
+	21, // 19: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
+	26, // 20: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
+	28, // 21: qsim.v1.Reply.state:type_name -> qsim.v1.State
+	6,  // 22: qsim.v1.Reply.restored:type_name -> qsim.v1.Empty
+	8,  // 23: qsim.v1.Reply.values:type_name -> qsim.v1.Values
+	23, // 24: qsim.v1.Reply.rows:type_name -> qsim.v1.Rows
+	6,  // 25: qsim.v1.Reply.observed:type_name -> qsim.v1.Empty
+	7,  // 26: qsim.v1.Values.cost:type_name -> qsim.v1.Points
+	7,  // 27: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
+	11, // 28: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
+	7,  // 29: qsim.v1.Plan.start:type_name -> qsim.v1.Points
+	11, // 30: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
+	10, // 31: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
+	12, // 32: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
+	10, // 33: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
+	13, // 34: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
+	9,  // 35: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
+	10, // 36: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
+	13, // 37: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
+	12, // 38: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
+	10, // 39: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
+	19, // 40: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
+	11, // 41: qsim.v1.Started.restart:type_name -> qsim.v1.Law
+	9,  // 42: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
+	24, // 43: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
+	7,  // 44: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
+	7,  // 45: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
+	7,  // 46: qsim.v1.Rows.next:type_name -> qsim.v1.Points
+	31, // 47: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
+	9,  // 48: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
+	27, // 49: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	28, // 50: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	7,  // 51: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	32, // 52: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	29, // 53: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	0,  // 54: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
+	4,  // 55: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
+	1,  // 56: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
+	5,  // 57: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
+	56, // [56:58] is the sub-list for method output_type
+	54, // [54:56] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_qsim_proto_init() }
@@ -2424,6 +2870,10 @@ func file_qsim_proto_init() {
 		(*Request_Restore)(nil),
 		(*Request_Evaluate)(nil),
 		(*Request_Values)(nil),
+		(*Request_StartEstimator)(nil),
+		(*Request_ReadRows)(nil),
+		(*Request_Observe)(nil),
+		(*Request_GetFit)(nil),
 	}
 	file_qsim_proto_msgTypes[5].OneofWrappers = []any{
 		(*Reply_Failure)(nil),
@@ -2436,15 +2886,20 @@ func file_qsim_proto_init() {
 		(*Reply_Saved)(nil),
 		(*Reply_Restored)(nil),
 		(*Reply_Values)(nil),
+		(*Reply_Rows)(nil),
+		(*Reply_Observed)(nil),
+		(*Reply_FitJson)(nil),
 	}
 	file_qsim_proto_msgTypes[9].OneofWrappers = []any{}
+	file_qsim_proto_msgTypes[21].OneofWrappers = []any{}
+	file_qsim_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_qsim_proto_rawDesc), len(file_qsim_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,7 +1,21 @@
-"""The kit for writing a qsim learner or sampler in Python: subclass one class, and call serve."""
+"""The kit for writing a qsim learner, sampler or estimator in Python: subclass one class, and call serve."""
 
-from .base import Agent, Array, Gaussian, Learner, Sampler
+from .base import Agent, Array, EndOfStream, Estimator, Fit, Gaussian, Learner, NotYet, Rows, Sampler
 from .options import Invalid, option
 from .server import serve
 
-__all__ = ["Agent", "Array", "Gaussian", "Invalid", "Learner", "Sampler", "option", "serve"]
+__all__ = [
+    "Agent",
+    "Array",
+    "EndOfStream",
+    "Estimator",
+    "Fit",
+    "Gaussian",
+    "Invalid",
+    "Learner",
+    "NotYet",
+    "Rows",
+    "Sampler",
+    "option",
+    "serve",
+]

@@ -1,6 +1,6 @@
 """The classes that a plugin subclasses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -18,6 +18,43 @@ class Gaussian:
     sd: float | Sequence[float] = 1.0
 
 
+class EndOfStream(Exception):
+    """Raised by a learner's step or gradient: the present step does not happen, and none follows."""
+
+
+class NotYet(Exception):
+    """Raised by a learner's step or gradient before it changes anything: the host will ask for this step again."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some observations, in the learner's order. Each array has a row for each. What is not known is None."""
+
+    theta: Array
+    gradient: Array
+    run: NDArray[np.int64]  # counted from 0
+    step: NDArray[np.int64]
+    rate: Array | None = None  # the learning rate
+    next: Array | None = None  # theta at the run's next row; NaN where there is none
+    updates: Array | None = None  # how many updates lead to it
+    clipped: NDArray[np.bool_] | None = None  # the gradient was shortened before it was used
+    scale_unknown: NDArray[np.bool_] | None = None  # each of its coordinates is off by a factor, fixed for the run
+    run_names: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted cost: a formula in x, in qsim's own language, which holds within radius of one of the points."""
+
+    formula: str
+    params: Mapping[str, ArrayLike]  # the numbers, vectors and matrices that were estimated
+    points: ArrayLike  # a row for each
+    radius: float
+    covariance: ArrayLike | None = None  # of the params' numbers, in order; without it the errors are unknown
+    constants: Mapping[str, ArrayLike] = field(default_factory=dict)  # further names that the formula uses
+    model: str = "a formula"  # a word or two for the report
+
+
 @dataclass
 class Context:
     """What the kit keeps for a plugin, outside its checkpoints."""
@@ -27,7 +64,9 @@ class Context:
     progress: Callable[[], None]
     t: int = 0
     restart: Any = None
+    mdp: Any = None
     warnings: list[dict[str, str]] = field(default_factory=list)
+    traits: dict[str, Any] = field(default_factory=dict)
     rng: np.random.Generator = field(init=False)
 
     def __post_init__(self) -> None:
@@ -38,7 +77,7 @@ class Context:
 
 
 class Plugin:
-    """What learners and samplers share. The first line of a subclass's docstring is its help.
+    """What all plugins share. The first line of a subclass's docstring is its help.
 
     Attributes that are arrays or numbers go into checkpoints by themselves. A plugin that keeps
     anything else has no checkpoints, unless it overrides save and restore.
@@ -74,8 +113,12 @@ class Plugin:
         self._context.progress()
 
     def warn(self, code: str, text: str) -> None:
-        """Add a warning to the report. Call it from start."""
+        """Add a warning to the report. Call it from start, or from an estimator's fit."""
         self._context.warnings.append({"code": code, "text": text})
+
+    def declare(self, **traits: Any) -> None:
+        """Tell the host's studies how this plugin behaves. Call it from start. The protocol lists the traits."""
+        self._context.traits.update(traits)
 
     def save(self) -> dict[str, Any]:
         """Return the state, as arrays and numbers by name."""
@@ -111,6 +154,13 @@ class Learner(Plugin):
         """Return J."""
         return self.evaluate(theta)[0]
 
+    def read_rows(self, start: int, limit: int) -> Rows | None:
+        """Optional: give estimators a history of the learner's own, in place of rows made from its steps.
+
+        Return up to limit rows, after skipping start of them, or None once there are no more.
+        """
+        raise NotImplementedError
+
     def draw(self, n: int | None = None) -> Array:
         """Return a point from the restart law, or n rows of them."""
         law, shape = self._context.restart, (self.dim,) if n is None else (n, self.dim)
@@ -129,6 +179,7 @@ class Sampler(Plugin):
     """Chains that move towards a law. x has a row for each chain."""
 
     passive: ClassVar[bool] = True  # if not, it sees no stream and may call evaluate
+    dynamics: ClassVar[str] = ""  # "passive-langevin" gets the theorem and the forecast
     steps: int = 1000  # these two are defaults, which the scenario may override
     step_size: Any = 0.01  # becomes an array, with a number for each coordinate
     beta: float
@@ -136,4 +187,25 @@ class Sampler(Plugin):
 
     def step(self, theta: Array, gradient: Array) -> None:
         """Move x, given one step of the stream with a row for each agent. An active sampler gets no rows."""
+        raise NotImplementedError
+
+
+class Estimator(Plugin):
+    """Fits the cost to the stream's rows. It never sees the true cost."""
+
+    needs_mdp: ClassVar[bool] = False  # if so, mdp holds the states, actions, start, discount and transitions
+    enough: int = 65536  # rows to take from a learner that never ends
+    coordinates: Sequence[str]
+
+    @property
+    def mdp(self) -> Any:
+        """The MDP's dynamics, without its costs."""
+        return self._context.mdp
+
+    def observe(self, rows: Rows) -> None:
+        """Take in the next rows. The kit cuts them into blocks of one size, so sums do not depend on batches."""
+        raise NotImplementedError
+
+    def fit(self) -> Fit | dict[str, Any]:
+        """Return the fit to the rows so far, and leave the state as it is. A dict is the protocol's own form."""
         raise NotImplementedError

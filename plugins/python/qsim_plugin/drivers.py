@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import wire
-from .base import Agent, Array, Context, Learner, Plugin, Sampler
+from .base import Agent, Array, Context, EndOfStream, Learner, NotYet, Plugin, Sampler
 from .options import Invalid, settings
 
 P = TypeVar("P", bound=Plugin)
@@ -49,8 +49,12 @@ class Driver:
         ]
 
     def started(self) -> dict[str, Any]:
-        options = json.dumps(self.options)
-        return {"options_json": options, "checkpoints": not self.unsavable(), "warnings": self.context.warnings[:20]}
+        return {
+            "options_json": json.dumps(self.options),
+            "traits_json": json.dumps(self.context.traits) if self.context.traits else "",
+            "checkpoints": not self.unsavable(),
+            "warnings": self.context.warnings[:20],
+        }
 
     def save(self) -> bytes:
         for name in self.unsavable():
@@ -79,6 +83,7 @@ class LearnerDriver(Driver):
     def __init__(self, cls: type[Learner], start: Any, context: Context) -> None:
         super().__init__(cls, start.setup, context)
         self.cls, self.agents, self.single = cls, start.setup.agents, issubclass(cls, Agent)
+        self.has_rows = callable(cls.read_rows) and overrides(cls, "read_rows")
         self.instances = [self.make(cls) for _ in range(self.agents if self.single else 1)]
         first, given = self.instances[0], start.problem.restart
         self.dim = first.dim or len(first.coordinates) or start.problem.dim
@@ -104,7 +109,8 @@ class LearnerDriver(Driver):
     def started(self) -> dict[str, Any]:
         own = {} if len(self.context.restart["quantiles"]) else {"restart": self.context.restart}
         about = {"dim": self.dim, "coordinates": self.instances[0].coordinates}
-        return super().started() | about | own | {"offers_cost": overrides(self.cls, "cost")}
+        offers = {"offers_cost": overrides(self.cls, "cost"), "offers_rows": self.has_rows}
+        return super().started() | about | own | offers
 
     def each(self, call: Callable[[Learner, Array], ArrayLike], rows: Array, tail: tuple[int, ...], what: str) -> Array:
         """Call once with all the rows, or have each agent take its own."""
@@ -126,9 +132,17 @@ class LearnerDriver(Driver):
         for k, (theta, g) in enumerate(data):
             self.context.begin(batch.step + k)
             theta[:] = self.each(lambda one, _: one.theta, theta, (self.dim,), "theta")
-            g[:] = self.each(lambda one, x: one.step(x), self.gradient(theta), (self.dim,), "what step returns")
+            try:
+                g[:] = self.each(lambda one, x: one.step(x), self.gradient(theta), (self.dim,), "what step returns")
+            except (EndOfStream, NotYet) as stop:
+                ended = isinstance(stop, EndOfStream)
+                return {"data": wire.to_bytes(data[:k].swapaxes(2, 3)), "steps": k, "ended": ended}
             self.context.progress()
         return {"data": wire.to_bytes(data.swapaxes(2, 3))}
+
+    def rows(self, request: Any) -> dict[str, Any]:
+        rows = self.instances[0].read_rows(getattr(request, "from"), request.limit)
+        return {"ended": True} if rows is None else wire.to_rows(rows)
 
     def values(self, points: Array) -> dict[str, Any]:
         cost = self.each(lambda one, x: one.cost(x), points, (), "what cost returns")

@@ -9,18 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from . import wire
-from .base import Agent, Array, Context, Learner, Plugin, Sampler
+from .base import Agent, Array, Context, Estimator, Learner, Plugin, Sampler
 from .drivers import LearnerDriver, SamplerDriver, overrides
+from .estimating import EstimatorDriver
 from .options import Invalid, declared
 
 
 def describe(cls: type[Plugin]) -> dict[str, Any]:
     if issubclass(cls, Learner):
         kind, needs = "learner", "" if overrides(cls, "gradient") else "cost"
+    elif issubclass(cls, Estimator):
+        kind, needs = "estimator", "mdp" if cls.needs_mdp else ""
     else:
         kind, needs = ("passive", "") if getattr(cls, "passive", True) else ("active", "cost")
-    base = Sampler if kind != "learner" else Agent
+    base = {"learner": Agent, "estimator": Estimator}.get(kind, Sampler)
     taken = set(dir(base)).union(*(inspect.get_annotations(one) for one in base.__mro__))
+    taken -= {"declare", "dynamics", "read_rows"}  # the first kit left these names free
     for name in taken & declared(cls).keys():
         raise TypeError(f"the option {name} has the name of one of the kit's own attributes; rename it")
     # The executable is only a launcher, so the version carries the hash of the code.
@@ -34,6 +38,7 @@ def describe(cls: type[Plugin]) -> dict[str, Any]:
         "options": [one.describe(name) for name, one in declared(cls).items()],
         "repeatable": cls.repeatable,
         "unbiased": getattr(cls, "unbiased", False),
+        "dynamics": "passive-langevin" if getattr(cls, "dynamics", "") == "passive-langevin" else "",
     }
 
 
@@ -75,6 +80,16 @@ class Session:
             case "start_passive" | "start_active" if issubclass(self.cls, Sampler):
                 self.driver = SamplerDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
                 return {"started": self.driver.started()}
+            case "start_estimator" if issubclass(self.cls, Estimator):
+                self.driver = EstimatorDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
+                return {"started": self.driver.started()}
+            case "read_rows":
+                return {"rows": self.driver.rows(body)}
+            case "observe":
+                self.driver.observe(body)
+                return {"observed": {}}
+            case "get_fit":
+                return {"fit_json": self.driver.fit()}
             case "fill":
                 return {"filled": self.driver.fill(body.batch)}
             case "evaluate":

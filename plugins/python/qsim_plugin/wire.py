@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf import descriptor_pool, message_factory
 from numpy.typing import ArrayLike
 
-from .base import Array
+from .base import Array, Fit, Rows
 
 _pool = descriptor_pool.DescriptorPool()
 _pool.AddSerializedFile(files(__package__).joinpath("protocol.binpb").read_bytes())
@@ -41,3 +41,45 @@ def shaped(value: ArrayLike, shape: tuple[int, ...], what: str) -> Array:
     if array.shape != shape:
         raise ValueError(f"{what} has the wrong shape: {array.shape}, where {shape} is due")
     return array
+
+
+_COLUMNS = {"run": "<i8", "step": "<i8", "rate": "<f8", "updates": "<f8", "clipped": "?", "scale_unknown": "?"}
+
+
+def from_rows(message: Any) -> Rows:
+    fields: dict[str, Any] = {"run_names": dict(message.run_names)}
+    for name, dtype in _COLUMNS.items():
+        if data := getattr(message, name):
+            fields[name] = np.frombuffer(data, dtype)
+    for name in ("theta", "gradient", "next"):
+        if getattr(message, name).count:
+            fields[name] = from_points(getattr(message, name))
+    return Rows(**fields)
+
+
+def to_rows(rows: Rows) -> dict[str, Any]:
+    message: dict[str, Any] = {"run_names": dict(rows.run_names)}
+    for name, value in vars(rows).items():
+        if value is not None and name in _COLUMNS:
+            message[name] = np.asarray(value, _COLUMNS[name]).tobytes()
+        elif value is not None and name != "run_names":
+            message[name] = to_points(np.asarray(value, dtype=np.float64))
+    return message
+
+
+def to_fit(fit: Fit) -> dict[str, Any]:
+    """Return a fit in the protocol's own form."""
+
+    def value(numbers: ArrayLike) -> dict[str, Any]:
+        array = np.asarray(numbers, dtype=np.float64)
+        return {"shape": array.shape, "data": array.ravel().tolist()}
+
+    cost = {
+        "formula": fit.formula,
+        "params": [{"name": name, **value(numbers)} for name, numbers in fit.params.items()],
+        "constants": {name: value(numbers) for name, numbers in fit.constants.items()},
+        "support": [{"points": np.asarray(fit.points).tolist(), "radius": float(fit.radius)}],
+    }
+    if fit.covariance is not None:
+        cost["covariance"] = np.atleast_2d(fit.covariance).tolist()
+    return {"model": fit.model, "cost": cost}

@@ -44,8 +44,8 @@ func (p *Project) Check() (err error) {
 		return fmt.Errorf("the name %q must be lower-case letters and digits, with - or _ between words", p.Name)
 	case slices.ContainsFunc(plugins.Builtin(), func(b plugin.Plugin) bool { return b.Name == p.Name }):
 		return fmt.Errorf("%s is the name of a built-in plugin; choose another", p.Name)
-	case p.Kind != "learner" && p.Kind != "sampler":
-		return fmt.Errorf("--kind must be learner or sampler, not %q", p.Kind)
+	case !slices.Contains([]string{"learner", "sampler", "estimator"}, p.Kind):
+		return fmt.Errorf("--kind must be learner, sampler or estimator, not %q", p.Kind)
 	case p.Lang != "go" && p.Lang != "python":
 		return fmt.Errorf("--lang must be go or python, not %q", p.Lang)
 	case len(entries) > 0:

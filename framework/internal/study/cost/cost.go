@@ -24,7 +24,7 @@ type recovery struct {
 	found study.Findings
 }
 
-func (Study) Applies(in *study.Input) bool { return in.Sampled() && !in.Killed() }
+func (Study) Applies(in *study.Input) bool { return in.Sampled() && !in.Killed() && !in.OnFit() }
 
 func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 	s := &recovery{Input: in}

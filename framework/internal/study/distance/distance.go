@@ -22,7 +22,7 @@ const (
 // Gibbs is the study that makes the Gibbs law a sampler's target.
 type Gibbs struct{}
 
-func (Gibbs) Applies(in *study.Input) bool { return in.Sampled() && !in.Killed() }
+func (Gibbs) Applies(in *study.Input) bool { return in.Sampled() && (!in.Killed() || in.OnFit()) }
 
 func (Gibbs) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
 	target, err := in.Gibbs()

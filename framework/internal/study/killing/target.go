@@ -14,7 +14,7 @@ import (
 // Target is the study that finds the law which a killed sampler aims at, and the true spectrum.
 type Target struct{}
 
-func (Target) Applies(in *study.Input) bool { return in.Sampled() && in.Killed() }
+func (Target) Applies(in *study.Input) bool { return in.Sampled() && in.Killed() && !in.OnFit() }
 
 func (Target) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
 	found.Killing = Estimate(in)

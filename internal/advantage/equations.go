@@ -1,4 +1,4 @@
-// Package recovery finds an MDP's cost C(s,a) from a learner's gradients and the dynamics alone.
+// Package advantage finds an MDP's cost C(s,a) from a learner's gradients and the dynamics alone.
 //
 // Only the advantages under the uniform policy can be identified, so C is taken to sum to 0 over
 // each state's actions, which leaves one unknown c for each coordinate. The gradient is linear in c
@@ -8,27 +8,28 @@
 //
 // where wᵢ = d(s) π(a|s), mₖ = π(aₖ|sₖ) − π(0|sₖ), and W(i, s′) is wᵢ times the extra visits to s′
 // that follow from taking a in s.
-package recovery
+package advantage
 
 import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// Equations are the normal equations of that regression, kept apart for each cluster of agents.
+// Equations are the normal equations of that regression, kept apart for each cluster of runs.
 type Equations struct {
 	// Sums holds the lower triangle, row by row, of the products of the columns c, λ and g. Each entry
-	// is a row of one number for each cluster. Agent j is in cluster j mod Clusters.
+	// is a row of one number for each cluster. Run j is in cluster j mod Clusters.
 	Sums     []float64
 	Clusters int
 }
 
-func entries(dim int) int { return (dim + 2) * (dim + 3) / 2 }
+// Entries returns how many sums one cluster has, for a policy of dim coordinates.
+func Entries(dim int) int { return (dim + 2) * (dim + 3) / 2 }
 
 // NewEquations returns empty equations.
-func NewEquations(d *problem.Dynamics, agents int) *Equations {
-	clusters := min(agents, vec.Width, max(8, 1<<22/entries(d.Dim())))
-	return &Equations{Sums: make([]float64, entries(d.Dim())*clusters), Clusters: clusters}
+func NewEquations(d *problem.Dynamics, runs int) *Equations {
+	clusters := min(runs, vec.Width, max(8, 1<<22/Entries(d.Dim())))
+	return &Equations{Sums: make([]float64, Entries(d.Dim())*clusters), Clusters: clusters}
 }
 
 // Work estimates the operations that one observation costs.
@@ -39,18 +40,44 @@ func Work(d *problem.Dynamics) int {
 
 func (e *Equations) at(k, l int) vec.Row { return e.Sums[(k*(k+1)/2+l)*e.Clusters:][:e.Clusters] }
 
-// Add takes in one step of the stream.
-func (e *Equations) Add(d *problem.Dynamics, theta, g vec.Block) {
-	for lo := 0; lo < theta.Len; lo += e.Clusters {
-		hi := min(theta.Len, lo+e.Clusters)
-		e.add(d, theta.Slice(lo, hi), g.Slice(lo, hi))
-	}
+// A stretch is some neighbouring observations that go to one cluster, or to neighbouring clusters.
+// Either way, one vector operation adds them all.
+type stretch struct {
+	lo, hi, cluster int
+	together        bool // they all go to that cluster
 }
 
-func (e *Equations) add(d *problem.Dynamics, theta, g vec.Block) {
+func (e *Equations) stretches(runs []int) (all []stretch) {
+	cluster := func(j int) int { return runs[j] % e.Clusters }
+	for lo := 0; lo < len(runs); {
+		s := stretch{lo: lo, hi: lo + 1, cluster: cluster(lo)}
+		s.together = s.hi < len(runs) && cluster(s.hi) == s.cluster
+		stride := 1
+		if s.together {
+			stride = 0
+		}
+		for s.hi < len(runs) && cluster(s.hi) == s.cluster+stride*(s.hi-lo) {
+			s.hi++
+		}
+		all, lo = append(all, s), s.hi
+	}
+	return all
+}
+
+// Add takes in some observations, each from the given run.
+func (e *Equations) Add(d *problem.Dynamics, runs []int, theta, g vec.Block) {
 	dim, n, states, free := theta.Dim, theta.Len, len(d.States), len(d.Actions)-1
 	w, m, extra := features(d, theta)
-	sum := func(k, l int, a, b vec.Row) { e.at(k, l)[:n].MulAdd(a, b, e.at(k, l)) }
+	stretches := e.stretches(runs)
+	sum := func(k, l int, a, b vec.Row) {
+		for _, s := range stretches {
+			if sums := e.at(k, l)[s.cluster:]; s.together {
+				sums[0] += a[s.lo:s.hi].Dot(b[s.lo:])
+			} else {
+				sums[:s.hi-s.lo].MulAdd(a[s.lo:], b[s.lo:], sums)
+			}
+		}
+	}
 	// project writes Σᵢ W(i, s) yᵢ for each state s up to the last.
 	projected, term := vec.NewBlock(states, n), make(vec.Row, n)
 	project := func(y vec.Block, last int) {

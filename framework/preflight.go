@@ -1,12 +1,12 @@
-package engine
+package framework
 
 import (
 	"math"
 	"slices"
 
+	"github.com/qsim-project/qsim/framework/internal/engine"
 	"github.com/qsim-project/qsim/framework/internal/search"
 	"github.com/qsim-project/qsim/framework/plugin"
-	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/scenarios"
 )
@@ -20,11 +20,12 @@ func checkProblem(s *scenarios.Scenario) error {
 	if s.Learner != nil && s.Learner.Plugin.Needs == "cost" {
 		x := vec.NewBlock(p.Spec.Dim, vec.Width)
 		p.Restart.Draw(x, vec.Seed(s.Seed).For("check").Stream(0, 0))
-		if err := checkDefined(p, x, "the learner", "[restart]"); err != nil {
+		if err := engine.CheckDefined(p, x, "the learner", "[restart]"); err != nil {
 			return err
 		}
 	}
-	if !slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return r.Plugin.Needs != "diffusion" || p.Walls == nil && p.Kappa == nil }) {
+	aimsAtGibbs := func(r *scenarios.Role) bool { return r.Plugin.Needs != "diffusion" || p.Walls == nil && p.Kappa == nil }
+	if !slices.ContainsFunc(s.Samplers, aimsAtGibbs) {
 		return nil
 	}
 	minima := search.Minima(p.Cost, p.Restart.Mean, min(4096, 1<<24/p.J.Work()))
@@ -39,24 +40,6 @@ func checkProblem(s *scenarios.Scenario) error {
 			"problem.J",
 			"exp(−βJ) has no finite integral, since J does not rise fast enough in the direction %.2g; add a term such as 0.01 * dot(x, x)",
 			leak[:min(len(leak), 5)],
-		)
-	}
-	return nil
-}
-
-// checkDefined looks at J and its gradient at the first points of x.
-func checkDefined(p *problem.Problem, x vec.Block, who, setting string) error {
-	x = x.Slice(0, min(x.Len, max(vec.Width, 1<<22/p.J.Work())))
-	values := vec.NewBlock(1+x.Dim, x.Len)
-	p.Cost.Value(values.Row(0), x)
-	p.Cost.Gradient(values.Rows(1, values.Dim), x)
-	if j := values.NonFinite(); j >= 0 {
-		return plugin.Invalid(
-			"problem.J",
-			"J or its gradient is undefined at x = %.4g, a start point of %s; change %s to start where they are finite",
-			x.Point(j)[:min(x.Dim, 5)],
-			who,
-			setting,
 		)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package recovery
+package advantage
 
 import (
 	"math"
@@ -6,17 +6,17 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// Solve returns the least-squares cost, with standard errors clustered by agent. It sees no costs.
-func (e *Equations) Solve(d *problem.Dynamics) *result.MDP {
+// Solve returns the least-squares cost, with standard errors clustered by run.
+func (e *Equations) Solve(d *problem.Dynamics) *plugin.FittedMDP {
 	dim, free := d.Dim(), len(d.Actions)-1
 	fit := e.fit(dim + 1)
-	out := &result.MDP{States: d.States, Actions: d.Actions}
-	cost := make([][]float64, len(d.States))
+	out := &plugin.FittedMDP{Clusters: len(fit.influence)}
 	for s := range d.States {
 		values, errors := make([]result.Number, free+1), make([]result.Number, free+1)
 		for a := range values {
@@ -27,17 +27,10 @@ func (e *Equations) Solve(d *problem.Dynamics) *result.MDP {
 				weights[s*free+a-1] = 1
 			}
 			values[a], errors[a] = fit.estimate(weights)
-			cost[s] = append(cost[s], weights.Dot(fit.solution))
 		}
 		out.Advantages, out.AdvantagesSE = append(out.Advantages, values), append(out.AdvantagesSE, errors)
 	}
 	out.WeightDecay, out.WeightDecaySE = fit.estimate(append(make(vec.Row, dim), 1))
-	out.Policy = make([]string, len(d.States))
-	for s, a := range optimal(d, cost) {
-		if out.Advantages[s][0].Known() {
-			out.Policy[s] = d.Actions[a]
-		}
-	}
 	return out
 }
 
@@ -97,7 +90,9 @@ func (e *Equations) fit(p int) fit {
 		}
 	}
 	for c := range e.Clusters {
-		f.influence = append(f.influence, solve(scores.Point(c)))
+		if e.at(p-1, p-1)[c]+e.at(0, 0)[c] > 0 { // the cluster has observations
+			f.influence = append(f.influence, solve(scores.Point(c)))
+		}
 	}
 	return f
 }

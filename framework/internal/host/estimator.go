@@ -1,0 +1,49 @@
+package host
+
+import (
+	"encoding/json"
+
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+)
+
+// StartEstimator starts an estimator. It is sent an MDP's dynamics only if it needs them, and never its costs.
+func (p *Process) StartEstimator(s Setup, coordinates []string, mdp *problem.MDP) (*wire.Started, error) {
+	setup, err := p.encodeSetup(s)
+	if err != nil {
+		return nil, err
+	}
+	start := &wire.StartEstimator{Setup: setup, Coordinates: coordinates}
+	if p.Needs == "mdp" {
+		dynamics, err := json.Marshal(mdp.Dynamics)
+		if err != nil {
+			return nil, err
+		}
+		start.DynamicsJson = string(dynamics)
+	}
+	reply, err := call[*wire.Reply_Started](p, &wire.Request{Body: &wire.Request_StartEstimator{StartEstimator: start}})
+	if err != nil {
+		return nil, err
+	}
+	return reply.Started, nil
+}
+
+// Observe shows an estimator the next rows.
+func (p *Process) Observe(rows plugin.Rows) error {
+	_, err := call[*wire.Reply_Observed](p, &wire.Request{Body: &wire.Request_Observe{Observe: wire.NewRows(wire.DecodedRows(rows))}})
+	return err
+}
+
+// Fit returns an estimator's fit to the rows so far, and the same as JSON.
+func (p *Process) Fit() (*plugin.Fit, string, error) {
+	reply, err := call[*wire.Reply_FitJson](p, &wire.Request{Body: &wire.Request_GetFit{GetFit: &wire.Empty{}}})
+	if err != nil {
+		return nil, "", err
+	}
+	fit := &plugin.Fit{}
+	if err := json.Unmarshal([]byte(reply.FitJson), fit); err != nil {
+		return nil, "", p.Faultf("returned a fit that qsim cannot read: %v", err)
+	}
+	return fit, reply.FitJson, nil
+}

@@ -1,0 +1,123 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
+)
+
+// An Estimator fits the cost to the stream's rows.
+type Estimator interface {
+	// Observe takes in the next rows. The fit must not depend on where the stream was cut.
+	Observe(context.Context, Rows) error
+	// Fit returns the fit to the rows so far. It may be called at any time, and must not change later fits.
+	Fit(context.Context) (Fit, error)
+}
+
+// A Task is what an estimator is told. It never holds the true cost.
+type Task struct {
+	Coordinates []string          // a name for each
+	Dynamics    *problem.Dynamics // if the plugin's Needs is "mdp"
+	// Enough is how many rows to take from a learner that never ends. The constructor may change it.
+	Enough int
+}
+
+// NewEstimator defines an estimator. It is given an MDP's dynamics if its Needs is set to "mdp".
+func NewEstimator[O any](name string, f func(*O, Env, *Task) (Estimator, error)) Plugin {
+	return newPlugin(name, "estimator", "", func(o *O, in inputs) (any, error) { return f(o, in.env, in.task) })
+}
+
+// A Fit is an estimator's answer, as plain data. The host evaluates it, finds its minima and draws it.
+// It has a Cost or an MDP.
+type Fit struct {
+	Model    string           `json:"model"`          // a word or two for the report
+	Used     int              `json:"used,omitempty"` // how many rows it rests on, if not all
+	Cost     *FittedCost      `json:"cost,omitempty"`
+	MDP      *FittedMDP       `json:"mdp,omitempty"`
+	HeldOut  *result.HeldOut  `json:"held_out,omitempty"`
+	Warnings []result.Warning `json:"warnings,omitempty"`
+}
+
+// A FittedCost is J as a formula, with the errors of its numbers and the region where it holds.
+type FittedCost struct {
+	// Formula is in x. It may name the Params, the Constants, and the scenario's [data] tables.
+	Formula   string               `json:"formula"`
+	Params    []Param              `json:"params,omitempty"`
+	Constants map[string]dsl.Value `json:"constants,omitempty"`
+	// Text, if set, is the same formula with its numbers written out, for people to read.
+	Text string `json:"text,omitempty"`
+
+	// Covariance is that of the Params' numbers, taken in order. Factor may stand in its place: the
+	// covariance is then the sum of its rows' outer products. With neither, the errors are unknown.
+	Covariance [][]float64 `json:"covariance,omitempty"`
+	Factor     [][]float64 `json:"factor,omitempty"`
+
+	// Support is where the data bear the fit out: the points that lie in every one of these regions.
+	Support []Region `json:"support"`
+	// Projection, if set, is applied to a point before the formula and the support see it.
+	Projection *Projection `json:"projection,omitempty"`
+	// Undetermined lists directions along which the data do not show the cost's shape.
+	// If there are any, the host lists no minimum.
+	Undetermined [][]float64 `json:"undetermined,omitempty"`
+}
+
+// A Param is a number, a vector or a matrix that was estimated.
+type Param struct {
+	Name string `json:"name"`
+	dsl.Value
+	Label    string `json:"label,omitempty"`    // what the report calls it; by default its name
+	Internal bool   `json:"internal,omitempty"` // it means nothing by itself, so the report leaves it out
+	// Undetermined says that the data fit other values equally well.
+	Undetermined bool `json:"undetermined,omitempty"`
+}
+
+// A Region is all that lies within Radius of one of some points. With no points, it is empty.
+type Region struct {
+	Points [][]float64 `json:"points"`
+	Radius float64     `json:"radius"`
+	// Metric, if set, is a matrix M. The distance between a and b is then |M(a − b)|.
+	Metric [][]float64 `json:"metric,omitempty"`
+}
+
+// A Projection takes a point x to Axes·(x − Centre). The axes are orthogonal unit vectors.
+type Projection struct {
+	Centre []float64   `json:"centre"`
+	Axes   [][]float64 `json:"axes"`
+	// Reach is how far a supported point may lie from the space that the axes span.
+	Reach float64 `json:"reach"`
+}
+
+// A FittedMDP is the cost C(s,a), as advantages under the uniform policy. What the data leave open is NaN.
+type FittedMDP struct {
+	Advantages    [][]result.Number `json:"advantages"` // [state][action]
+	AdvantagesSE  [][]result.Number `json:"advantages_se"`
+	WeightDecay   result.Number     `json:"weight_decay"`
+	WeightDecaySE result.Number     `json:"weight_decay_se"`
+	// Clusters is how many independent groups of rows the standard errors rest on, if they rest on any.
+	Clusters int `json:"clusters,omitempty"`
+}
+
+func observe(ctx context.Context, estimator Estimator, message *wire.Rows) error {
+	rows, err := message.Decode()
+	if err != nil {
+		return err
+	}
+	return estimator.Observe(ctx, Rows(rows))
+}
+
+func encodeFit(ctx context.Context, estimator Estimator) (string, error) {
+	fit, err := estimator.Fit(ctx)
+	if err != nil {
+		return "", err
+	}
+	text, err := json.Marshal(fit)
+	if err != nil {
+		return "", fmt.Errorf("the fit holds a number that is not finite: %w", err)
+	}
+	return string(text), nil
+}

@@ -1,0 +1,82 @@
+"""The driver of an estimator."""
+
+import copy
+import dataclasses
+import json
+from typing import Any
+
+import numpy as np
+
+from . import wire
+from .base import Context, Estimator, Fit, Rows
+from .drivers import Driver
+
+# An estimator is shown this many rows at once, however the host cuts the stream.
+BLOCK = 1024
+
+
+class EstimatorDriver(Driver):
+    def __init__(self, cls: type[Estimator], start: Any, context: Context) -> None:
+        super().__init__(cls, start.setup, context)
+        context.mdp = json.loads(start.dynamics_json or "null")
+        self.estimator = self.make(cls)
+        self.instances = [self.estimator]
+        self.estimator.coordinates, self.estimator.dim = tuple(start.coordinates), len(start.coordinates)
+        self.waiting: Rows | None = None  # the rows that do not fill a block yet
+        self.estimator.start()
+
+    def state(self) -> dict[str, Any]:
+        return {key: value for key, value in super().state().items() if key != "0 tuple coordinates"}
+
+    def started(self) -> dict[str, Any]:
+        started = super().started() | {"enough": self.estimator.enough}
+        self.context.warnings = []
+        return started
+
+    def observe(self, message: Any) -> None:
+        rows = wire.from_rows(message)
+        if self.waiting is not None:
+            rows = _joined(self.waiting, rows)
+        whole = len(rows.run) // BLOCK * BLOCK
+        for lo in range(0, whole, BLOCK):
+            self.context.begin(self.context.t)
+            self.estimator.observe(_part(rows, lo, lo + BLOCK))
+            self.context.t += 1
+            self.context.progress()
+        self.waiting = _part(rows, whole, len(rows.run)) if whole < len(rows.run) else None
+
+    def fit(self) -> str:
+        """Fit a copy, which may take in the waiting rows, and leaves later fits as they would be."""
+        self.context.begin(self.context.t)
+        trial = copy.deepcopy(self.estimator, {id(self.context): self.context})
+        if self.waiting is not None:
+            trial.observe(self.waiting)
+        earlier = list(self.context.warnings)
+        fit = trial.fit()
+        form = {"warnings": self.context.warnings} | (wire.to_fit(fit) if isinstance(fit, Fit) else fit)
+        self.context.warnings = earlier
+        return json.dumps(form, allow_nan=False)
+
+    def save(self) -> bytes:
+        waiting = wire.Request(observe=wire.to_rows(self.waiting)).SerializeToString() if self.waiting else b""
+        return len(waiting).to_bytes(8, "little") + waiting + super().save()
+
+    def restore(self, saved: bytes) -> None:
+        end = 8 + int.from_bytes(saved[:8], "little")
+        self.waiting = wire.from_rows(wire.Request.FromString(saved[8:end]).observe) if end > 8 else None
+        super().restore(saved[end:])
+
+
+def _arrays(rows: Rows) -> dict[str, Any]:
+    return {name: value for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
+
+
+def _part(rows: Rows, lo: int, hi: int) -> Rows:
+    arrays = {name: value[lo:hi].copy() for name, value in _arrays(rows).items()}
+    names = {run: rows.run_names[run] for run in np.unique(arrays["run"]).tolist() if run in rows.run_names}
+    return dataclasses.replace(rows, **arrays, run_names=names)
+
+
+def _joined(first: Rows, second: Rows) -> Rows:
+    arrays = {name: np.concatenate([value, getattr(second, name)]) for name, value in _arrays(first).items()}
+    return Rows(**arrays, run_names={**first.run_names, **second.run_names})
