@@ -3,113 +3,94 @@
 package framework
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"os"
-	"runtime"
-	"runtime/debug"
-	"strconv"
-	"time"
+	"io"
 
-	"github.com/qsim-project/qsim/framework/internal/host"
-	"github.com/qsim-project/qsim/framework/internal/store"
-	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/internal/run"
 	"github.com/qsim-project/qsim/framework/result"
-	"github.com/qsim-project/qsim/scenarios"
 )
 
 // Options are the settings of a command. Apart from Sets, none changes a sample.
-type Options struct {
-	// Executable is the qsim program, which serves the built-in plugins. It is required.
-	Executable string
-	// Builtin, if set, is the plugins that Executable serves. Otherwise it is started to ask.
-	Builtin    []plugin.Plugin
-	PluginDirs []string
-	// How long a plugin may take over its handshake, and stay silent at work: by default 30 s and 60 s.
-	StartTimeout, PluginTimeout time.Duration
-
-	Sets            []string // each KEY=VALUE
-	Out             string   // by default a new folder under runs/
-	Jobs            int      // by default all the cores that the process may use
-	SamplesOnly     bool
-	SaveStream      bool
-	CheckpointEvery time.Duration // by default 30 s
-	BatchSteps      int           // by default it adapts
-	NoSharedMemory  bool
-
-	// Report and ReportSweep return the files of a report, by name. Any of these four may be nil.
-	Report      func(*result.Result) (map[string][]byte, error)
-	ReportSweep func(*result.Sweep) (map[string][]byte, error)
-	Progress    func(part string, done, total int)
-	Notice      func(text string)
-
-	host *host.Host
-}
+type Options = run.Options
 
 // An Outcome is a folder, with the result of the run or the sweep in it.
 // It may come with an error, if part of the work failed.
-type Outcome struct {
-	Dir    string
-	Result *result.Result
-	Sweep  *result.Sweep
+type Outcome = run.Outcome
+
+// A Plan says what to sweep over. It adds to the scenario's [sweep] table.
+type Plan = run.Plan
+
+// Slurm says how to submit a sweep. What is empty is left to the cluster.
+type Slurm = run.Slurm
+
+// An Installed plugin is one that a scenario can name.
+type Installed = run.Installed
+
+// Run runs a scenario into a new folder. If ctx ends first, it leaves a checkpoint for [Resume].
+func Run(ctx context.Context, scenario string, o Options) (*Outcome, error) {
+	return run.Run(ctx, scenario, o)
 }
 
-func (o *Options) fill() {
-	if o.host == nil {
-		o.host = &host.Host{Self: o.Executable, Served: o.Builtin, Dirs: o.PluginDirs, StartTimeout: o.StartTimeout, Timeout: o.PluginTimeout}
-	}
-	if o.Jobs < 1 {
-		o.Jobs = runtime.GOMAXPROCS(0)
-		if given, _ := strconv.Atoi(os.Getenv("SLURM_CPUS_PER_TASK")); given > 0 {
-			o.Jobs = min(o.Jobs, given)
-		}
-	}
-	o.CheckpointEvery = cmp.Or(o.CheckpointEvery, 30*time.Second)
-	if o.Progress == nil {
-		o.Progress = func(string, int, int) {}
-	}
-	if o.Notice == nil {
-		o.Notice = func(string) {}
-	}
+// Resume continues an interrupted run or sweep, with the options that it was started with.
+func Resume(ctx context.Context, dir string, o Options) (*Outcome, error) {
+	return run.Resume(ctx, dir, o)
 }
 
-// A statusError is an error with an exit status other than 1.
-type statusError struct {
-	error
-	status int
+// Analyse builds the analysis and the reports from the folder of a run or a sweep. It needs no plugin.
+func Analyse(ctx context.Context, dir string, o Options) (*Outcome, error) {
+	return run.Analyse(ctx, dir, o)
 }
 
-func (e statusError) Unwrap() error { return e.error }
+// Sweep runs a grid of settings and seeds, each into a run folder of its own. A cell that fails is
+// recorded, and the rest go on.
+func Sweep(ctx context.Context, scenario string, plan Plan, o Options) (*Outcome, error) {
+	return run.Sweep(ctx, scenario, plan, o)
+}
 
-func badInput(err error) error { return statusError{err, 2} }
+// SweepTask is one task of an array: it runs every tasks-th cell of a sweep, from the given one on.
+func SweepTask(ctx context.Context, dir string, task, tasks int, o Options) error {
+	return run.SweepTask(ctx, dir, task, tasks, o)
+}
+
+// Check validates a scenario as far as starting its plugins, and returns it with every setting shown.
+func Check(ctx context.Context, scenario string, o Options) (string, error) {
+	return run.Check(ctx, scenario, o)
+}
+
+// Eval returns J and ∇J at a point.
+func Eval(ctx context.Context, scenario string, at []float64, o Options) (j float64, gradient []float64, err error) {
+	return run.Eval(ctx, scenario, at, o)
+}
+
+// Bound evaluates Theorem 3.9 for a scenario and the first sampler that it is about, without running it.
+func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, error) {
+	return run.Bound(ctx, scenario, o)
+}
+
+// W2 returns the exact 2-Wasserstein distance between the rows of two tables.
+func W2(pathA, pathB string) (float64, error) {
+	return run.W2(pathA, pathB)
+}
+
+// Plugins returns the plugins of a name, or all if that is empty. Those that cannot describe
+// themselves are then left out, with a notice.
+func Plugins(ctx context.Context, name string, o Options) (all []Installed, err error) {
+	return run.Plugins(ctx, name, o)
+}
+
+// Certify tests the plugins in an executable, or the installed one of that name, and writes a line
+// for each check. The options' Sets are the plugin's own options.
+func Certify(ctx context.Context, w io.Writer, path string, o Options) (err error) {
+	return run.Certify(ctx, w, path, o)
+}
 
 // ExitStatus returns 0 for no error, 2 for bad input, 3 for a missed [expect], 130 for an
 // interruption, and 1 for any other failure.
 func ExitStatus(err error) int {
-	_, mistake := errors.AsType[*scenarios.Error](err)
-	_, refused := errors.AsType[store.Refusal](err)
-	switch own, ok := errors.AsType[statusError](err); {
-	case err == nil:
-		return 0
-	case errors.Is(err, context.Canceled):
-		return 130
-	case ok:
-		return own.status
-	case mistake || refused:
-		return 2
-	}
-	return 1
+	return run.ExitStatus(err)
 }
 
 // Version returns the version of qsim in this program.
 func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(info.Deps, &info.Main) {
-			if module.Path == "github.com/qsim-project/qsim" && module.Version != "" {
-				return module.Version
-			}
-		}
-	}
-	return "(devel)"
+	return run.Version()
 }

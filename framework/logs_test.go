@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/qsim-project/qsim/framework/internal/wasserstein"
+	"github.com/qsim-project/qsim/framework/internal/numeric/wasserstein"
 	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/framework/vec"
 )

@@ -42,7 +42,7 @@ func write(t *testing.T, name, text string) string {
 }
 
 func options(t *testing.T, sets ...string) framework.Options {
-	return framework.Options{Executable: must(os.Executable()), Sets: sets, Out: filepath.Join(t.TempDir(), "run")}
+	return framework.Options{Executable: must(os.Executable()), Builtin: plugins.Builtin(), Sets: sets, Out: filepath.Join(t.TempDir(), "run")}
 }
 
 // try runs a scenario's text, or the scenario that one line names.
@@ -51,7 +51,7 @@ func try(t *testing.T, scenario string, o framework.Options) (*framework.Outcome
 	if strings.Contains(scenario, "\n") {
 		scenario = write(t, "scenario.toml", scenario)
 	}
-	return framework.Run(t.Context(), scenario, framework.WithSharedHost(o))
+	return framework.Run(t.Context(), scenario, o)
 }
 
 func runWith(t *testing.T, scenario string, o framework.Options) *framework.Outcome {

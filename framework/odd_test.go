@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +23,7 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins"
 )
 
 // withOdd installs the test binary as plugins, each named ROLE-HABIT.
@@ -38,6 +40,13 @@ func withOdd(t *testing.T, o framework.Options, names ...string) framework.Optio
 
 func serveOdd(name string) {
 	role, habit, _ := strings.Cut(name, "-")
+	if original, ok := strings.CutPrefix(habit, "twin-"); ok {
+		all := plugins.Builtin()
+		twin := all[slices.IndexFunc(all, func(p plugin.Plugin) bool { return p.Name == original })]
+		twin.Name = habit
+		plugin.Serve(twin)
+		return
+	}
 	fmt.Fprintf(os.Stderr, "last words of %d\n", os.Getpid())
 	switch habit {
 	case "exit":
@@ -183,6 +192,9 @@ func (*raw) GRPCClient(context.Context, *goplugin.GRPCBroker, *grpc.ClientConn) 
 
 func (r *raw) Describe(context.Context, *wire.DescribeRequest) (*wire.DescribeReply, error) {
 	d := &wire.Description{Name: r.habit, Kind: r.kind, Options: []*wire.Option{{Name: "kernel", Type: "kernel"}}}
+	if r.kind == "estimator" {
+		d.Needs, d.Options = "mdp", nil
+	}
 	d.Queues, d.SharedMemory = r.habit == "curt", r.habit == "curt"
 	return &wire.DescribeReply{Plugins: []*wire.Description{d}}, nil
 }
@@ -202,6 +214,12 @@ func (r *raw) Exchange(stream wire.Plugin_ExchangeServer) error {
 		case *wire.Request_StartPassive:
 			plan = body.StartPassive.Plan
 			reply.Body = &wire.Reply_Started{Started: &wire.Started{Steps: plan.Steps, StepSize: plan.StepSize}}
+		case *wire.Request_StartEstimator:
+			reply.Body = &wire.Reply_Started{Started: &wire.Started{Enough: 100}}
+		case *wire.Request_Observe:
+			reply.Body = &wire.Reply_Observed{Observed: &wire.Empty{}}
+		case *wire.Request_GetFit:
+			reply.Body = &wire.Reply_FitJson{FitJson: `{"cost": {"formula": "x^2"}}`}
 		case *wire.Request_Advance:
 			reply.Body = (&wire.Reply_Advanced{Advanced: &wire.Advanced{}})
 			if r.habit == "eager" && body.Advance.Then == nil {

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qsim-project/qsim/framework"
-	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/run/host"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/plugins"
 )

@@ -16,22 +16,43 @@ func TestTheScheduleIsRunOrRefused(t *testing.T) {
 	wantError(t, err, 2, "theorem.schedule", "would take")
 }
 
-func TestTheForecastNeverDisagreesWithACorrectRun(t *testing.T) {
-	long(t)
-	verdicts := map[string]int{}
-	for seed := range 20 {
-		f := run(t, "mdp", fmt.Sprint("seed=", seed+1), "sampler.multikernel.steps=1", "sampler.sgld.steps=1").Samplers["psgld"].Forecast
-		verdicts["mdp "+f.Verdict]++
+// sgdForecast returns the forecast's verdict on psgld, when it watches SGD with the given rate and run length.
+func sgdForecast(t *testing.T, rate float64, length, seed int, sets ...string) string {
+	sets = append(sets, fmt.Sprint("seed=", seed), fmt.Sprint("learner.step_size=", rate), fmt.Sprint("learner.run_length=", length),
+		"learner.agents=2048", "sampler.multikernel.steps=1", "sampler.psgld.steps=4000", "sampler.psgld.start={sd=0.5}")
+	f := run(t, "sgd-converging", sets...).Samplers["psgld"].Forecast
+	t.Log(rate, length, seed, f.Sentence)
+	return f.Verdict
+}
+
+func TestTheForecastOfSGDTellsTheSignsApart(t *testing.T) {
+	t.Parallel()
+	if right, wrong := sgdForecast(t, 0.01, 10, 1), sgdForecast(t, 0.01, 10, 1, "sampler.psgld.as_printed=true"); right != "agrees" || wrong != "disagrees" {
+		t.Error(right, wrong)
 	}
-	for _, learner := range [][2]float64{{0.01, 10}, {0.01, 50}, {0.1, 10}, {0.05, 20}, {0.1, 100}, {0.3, 5}, {0.002, 200}} {
-		for seed := range 5 {
-			f := run(t, "sgd-converging", fmt.Sprint("seed=", seed+1), fmt.Sprint("learner.step_size=", learner[0]), fmt.Sprint("learner.run_length=", learner[1]),
-				"learner.agents=2048", "sampler.multikernel.steps=1", "sampler.psgld.steps=4000", "sampler.psgld.start={sd=0.5}").Samplers["psgld"].Forecast
-			verdicts["sgd "+f.Verdict]++
+}
+
+// Every case has one verdict that it must get. Only where long runs repeat an observation may it be "out of range".
+func TestTheForecastAgreesWithEveryCorrectRunInItsRange(t *testing.T) {
+	long(t)
+	for seed := 1; seed <= 20; seed++ {
+		f := run(t, "mdp", fmt.Sprint("seed=", seed), "sampler.multikernel.steps=1", "sampler.sgld.steps=1").Samplers["psgld"].Forecast
+		if f.Verdict != "agrees" {
+			t.Error(f.Sentence)
 		}
 	}
-	t.Log(verdicts)
-	if verdicts["mdp agrees"] < 20 || verdicts["sgd disagrees"] > 0 || verdicts["sgd agrees"] == 0 {
-		t.Fail()
+	for _, c := range []struct {
+		rate    float64
+		length  int
+		verdict string
+	}{
+		{0.01, 10, "agrees"}, {0.01, 50, "agrees"}, {0.1, 10, "agrees"}, {0.05, 20, "agrees"}, {0.3, 5, "agrees"},
+		{0.1, 100, "agrees"}, {0.002, 200, "out of range"},
+	} {
+		for seed := 1; seed <= 5; seed++ {
+			if got := sgdForecast(t, c.rate, c.length, seed); got != c.verdict {
+				t.Errorf("%+v on the seed %d: %s", c, seed, got)
+			}
+		}
 	}
 }

@@ -38,19 +38,26 @@ func sources() map[string][]*ast.File {
 
 func TestImportsPointDown(t *testing.T) {
 	layers := []string{
-		"cmd.*", "reports", "framework|framework/plugin/plugintest", "the rest of framework/internal", "scenarios.*", "plugins.*", "framework/plugin",
-		"framework/internal/wire", "framework/problem", "framework/internal/search", "dsl", "framework/table", "framework/(result|spell|vec)", "framework/internal/poly",
+		"cmd.*", "reports", "framework|framework/plugin/plugintest", "framework/internal/run", "framework/internal/run/(analysis|certify|legacy|sweep|slurm)",
+		"framework/internal/study.*", "framework/internal/run/(engine|host|record|folder)", "scenarios.*",
+		"framework/internal/numeric/(bound|cores|density|fokkerplanck|mixing|reference|surface|wasserstein)", "plugins.*", "internal/.*", "framework/plugin",
+		"framework/internal/wire", "framework/problem", "framework/internal/numeric/search", "dsl", "framework/table", "framework/(result|spell|vec)",
+		"framework/internal/numeric/poly",
 	}
 	layer := func(path string) int {
 		if i := slices.IndexFunc(layers, func(l string) bool { return regexp.MustCompile("^(" + l + ")$").MatchString(path) }); i >= 0 {
 			return i
 		}
-		return 3
+		t.Errorf("%s is in no layer", path)
+		return 0
+	}
+	barred := func(dir, path string) bool {
+		return strings.HasSuffix(dir, "/engine") && strings.Contains(path, "/numeric/") || strings.HasPrefix(dir, "plugins") && strings.HasPrefix(path, "framework/internal")
 	}
 	for dir, files := range sources() {
 		for _, file := range files {
 			for _, spec := range file.Imports {
-				if path, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/qsim-project/qsim/"); ours && layer(path) < layer(dir) {
+				if path, ours := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/qsim-project/qsim/"); ours && (layer(path) < layer(dir) || barred(dir, path)) {
 					t.Errorf("%s imports %s", dir, path)
 				}
 			}

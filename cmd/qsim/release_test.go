@@ -106,8 +106,12 @@ func TestScenariosGiveWhatTheyGaveAtTheRelease(t *testing.T) {
 	for _, path := range must(filepath.Glob(old + "/scenarios/*.toml")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			s := newShell(t)
-			before := s.want(0, fmt.Sprintf("'%s/qsim' run '%s' --out old --json", old, path))
-			after := s.want(0, fmt.Sprintf("qsim run '%s' --out new --json", path))
+			flags := "--json"
+			if filepath.Base(path) == "theorem-audit.toml" { // its chains freeze, and the stream would stop at a step that depends on timing
+				flags += " --set learner.steps=1001"
+			}
+			before := s.want(0, fmt.Sprintf("'%s/qsim' run '%s' --out old %s", old, path, flags))
+			after := s.want(0, fmt.Sprintf("qsim run '%s' --out new %s", path, flags))
 			s.want(0, "test ! -d old/samples || diff -r old/samples new/samples")
 			for _, difference := range differences(before, after) {
 				t.Error("run again:", difference)

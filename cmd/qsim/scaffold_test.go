@@ -9,17 +9,21 @@ const pythonKit = "python3 -c 'import grpc, numpy, google.protobuf'"
 
 func TestNewPluginsWork(t *testing.T) {
 	for _, lang := range []string{"go", "python"} {
-		for _, kind := range []string{"learner", "sampler"} {
+		for _, kind := range []string{"learner", "sampler", "estimator"} {
 			t.Run(kind+" in "+lang, func(t *testing.T) {
 				s, build := newShell(t), `go build; go test; test -z "$(gofmt -l .)"; qsim plugin test ./qsim-`+kind+"-my-own"
 				if lang == "python" {
 					need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
 					build = "python3 -m unittest"
 				}
-				if kind == "sampler" {
+				if kind != "learner" {
 					costly(t)
 				}
 				s.want(0, fmt.Sprintf("qsim plugin new my-own --kind %s --lang %s --dir new --sdk '%s'; cd new; %s", kind, lang, checkout(), build))
+				if kind == "estimator" {
+					s.want(0, "cd new; qsim run scenario.toml --plugin-dir . --out run; cat run/report.md", "has one minimum, at (0.50", "| 1 | 0.50", "fit-my-own-cost.svg")
+					return
+				}
 				name := map[string]string{"learner": "multikernel", "sampler": "my-own"}[kind]
 				s.want(0, fmt.Sprintf("cd new; qsim run scenario.toml --plugin-dir . --set sampler.%s.chains=1024 --set sampler.%[1]s.steps=300 --set expect.%[1]s.max_w2=0.2", name))
 			})
@@ -104,4 +108,37 @@ func TestAnInstalledPythonLearnerWithItsOwnCost(t *testing.T) {
 	s.want(0, "python3 -m pip install -q --no-index --no-deps --no-build-isolation --target env ./own/kit ./own")
 	s.want(0, `PYTHONPATH="$PWD/env" QSIM_PLUGIN_PATH=env/bin qsim run s.toml --start-timeout 2500ms --out run; cat run/report.md run/logs/learner.log`, "Draws of height", "a noisy import")
 	s.want(1, "sed -e '/^time/d' -e 's/return gradient/return gradient[0]/' own/own_learner.py > x; mv x own/own_learner.py; qsim run s.toml --plugin-dir own", "learner own", "wrong shape")
+}
+
+const ending = `import numpy as np
+from qsim_plugin import EndOfStream, Learner, NotYet, Rows
+
+class Plugin(Learner):
+    name, dim, asked = "own", 1, 0
+
+    def gradient(self, theta):
+        return theta
+
+    def step(self, gradient):
+        self.asked += 1
+        if self.asked == 5:
+            raise NotYet
+        if self.t == 20:
+            raise EndOfStream
+        self.theta = self.draw(self.agents)
+        return gradient
+
+    def read_rows(self, start, limit):
+        k = np.arange(start, min(start + limit, 50))
+        x = k[:, None] / 10
+        return Rows(x, 2 * (x - 3), run=k % 2, step=k) if len(k) else None
+`
+
+func TestAPythonLearnerEndsItsStreamAndGivesItsOwnRows(t *testing.T) {
+	s := newShell(t)
+	need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
+	s.want(0, "qsim plugin new own --lang python; qsim plugin new bowl --lang python --kind estimator")
+	s.write("own/own_learner.py", ending)
+	s.write("s.toml", "[learner]\nplugin = 'own'\n[estimator.bowl]\n[sampler.multikernel]\nchains = 64\nsteps = 100\npool = 1")
+	s.want(0, "qsim run s.toml --plugin-dir own --plugin-dir bowl", "ended after 20 of this sampler's 100 steps", "one minimum, at 3", "from 50 of 50 rows")
 }

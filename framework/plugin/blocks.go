@@ -28,7 +28,7 @@ func (e Env) Steps(ctx context.Context, n, size, steps int, f func(block, lo, hi
 	}
 	blocks := (n + size - 1) / size
 	errs, workers := make([]error, blocks), min(e.Jobs, blocks)
-	r := &rota{workers: workers, steps: steps}
+	r := &turnQueue{workers: workers, steps: steps}
 	for b := range blocks {
 		r.waiting = append(r.waiting, turn{block: b})
 	}

@@ -65,7 +65,7 @@ func TestTheFirstBlocksErrorWinsAndEndsItsSteps(t *testing.T) {
 }
 
 func TestSharesShrinkAndKeepNeighboursTogether(t *testing.T) {
-	r := &rota{workers: 2, steps: 1, waiting: make([]turn, 16)}
+	r := &turnQueue{workers: 2, steps: 1, waiting: make([]turn, 16)}
 	var sizes []int
 	for mine := r.take(); len(mine) > 0; mine = r.take() {
 		sizes = append(sizes, len(mine))

@@ -18,7 +18,7 @@ type crew struct {
 // A member sleeps on a pipe, which wakes it at once. Go's scheduler would first wake another thread.
 // It does not spin between shifts, since that trebles the time of two runs that share their cores.
 type member struct {
-	bell   *os.File
+	wake   *os.File
 	shifts chan shift
 }
 
@@ -38,7 +38,7 @@ func (c *crew) run(n int, work func()) {
 		}
 		done.Add(1)
 		m.shifts <- shift{work, &done}
-		m.bell.Write([]byte{0}) // it cannot fail: the pipe is open and empty
+		m.wake.Write([]byte{0}) // it cannot fail: the pipe is open and empty
 	}
 	work()
 	done.Wait() // not deferred, since a member may wait for a lock that a panic has left held
@@ -58,15 +58,15 @@ func (c *crew) take() (m *member, err error) {
 	}
 	syscall.CloseOnExec(ends[0])
 	syscall.CloseOnExec(ends[1])
-	m = &member{os.NewFile(uintptr(ends[1]), "bell"), make(chan shift, 1)}
-	go c.serve(m, os.NewFile(uintptr(ends[0]), "bell"))
+	m = &member{os.NewFile(uintptr(ends[1]), "wake"), make(chan shift, 1)}
+	go c.serve(m, os.NewFile(uintptr(ends[0]), "wake"))
 	return m, nil
 }
 
-func (c *crew) serve(m *member, bell *os.File) {
+func (c *crew) serve(m *member, wake *os.File) {
 	runtime.LockOSThread()
 	for {
-		bell.Read([]byte{0})
+		wake.Read([]byte{0})
 		s := <-m.shifts
 		s.work()
 		c.mu.Lock()

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/dsl"
-	"github.com/qsim-project/qsim/framework/internal/search"
+	"github.com/qsim-project/qsim/framework/internal/numeric/search"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 

@@ -3,7 +3,7 @@ package vec
 import (
 	"math"
 
-	"github.com/qsim-project/qsim/framework/internal/poly"
+	"github.com/qsim-project/qsim/framework/internal/numeric/poly"
 )
 
 // The standard library's Exp and Log give different bits on different CPUs. These do not, and

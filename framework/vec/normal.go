@@ -3,7 +3,7 @@ package vec
 import (
 	"math"
 
-	"github.com/qsim-project/qsim/framework/internal/poly"
+	"github.com/qsim-project/qsim/framework/internal/numeric/poly"
 )
 
 // round is how many normal draws two words from each lane make.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/qsim-project/qsim/framework/internal/poly"
+	"github.com/qsim-project/qsim/framework/internal/numeric/poly"
 )
 
 func TestExpAndLogAreAccurate(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/cores"
-	"github.com/qsim-project/qsim/framework/internal/record"
-	"github.com/qsim-project/qsim/framework/internal/store"
+	"github.com/qsim-project/qsim/framework/internal/run/folder"
+	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -20,7 +20,7 @@ import (
 type Shared struct {
 	Scenario *scenarios.Scenario
 	Record   *record.Record
-	Folder   store.Folder
+	Folder   folder.Folder
 	Cores    cores.Pool
 	Seed     vec.Seed
 
@@ -34,13 +34,13 @@ type Shared struct {
 }
 
 // NewShared reads the stream's sample from a folder. The caller holds one of the cores.
-func NewShared(s *scenarios.Scenario, rec *record.Record, folder store.Folder, jobs int) (*Shared, error) {
-	shared := &Shared{Scenario: s, Record: rec, Folder: folder, Cores: cores.New(jobs), Seed: vec.Seed(s.Seed).For("analysis")}
+func NewShared(s *scenarios.Scenario, rec *record.Record, dir folder.Folder, jobs int) (*Shared, error) {
+	shared := &Shared{Scenario: s, Record: rec, Folder: dir, Cores: cores.New(jobs), Seed: vec.Seed(s.Seed).For("analysis")}
 	shared.Learner = rec.Learner.Declared()
 	shared.Gibbs = cores.Once(shared.Cores, shared.gibbsTarget)
 	shared.Given = cores.Once(shared.Cores, shared.givenTarget)
 	var err error
-	if shared.Seen, err = record.ReadSeen(folder, rec.Dim); err != nil {
+	if shared.Seen, err = record.ReadSeen(dir, rec.Dim); err != nil {
 		return nil, err
 	}
 	if rec.Learner.Steps > 0 {

@@ -3,7 +3,7 @@ package study
 import (
 	"context"
 
-	"github.com/qsim-project/qsim/framework/internal/wasserstein"
+	"github.com/qsim-project/qsim/framework/internal/numeric/wasserstein"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )

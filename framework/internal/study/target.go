@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/cores"
-	"github.com/qsim-project/qsim/framework/internal/record"
-	"github.com/qsim-project/qsim/framework/internal/reference"
+	"github.com/qsim-project/qsim/framework/internal/numeric/reference"
+	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/framework/vec"
 )

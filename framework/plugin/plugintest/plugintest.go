@@ -9,8 +9,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/qsim-project/qsim/framework/internal/certify"
-	"github.com/qsim-project/qsim/framework/internal/host"
+	"github.com/qsim-project/qsim/framework/internal/run/certify"
+	"github.com/qsim-project/qsim/framework/internal/run/host"
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"

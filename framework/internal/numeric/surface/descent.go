@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/qsim-project/qsim/framework/internal/search"
+	"github.com/qsim-project/qsim/framework/internal/numeric/search"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 

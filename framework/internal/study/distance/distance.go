@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/qsim-project/qsim/framework/internal/numeric/wasserstein"
 	"github.com/qsim-project/qsim/framework/internal/study"
-	"github.com/qsim-project/qsim/framework/internal/wasserstein"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )

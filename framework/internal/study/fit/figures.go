@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/surface"
-	"github.com/qsim-project/qsim/framework/internal/record"
+	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/internal/study/figure"
 	"github.com/qsim-project/qsim/framework/problem"

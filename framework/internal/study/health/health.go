@@ -9,7 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/qsim-project/qsim/framework/internal/mixing"
+	"github.com/qsim-project/qsim/framework/internal/numeric/mixing"
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/qsim-project/qsim/framework/internal/reference"
+	"github.com/qsim-project/qsim/framework/internal/numeric/reference"
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"

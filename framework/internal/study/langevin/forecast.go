@@ -9,10 +9,10 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/qsim-project/qsim/framework/internal/forecast"
+	"github.com/qsim-project/qsim/framework/internal/numeric/bound"
+	"github.com/qsim-project/qsim/framework/internal/numeric/fokkerplanck"
+	"github.com/qsim-project/qsim/framework/internal/numeric/wasserstein"
 	"github.com/qsim-project/qsim/framework/internal/study"
-	"github.com/qsim-project/qsim/framework/internal/theorem"
-	"github.com/qsim-project/qsim/framework/internal/wasserstein"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -48,7 +48,7 @@ func (Forecast) Run(_ context.Context, in *study.Input) (found study.Findings, _
 		f.Sentence = fmt.Sprintf("There is no forecast, since the sampler's kernel cannot be used (%v).", err)
 		return found, nil
 	}
-	model := forecast.New(run)
+	model := fokkerplanck.New(run)
 	if f.Kick, f.Sentence = checkRange(in, model, gibbs); f.Sentence != "" {
 		return found, nil
 	}
@@ -72,7 +72,7 @@ func (Forecast) Run(_ context.Context, in *study.Input) (found study.Findings, _
 }
 
 // checkRange returns the largest kick in the target's widths, and why there can be no forecast, if that is so.
-func checkRange(in *study.Input, model *forecast.Model, gibbs *study.Target) (kick result.Number, refusal string) {
+func checkRange(in *study.Input, model *fokkerplanck.Model, gibbs *study.Target) (kick result.Number, refusal string) {
 	for i, size := range model.Kick {
 		width := min(in.Pi.SD[i], gibbs.SD[i])
 		kick = max(kick, result.Number(size/width))
@@ -89,9 +89,9 @@ func checkRange(in *study.Input, model *forecast.Model, gibbs *study.Target) (ki
 }
 
 // describe gathers what the equation needs to know of the run.
-func describe(in *study.Input) (forecast.Run, error) {
+func describe(in *study.Input) (fokkerplanck.Run, error) {
 	p, dim := in.Scenario.Problem, in.X.Dim
-	r := forecast.Run{Cost: p.Cost, Beta: p.Spec.Beta, Pi: in.Pi, Noise: theorem.Noise(p, in.Seen.Theta, in.Seen.Grad)}
+	r := fokkerplanck.Run{Cost: p.Cost, Beta: p.Spec.Beta, Pi: in.Pi, Noise: bound.Noise(p, in.Seen.Theta, in.Seen.Grad)}
 	if !in.Learner.Fresh {
 		r.Theta, r.Grad = in.Seen.Theta, in.Seen.Grad
 	}
@@ -115,7 +115,7 @@ func describe(in *study.Input) (forecast.Run, error) {
 // compare applies the run's own estimator to samples from the forecast, for each marginal.
 // The run agrees if it ends within 4 sd + 2% of their mean. Dependent chains get twice the sd, and
 // as much more room as the noise that the learner's runs may add could widen the law.
-func compare(in *study.Input, model *forecast.Model, gibbs *study.Target, f *result.Forecast) (figure result.Figure, agrees bool, correlation float64) {
+func compare(in *study.Input, model *fokkerplanck.Model, gibbs *study.Target, f *result.Forecast) (figure result.Figure, agrees bool, correlation float64) {
 	runLength := in.Learner.RunLength
 	dependent := runLength > 0 || in.Scenario.Learner.Count < in.Role.Count
 	n, picks := in.Trace[0].Len, in.CurvePoints()

@@ -8,8 +8,8 @@ import (
 	"errors"
 	"math"
 
+	"github.com/qsim-project/qsim/framework/internal/numeric/bound"
 	"github.com/qsim-project/qsim/framework/internal/study"
-	"github.com/qsim-project/qsim/framework/internal/theorem"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/scenarios"
@@ -23,10 +23,10 @@ func (Theorem) Applies(in *study.Input) bool { return in.PassiveLangevin() }
 func (Theorem) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
 	setting, err := settingOf(in)
 	if err != nil {
-		found.Theorem = theorem.NotEvaluable(err)
+		found.Theorem = bound.NotEvaluable(err)
 		return found, nil
 	}
-	run := &theorem.Run{Key: in.Role.Key(), Steps: in.Steps(), StepSize: in.Role.StepSize}
+	run := &bound.Run{Key: in.Role.Key(), Steps: in.Steps(), StepSize: in.Role.StepSize}
 	verdict, lnBound := setting.Judge(run, in.X, float64(in.Earlier.W2.Value))
 	found.Theorem = verdict
 	if lnBound != nil {
@@ -36,14 +36,14 @@ func (Theorem) Run(_ context.Context, in *study.Input) (found study.Findings, _ 
 }
 
 // Given returns what a scenario and its learner's traits tell the theorem. The caller adds what was seen of the stream.
-func Given(s *scenarios.Scenario, learner plugin.Traits) theorem.Given {
-	return theorem.Given{
+func Given(s *scenarios.Scenario, learner plugin.Traits) bound.Given {
+	return bound.Given{
 		Problem: s.Problem, Declared: s.Theorem.Inputs, Box: s.Theorem.Box, Schedule: s.Theorem.Schedule,
 		NoiseSD: learner.NoiseSD, StepSize: learner.StepSize,
 	}
 }
 
-func settingOf(in *study.Input) (*theorem.Setting, error) {
+func settingOf(in *study.Input) (*bound.Setting, error) {
 	if !in.Sampled() {
 		return nil, errors.New("the sampler failed")
 	}
@@ -58,7 +58,7 @@ func settingOf(in *study.Input) (*theorem.Setting, error) {
 	given.Restart = in.Pi
 	given.Theta, given.Grad = in.Seen.Theta, in.Seen.Grad
 	given.Low, given.High = in.Record.Learner.Low, in.Record.Learner.High
-	return theorem.New(given, gibbs.Law)
+	return bound.New(given, gibbs.Law)
 }
 
 func drawBound(in *study.Input, verdict *result.Theorem, lnBound func(step int) float64) result.Figure {

@@ -7,7 +7,7 @@ import (
 	asm "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/qsim-project/qsim/framework/internal/poly"
+	"github.com/qsim-project/qsim/framework/internal/numeric/poly"
 )
 
 // fma returns a b + c, in a's registers.

@@ -7,7 +7,7 @@ import (
 	asm "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
 
-	"github.com/qsim-project/qsim/framework/internal/poly"
+	"github.com/qsim-project/qsim/framework/internal/numeric/poly"
 )
 
 // xoshiro is four or eight lanes of the generator, held in registers.

@@ -1,0 +1,141 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/internal/run/analysis"
+	"github.com/qsim-project/qsim/framework/internal/run/folder"
+	"github.com/qsim-project/qsim/framework/internal/run/legacy"
+	"github.com/qsim-project/qsim/framework/internal/run/record"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// Analyse builds the analysis and the reports from the folder of a run or a sweep. It needs no plugin.
+func Analyse(ctx context.Context, dir string, options Options) (*Outcome, error) {
+	options.SamplesOnly = false
+	return newRunner(options).analyseFolder(ctx, folder.Folder(dir))
+}
+
+func (o *runner) analyseFolder(ctx context.Context, f folder.Folder) (*Outcome, error) {
+	if f.Has(sweepFile) {
+		return o.analyseSweep(ctx, f)
+	}
+	m, unlock, err := openRun(f)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if !f.Has(record.File) {
+		return nil, folder.Refuse("the run in %s has not finished; continue it with: qsim resume %s", f, f)
+	}
+	return o.analyse(ctx, f, m)
+}
+
+// analyse writes result.json last, so that a folder which has it is complete.
+func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Outcome, error) {
+	rec := &record.Record{}
+	if err := f.ReadJSON(record.File, rec); err != nil {
+		return nil, err
+	}
+	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true})
+	if err != nil {
+		return nil, err
+	}
+	if s.Written() != m.Scenario {
+		return nil, folder.Refuse(
+			"%s has changed since the run, whose text is in %s; put it back, or run the new one afresh",
+			f.Path(scenarioFile),
+			manifestFile,
+		)
+	} else if slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) ||
+		slices.ContainsFunc(s.Estimators, func(r *scenarios.Role) bool { return rec.Estimators[r.Name] == nil }) {
+		return nil, folder.Refuse("%s is damaged", f.Path(record.File))
+	}
+	for _, in := range m.Inputs {
+		if hash, err := folder.Hash(f.Path(in.Path)); err == nil && hash != in.SHA256 {
+			o.Notice(f.Path(in.Path) + " has changed since the run, so the scores may be wrong")
+		}
+	}
+	if s, _, err = schedule(s); err != nil {
+		return nil, err
+	}
+	legacy.Complete(s, rec)
+	r := analysis.Summary(s, rec)
+	r.Version, r.Chosen = Version(), m.Chosen
+	for _, p := range m.Plugins {
+		r.Plugins = append(r.Plugins, result.Plugin{Name: p.Name, Version: p.Version, SHA256: p.SHA256})
+	}
+	if !o.SamplesOnly {
+		o.Progress("analysis", 0, 1)
+		defer o.Progress("analysis", 1, 1)
+		if err := analysis.Analyse(ctx, r, s, rec, f, o.Jobs); err != nil {
+			return nil, err
+		}
+		if err := publish(f, o.Report, r); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.WriteJSON(resultFile, r); err != nil {
+		return nil, err
+	}
+	return &Outcome{Dir: string(f), Result: r}, verdict(r, rec)
+}
+
+func publish[T any](f folder.Folder, report func(T) (map[string][]byte, error), r T) error {
+	if report == nil {
+		return nil
+	}
+	files, err := report(r)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err == nil {
+			err = f.WriteBytes(name, files[name])
+		}
+	}
+	return err
+}
+
+func readOutcome(f folder.Folder, rec *record.Record) (*Outcome, error) {
+	r := &result.Result{}
+	if err := f.ReadJSON(resultFile, r); err != nil {
+		return nil, err
+	}
+	return &Outcome{Dir: string(f), Result: r}, verdict(r, rec)
+}
+
+// verdict returns what went wrong in a run that came to its end.
+func verdict(r *result.Result, rec *record.Record) error {
+	parts := []record.Part{rec.Learner.Part}
+	for _, name := range r.Order {
+		if part := rec.Samplers[name]; part != nil {
+			parts = append(parts, part.Part)
+		}
+	}
+	for _, name := range r.EstimatorOrder {
+		if part := rec.Estimators[name]; part != nil {
+			parts = append(parts, part.Part)
+		}
+	}
+	var failures []string
+	status := 1
+	for _, part := range parts {
+		if part.Error != "" && !slices.Contains(failures, part.Error) {
+			failures = append(failures, part.Error)
+		}
+		if part.BadInput {
+			status = 2
+		}
+	}
+	switch {
+	case failures != nil:
+		return statusError{errors.New(strings.Join(failures, "\n")), status}
+	case r.Missed != nil:
+		return statusError{fmt.Errorf("[expect] was missed: %s", strings.Join(r.Missed, "; ")), 3}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/internal/numeric/bound"
+	"github.com/qsim-project/qsim/framework/internal/numeric/wasserstein"
+	"github.com/qsim-project/qsim/framework/internal/run/legacy"
+	"github.com/qsim-project/qsim/framework/internal/study/langevin"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/table"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// Check validates a scenario as far as starting its plugins, and returns it with every setting shown.
+func Check(ctx context.Context, scenario string, options Options) (string, error) {
+	o := newRunner(options)
+	s, src, err := o.open(ctx, scenario)
+	defer src.close()
+	if err != nil {
+		return "", err
+	}
+	text := s.TOML()
+	e, err := o.start(ctx, s, "")
+	if err != nil {
+		return "", err
+	}
+	for _, w := range e.Warnings() {
+		o.Notice(w.Text)
+	}
+	return text, nil
+}
+
+// Eval returns J and ∇J at a point.
+func Eval(ctx context.Context, scenario string, at []float64, options Options) (j float64, gradient []float64, err error) {
+	o := newRunner(options)
+	s, src, err := o.open(ctx, scenario)
+	defer src.close()
+	if err != nil {
+		return 0, nil, err
+	}
+	p := s.Problem
+	if p.Cost == nil {
+		return 0, nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, so there is nothing to evaluate"))
+	} else if len(at) != p.Spec.Dim {
+		return 0, nil, badInput(fmt.Errorf("--at has %d coordinates, but the problem has %d", len(at), p.Spec.Dim))
+	}
+	x, values := vec.BlockOf(len(at), 1, at), vec.NewBlock(1+len(at), 1)
+	p.Cost.Value(values.Row(0), x)
+	p.Cost.Gradient(values.Rows(1, values.Dim), x)
+	all := values.Point(0)
+	if values.NonFinite() >= 0 {
+		err = badInput(fmt.Errorf("the cost or its gradient is undefined at %v: J = %v and ∇J = %v", at, all[0], all[1:]))
+	}
+	return all[0], all[1:], err
+}
+
+// Bound evaluates Theorem 3.9 for a scenario and the first sampler that it is about, without running it.
+func Bound(ctx context.Context, scenario string, options Options) (*result.Bound, error) {
+	o := newRunner(options)
+	s, src, err := o.open(ctx, scenario)
+	defer src.close()
+	if err != nil {
+		return nil, err
+	} else if s.Problem.Cost == nil {
+		return nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, and the theorem needs it"))
+	}
+	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of the samplers'.
+	trial := *s
+	trial.Theorem.Schedule, trial.Estimators = false, nil
+	trial.Samplers = slices.DeleteFunc(slices.Clone(s.Samplers), func(r *scenarios.Role) bool {
+		return s.Theorem.Schedule || r.Plugin.Dynamics != plugin.PassiveLangevin
+	})
+	e, err := o.start(ctx, &trial, "")
+	if err != nil {
+		return nil, err
+	}
+	settled, _ := e.Settled()
+	var learner plugin.Traits
+	if settled.Learner != nil {
+		learner = *legacy.LearnerTraits(settled.Learner, e.Learner())
+	}
+	given := langevin.Given(s, learner)
+	given.Restart = s.Problem.Restart
+	given.Theta, given.Grad = e.Pilot()
+	setting, err := theoremSetting(given)
+	if err != nil {
+		return nil, s.Blame(nil, err)
+	}
+	var run *bound.Run
+	if role := cmp.Or(settled.Samplers...); role != nil {
+		run = &bound.Run{Key: role.Key(), Steps: role.Steps, StepSize: role.StepSize}
+	}
+	b, err := setting.Bound(run)
+	if err != nil {
+		o.Notice(fmt.Sprintf("the bound for the sampler's own settings is left out (%v)", err))
+		b, _ = setting.Bound(nil)
+	}
+	return b.Bound, nil
+}
+
+// W2 returns the exact 2-Wasserstein distance between the rows of two tables.
+func W2(pathA, pathB string) (float64, error) {
+	const most = 200_000 // above one dimension
+	var samples [2]vec.Block
+	first, err := table.Open(pathA)
+	if err != nil {
+		return 0, badInput(err)
+	}
+	for i, path := range []string{pathA, pathB} {
+		if samples[i], err = table.Points(path, first.Names...); err != nil {
+			return 0, badInput(err)
+		} else if samples[i].Dim > 1 && samples[i].Len > most {
+			return 0, badInput(fmt.Errorf("%s has %d rows, above the limit of %d for exact transport; take a subsample", path, samples[i].Len, most))
+		}
+	}
+	if samples[0].Dim != samples[1].Dim {
+		return 0, badInput(fmt.Errorf("%s has %d columns, but %s has %d", pathA, samples[0].Dim, pathB, samples[1].Dim))
+	}
+	return wasserstein.Exact(samples[0], samples[1]), nil
+}
