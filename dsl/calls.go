@@ -11,14 +11,17 @@ var aliases = map[string]string{"ln": "log", "arcsin": "asin", "arccos": "acos",
 
 // The least and greatest number of arguments, where they are not both 1.
 var arity = map[string][2]int{
-	"sum": {1, 2}, "map": {2, 2}, "dot": {2, 2}, "pow": {2, 2}, "mean": {1, 1}, "prod": {1, 1}, "norm": {1, 1}, "len": {1, 1},
-	"grad": {1, 1}, "laplacian": {1, 1},
+	"sum": {1, 2}, "map": {2, 2}, "dot": {2, 2}, "pow": {2, 2}, "mean": {1, 2}, "prod": {1, 1}, "norm": {1, 1}, "len": {1, 1},
+	"grad": {1, 1}, "laplacian": {1, 1}, "reshape": {3, 3}, "row": {1, maxSource},
 	"min": {1, maxSource}, "max": {1, maxSource}, "logsumexp": {1, maxSource},
 }
 
 func (c *compiler) function(at ast.Node, name string, arguments []ast.Node) value {
 	if ours, ok := aliases[name]; ok {
 		name = ours
+	}
+	if name == "sum" && c.means[at.Location().From] {
+		name = "mean"
 	}
 	limits, ok := arity[name]
 	if functionNamed(name) != nil {
@@ -27,11 +30,17 @@ func (c *compiler) function(at ast.Node, name string, arguments []ast.Node) valu
 		c.unknownFunction(at, name)
 	}
 	if len(arguments) < limits[0] || len(arguments) > limits[1] {
-		c.fail(at, "%s takes %s, not %d", name, []string{1: "one argument", 2: "two arguments"}[limits[0]], len(arguments))
+		c.fail(at, "%s takes %s, not %d", name, []string{1: "one argument", 2: "two arguments", 3: "three arguments"}[limits[0]], len(arguments))
+	}
+	if name == "row" {
+		return c.row(at, arguments)
 	}
 	first := c.eval(arguments[0])
 	if body, ok := arguments[len(arguments)-1].(*ast.PredicateNode); ok {
 		return c.loop(at, name, first, body.Node)
+	}
+	if name == "reshape" {
+		return c.reshape(c.numeric(first), arguments[1], arguments[2])
 	}
 	if name == "len" && first.table != nil && !first.row {
 		return scalar(c.constant(float64(first.table.size())))
@@ -144,21 +153,27 @@ func (t *table) size() int {
 	return len(t.columns[0])
 }
 
-// loop is sum(over, body) or map(over, body). A vector is unrolled; a table stays a loop.
+// loop is sum, mean or map, with a body. A vector is unrolled; a table stays a loop.
 func (c *compiler) loop(at ast.Node, name string, over value, body ast.Node) value {
 	with := func(element value) value {
 		c.element = append(c.element, element)
 		defer func() { c.element = c.element[:len(c.element)-1] }()
 		return c.numeric(c.eval(body))
 	}
-	if over.table != nil && !over.row && name == "sum" {
+	share := func(count int) float64 {
+		if name == "mean" {
+			return 1 / float64(count)
+		}
+		return 1
+	}
+	if over.table != nil && !over.row && name != "map" {
 		if c.open != nil {
 			c.fail(at, "sums over tables do not nest; compute the inner one first, with let")
 		}
 		c.open = over.table
 		defer func() { c.open = nil }()
 		return c.mapped(with(value{table: over.table, row: true}), func(n *node) *node {
-			return c.node(term{op: opSum, a: n, table: over.table})
+			return c.scale(share(over.table.size()), c.node(term{op: opSum, a: n, table: over.table}))
 		})
 	}
 	var items []value
@@ -172,5 +187,14 @@ func (c *compiler) loop(at ast.Node, name string, over value, body ast.Node) val
 	for _, item := range items {
 		sum = c.pairwise(at, c.add, sum, item)
 	}
-	return sum
+	return c.mapped(sum, func(n *node) *node { return c.scale(share(len(items)), n) })
+}
+
+// reshape fills a matrix row by row.
+func (c *compiler) reshape(v value, rows, columns ast.Node) value {
+	m, n := c.integer(rows), c.integer(columns)
+	if m < 1 || n < 1 || float64(m)*float64(n) != float64(len(v.nodes)) {
+		c.fail(rows, "%d rows of %d cannot hold %v exactly", m, n, v)
+	}
+	return value{shape: []int{m, n}, nodes: v.nodes}
 }

@@ -132,8 +132,10 @@ func (c *compiler) walls(v value) []*node {
 	return v.margins
 }
 
-func (c *compiler) integer(n ast.Node) int {
-	k := c.number(c.eval(n))[0]
+func (c *compiler) integer(n ast.Node) int { return c.whole(n, c.number(c.eval(n))[0]) }
+
+// whole returns the value of the node that n has given, which must be a constant whole number.
+func (c *compiler) whole(n ast.Node, k *node) int {
 	if !isConst(k) || k.k != math.Trunc(k.k) || math.Abs(k.k) > 1e15 {
 		c.fail(n, "this must be a whole number that does not depend on the point")
 	}

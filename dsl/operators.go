@@ -2,11 +2,8 @@ package dsl
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/expr-lang/expr/ast"
-
-	"github.com/qsim-project/qsim/framework/spell"
 )
 
 // broadcast applies f to matching elements. One element stands for any shape, and a vector for
@@ -175,23 +172,13 @@ func (c *compiler) member(n *ast.MemberNode) value {
 		if !v.row {
 			c.fail(n, "%v has no column %q here; read a column inside a sum, as in sum(table, .%s)", v, name.Value, name.Value)
 		}
-		i := slices.Index(v.table.names, name.Value)
-		if i < 0 {
-			i = slices.IndexFunc(v.table.names, func(s string) bool { return strings.EqualFold(s, name.Value) })
-		}
-		if i < 0 {
-			c.fail(
-				n,
-				"the table %s has no numeric column %q (it has %q)%s",
-				v.table.name,
-				name.Value,
-				v.table.names,
-				spell.Suggest(name.Value, v.table.names),
-			)
-		}
-		return scalar(c.node(term{op: opColumn, k: float64(i), table: v.table}))
+		return scalar(c.column(n, v.table, name.Value))
 	}
-	size, i := c.indexed(v).shape[0], c.integer(n.Property)
+	index := c.number(c.eval(n.Property))[0]
+	if index.rows != nil && !index.varies {
+		return c.pickByRow(n.Property, c.indexed(v), index)
+	}
+	size, i := c.indexed(v).shape[0], c.whole(n.Property, index)
 	if i < 0 || i >= size {
 		c.fail(n.Property, "index %d is outside %v: indices start at 0, so the last is %d", i, v, size-1)
 	}

@@ -48,6 +48,33 @@ var habits = []struct {
 type text struct {
 	source string
 	origin []int
+	means  map[int]bool // the places, in runes, where sum stands for the user's mean
+}
+
+// Only sum may have a body in expr's grammar. So a mean is handed to it as a sum, with the same length.
+var meanCall = regexp.MustCompile(`(?:^|[^\pL\w.])(mean)\s*\(`)
+
+// quoted matches a column's name or pattern, which is not read as a formula.
+var quoted = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+
+// withoutQuoted returns the source with each quoted text blanked out.
+func (t text) withoutQuoted() string {
+	return quoted.ReplaceAllStringFunc(t.source, func(s string) string { return `"` + strings.Repeat(" ", len(s)-2) + `"` })
+}
+
+func (t *text) renameMeans() {
+	t.means = map[int]bool{}
+	bare, source := t.withoutQuoted(), []byte(t.source)
+	for from := 0; ; {
+		m := meanCall.FindStringSubmatchIndex(bare[from:])
+		if m == nil {
+			break
+		}
+		t.means[utf8.RuneCount(source[:from+m[2]])] = true
+		copy(source[from+m[2]:], "sum ")
+		from += m[3]
+	}
+	t.source = string(source)
 }
 
 func respell(source string) text {
@@ -95,10 +122,11 @@ func parse(source string) (text, ast.Node, error) {
 		return t, nil, &Error{Message: "the formula is empty"}
 	}
 	for _, h := range habits {
-		if m := h.pattern.FindStringSubmatchIndex(t.source); m != nil {
+		if m := h.pattern.FindStringSubmatchIndex(t.withoutQuoted()); m != nil {
 			return t, nil, t.errorf(utf8.RuneCountInString(t.source[:m[2]]), "%s", h.pattern.ExpandString(nil, h.advice, t.source, m))
 		}
 	}
+	t.renameMeans()
 	config := conf.CreateNew()
 	config.MaxNodes = maxSource
 	tree, err := parser.ParseWithConfig(t.source, config)

@@ -3,10 +3,12 @@ package plugins
 
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/plugins/field"
 	"github.com/qsim-project/qsim/plugins/iid"
 	"github.com/qsim-project/qsim/plugins/killed"
 	"github.com/qsim-project/qsim/plugins/mdp"
 	"github.com/qsim-project/qsim/plugins/multikernel"
+	"github.com/qsim-project/qsim/plugins/parametric"
 	"github.com/qsim-project/qsim/plugins/psgld"
 	"github.com/qsim-project/qsim/plugins/reinforce"
 	"github.com/qsim-project/qsim/plugins/replay"
@@ -19,7 +21,7 @@ func Builtin() []plugin.Plugin {
 	all := []plugin.Plugin{
 		iid.Plugin(), sgd.Plugin(), reinforce.Plugin(), replay.Plugin(),
 		psgld.Plugin(), multikernel.Plugin(), sgld.Plugin(), killed.Plugin(),
-		mdp.Plugin(),
+		field.Plugin(), parametric.Plugin(), mdp.Plugin(),
 	}
 	for i := range all {
 		all[i].Repeatable = true

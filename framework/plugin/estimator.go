@@ -37,6 +37,7 @@ func NewEstimator[O any](name string, f func(*O, Env, *Task) (Estimator, error))
 type Fit struct {
 	Model    string           `json:"model"`          // a word or two for the report
 	Used     int              `json:"used,omitempty"` // how many rows it rests on, if not all
+	Note     string           `json:"note,omitempty"` // a sentence or two on how it was made
 	Cost     *FittedCost      `json:"cost,omitempty"`
 	MDP      *FittedMDP       `json:"mdp,omitempty"`
 	HeldOut  *result.HeldOut  `json:"held_out,omitempty"`

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // An Estimator is one estimator's fit, and how good it is. That of an MDP is in [Result.MDP].
@@ -87,6 +89,12 @@ type FitScore struct {
 	GradientError Number `json:"gradient_error"` // the rms error of ∇J, over its rms size
 	CostRMSE      Number `json:"cost_rmse"`      // after a constant is taken off
 	Coverage      Number `json:"coverage"`       // the share of the 95% intervals for ∇J that hold the truth
+}
+
+// Unit returns a direction with length 1, whose largest part is positive.
+func Unit(direction []float64) []Number {
+	length := math.Copysign(floats.Norm(direction, 2), slices.Max(direction)+slices.Min(direction))
+	return Numbers(floats.ScaleTo(make([]float64, len(direction)), 1/length, direction))
 }
 
 // Direction writes a unit vector as a sum of its largest parts, such as "0.89 a − 0.45 b".

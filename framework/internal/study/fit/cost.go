@@ -59,13 +59,14 @@ func (Cost) Run(ctx context.Context, in *study.Input) (found study.Findings, _ e
 	if err != nil {
 		return found, err
 	}
-	e := &result.Estimator{Formula: s.Text(), Params: params(fitted, s), Minima: []result.FittedMinimum{}, Note: in.Learner.Caveat}
+	e := &result.Estimator{Formula: s.Text(), Params: params(fitted, s), Minima: []result.FittedMinimum{}}
+	e.Note = strings.TrimSpace(in.Fit.Note + " " + in.Learner.Caveat)
 	found.Estimator = e
 	if fitted.Projection != nil {
 		e.Directions = len(fitted.Projection.Axes)
 	}
 	for _, direction := range fitted.Undetermined {
-		e.Undetermined = append(e.Undetermined, unit(direction))
+		e.Undetermined = append(e.Undetermined, result.Unit(direction))
 	}
 	extrema := Search(ctx, fitted, s)
 	origin := Origin(extrema, in.Record)
@@ -127,17 +128,9 @@ func params(fitted *plugin.FittedCost, s *surface.Surface) map[string]result.Par
 	return all
 }
 
-// unit returns a direction with length 1, whose largest part is positive.
-func unit(direction vec.Row) []result.Number {
-	length := math.Copysign(math.Sqrt(direction.Dot(direction)), direction.Max()+direction.Min())
-	out := make(vec.Row, len(direction))
-	out.Affine(1/length, direction, 0)
-	return result.Numbers(out)
-}
-
 func warnOfShape(in *study.Input, extrema surface.Extrema, found *study.Findings) {
 	if extrema.Valley != nil {
-		direction := unit(extrema.Valley)
+		direction := result.Unit(extrema.Valley)
 		found.Estimator.Undetermined = append(found.Estimator.Undetermined, direction)
 		found.Warn("flat-direction", "",
 			"Where the cost is lowest it has no curvature along %s, as far as the data tell, so it has no one minimum there. "+

@@ -1,0 +1,113 @@
+// Package field is the estimator of a cost whose form is unknown.
+//
+// It writes J as a weighted sum of functions, and regresses the observed gradients on theirs. So the
+// fit is a gradient field by construction. It tries a quadratic, a short polynomial and a smooth
+// model, and takes the one with the best evidence. Then it tests that on rows held out, and keeps
+// only the region where it passes. docs/fitting.md explains each step.
+package field
+
+import (
+	"context"
+	"math"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/plugins/internal/regress"
+)
+
+type options struct {
+	Model string `qsim:"model" default:"auto" choices:"auto quadratic polynomial smooth" help:"The family of costs to fit. By default, the one with the best evidence."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewEstimator("field", newEstimator)
+	p.Help = "Fits a cost of unknown form to the learner's gradients."
+	return p
+}
+
+// The sample has at most this many rows, and this many coordinates of θ in all.
+const (
+	mostRows    = 1 << 17
+	mostNumbers = 1 << 23
+)
+
+type estimator struct {
+	*regress.Sample
+	options
+	env plugin.Env
+}
+
+func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
+	dim := len(task.Coordinates)
+	if most := map[string]int{"polynomial": polynomialDims, "smooth": smoothDims}[o.Model]; most > 0 && dim > most {
+		return nil, plugin.Invalid("model", `%q is limited to %d coordinates, and there are %d; use "auto"`, o.Model, most, dim)
+	}
+	return &estimator{regress.NewSample(env, task, min(mostRows, mostNumbers/dim)), *o, env}, nil
+}
+
+func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
+	e.env.Await(func() { fit, err = e.fit() })
+	return fit, err
+}
+
+func (e *estimator) fit() (plugin.Fit, error) {
+	d, report, err := e.Begin()
+	if err != nil {
+		return plugin.Fit{}, err
+	}
+	space, err := findSpace(d, report)
+	if err != nil {
+		return plugin.Fit{}, err
+	}
+	best := choose(space.project(d), e.Model)
+	if tame := report.DropWild(best.data, best.noise.Standard(best.residuals())); tame.Len() < d.Len() {
+		best = choose(tame, e.Model)
+	}
+	final := best.crossChecked()
+	explained := !final.check.Fails(regress.Tolerance) || space.partial
+	if !explained {
+		if smaller := shrink(final, e.Model); smaller != nil {
+			final, explained = smaller, true
+			report.Note("The model does not hold everywhere that the learner went. So it was fitted to the %d of %d rows where it does, "+
+				"and its support is that region.", final.data.Len(), best.data.Len())
+		}
+	}
+	cost := final.cost(final.data, final.noise)
+	regress.Widen(cost, final.check.Widening())
+	cost.Projection = space.projection
+	cost.Support = regress.Nowhere()
+	if explained {
+		cost.Support = append([]plugin.Region{regress.Cover(final.data)}, final.bounds...)
+		cost.Undetermined = space.lift(final.undetermined)
+	}
+	e.warn(report, final, cost, space, explained)
+	return report.Finish(plugin.Fit{Model: final.name(), Used: final.data.Len(), Cost: cost, HeldOut: final.check.HeldOut}), nil
+}
+
+// warn says what the log cannot tell.
+func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.FittedCost, space space, explained bool) {
+	if share := rotation(final); share > 0 && !space.partial {
+		report.Warn("not-a-gradient", "",
+			"The learner's steps circle: %.0f%% of their size is a rotation, which no cost can cause. That is how a game looks, such as descent "+
+				"on some coordinates with ascent on others. It also comes from a different learning rate for each coordinate, as in Adam. "+
+				"Fit each player's coordinates apart, or log the gradients themselves.", 100*share)
+	} else if !explained {
+		advice := "The cost may have changed on the way, or the steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric."
+		if e.Model != "auto" {
+			advice = `Set model = "auto".`
+		}
+		report.Warn("misfit", "model",
+			"The model does not explain held-out gradients anywhere: beyond noise, it is off by %.0f%% of their size. So no point is supported. %s",
+			100*math.Sqrt(final.check.Share()), advice)
+	}
+	if len(cost.Undetermined) > 0 {
+		var names []string
+		for _, direction := range cost.Undetermined {
+			names = append(names, report.Direction(direction))
+		}
+		report.Warn("flat-direction", "",
+			"The cost's curvature is undetermined along %d of its %d directions (%s), so no minimum is given. Either the cost is level there, or the "+
+				"learner's few paths do not show it. Log more runs from scattered starts, or give the cost's form to the estimator parametric.",
+			len(names), final.data.Theta.Dim, regress.Some(names))
+	}
+}

@@ -1,0 +1,171 @@
+package regress
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/vec"
+)
+
+// stretchLength is how many consecutive rows are kept or dropped together.
+const stretchLength = 32
+
+// A Sample keeps up to some number of the stream's rows. It is an estimator's whole state.
+//
+// Each stretch of a run has a priority, from a hash of the seed, the run and the step. The sample
+// keeps those below a threshold, which falls whenever they are too many. So what it keeps does not
+// depend on how the rows arrived. Early stretches are favoured, since a run covers most ground then.
+type Sample struct {
+	seed        vec.Seed
+	dim, most   int
+	coordinates []string
+	state       sampleState
+}
+
+type sampleState struct {
+	Threshold float64
+	Numbers   []float64 // for each row: θ, and then g
+	Run, Step []int
+	Priority  []float64
+	Names     map[int]string // of the runs that it has had rows of
+	// Seen counts all rows. Of those that have a next θ, Down and Up count the ones that move against g and along it.
+	Seen, Down, Up int
+}
+
+// NewSample returns an empty sample, which will keep up to most rows.
+func NewSample(env plugin.Env, task *plugin.Task, most int) *Sample {
+	s := &Sample{seed: env.Seed, dim: len(task.Coordinates), most: max(most, 8*stretchLength), coordinates: task.Coordinates}
+	s.state = sampleState{Threshold: 1e9, Names: map[int]string{}}
+	return s
+}
+
+// Observe takes in the next rows.
+func (s *Sample) Observe(_ context.Context, rows plugin.Rows) error {
+	state := &s.state
+	state.Seen += rows.Len()
+	var last [2]int // the run and the stretch of the row before
+	var priority float64
+	for j, run := range rows.Run {
+		spacing := 1.0
+		if len(rows.Updates) > 0 && rows.Updates[j] > 1 {
+			spacing = rows.Updates[j]
+		}
+		if at := [2]int{run, int(math.Abs(float64(rows.Step[j])) / (stretchLength * spacing))}; j == 0 || at != last {
+			last, priority = at, s.priority(run, at[1])
+		}
+		if priority < state.Threshold {
+			s.keep(rows, j, priority)
+		}
+	}
+	return nil
+}
+
+func (s *Sample) priority(run, stretch int) float64 {
+	var source rand.PCG
+	source.Seed(uint64(s.seed)+uint64(run)*0x9e3779b97f4a7c15, uint64(stretch)*0xbf58476d1ce4e5b9+uint64(run))
+	return float64(source.Uint64()>>11) / (1 << 53) * math.Sqrt(float64(1+stretch))
+}
+
+func (s *Sample) keep(rows plugin.Rows, j int, priority float64) {
+	state, descent := &s.state, 0.0
+	for i := range s.dim {
+		state.Numbers = append(state.Numbers, rows.Theta.Row(i)[j])
+	}
+	for i := range s.dim {
+		g := rows.Grad.Row(i)[j]
+		state.Numbers = append(state.Numbers, g)
+		if rows.Next.Len > 0 {
+			descent += g * (rows.Theta.Row(i)[j] - rows.Next.Row(i)[j])
+		}
+	}
+	if descent > 0 {
+		state.Down++
+	} else if descent < 0 {
+		state.Up++
+	}
+	run := rows.Run[j]
+	if n := len(state.Run); (n == 0 || state.Run[n-1] != run) && rows.RunNames[run] != "" {
+		state.Names[run] = rows.RunNames[run]
+	}
+	state.Run, state.Step = append(state.Run, run), append(state.Step, rows.Step[j])
+	state.Priority = append(state.Priority, priority)
+	if len(state.Run) > s.most {
+		s.shed()
+	}
+}
+
+// shed lowers the threshold, so that about a sixth of the rows go.
+func (s *Sample) shed() {
+	state, width := &s.state, 2*s.dim
+	state.Threshold = Quantile(state.Priority, 5.0/6)
+	names, n := map[int]string{}, 0
+	for j, priority := range state.Priority {
+		// If one stretch fills the sample, as when all its rows have one step, its first rows stay.
+		if priority < state.Threshold || priority == state.Threshold && n < s.most/2 {
+			copy(state.Numbers[n*width:], state.Numbers[j*width:][:width])
+			state.Run[n], state.Step[n], state.Priority[n] = state.Run[j], state.Step[j], priority
+			if name, ok := state.Names[state.Run[n]]; ok {
+				names[state.Run[n]] = name
+			}
+			n++
+		}
+	}
+	state.Numbers, state.Names = state.Numbers[:n*width], names
+	state.Run, state.Step, state.Priority = state.Run[:n], state.Step[:n], state.Priority[:n]
+}
+
+// MarshalBinary returns a checkpoint.
+func (s *Sample) MarshalBinary() ([]byte, error) {
+	var out bytes.Buffer
+	err := gob.NewEncoder(&out).Encode(s.state)
+	return out.Bytes(), err
+}
+
+// UnmarshalBinary takes up a checkpoint.
+func (s *Sample) UnmarshalBinary(data []byte) error {
+	s.state = sampleState{Names: map[int]string{}}
+	return gob.NewDecoder(bytes.NewReader(data)).Decode(&s.state)
+}
+
+// data returns the rows that are kept.
+func (s *Sample) data() Data {
+	state := &s.state
+	order := Where(len(state.Run), func(int) bool { return true })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(state.Run[a], state.Run[b]) })
+	all := vec.NewBlock(2*s.dim, len(order))
+	for k, j := range order {
+		all.SetPoint(k, state.Numbers[j*all.Dim:][:all.Dim])
+	}
+	return Data{all.Rows(0, s.dim), all.Rows(s.dim, all.Dim), pick(state.Run, order), pick(state.Step, order)}
+}
+
+// fewestRows is the least that a fit is attempted on.
+const fewestRows = 12
+
+// Begin begins a fit. It returns the sample's rows without any wild ones, and a report that says what was left out.
+func (s *Sample) Begin() (Data, *Report, error) {
+	report, d := &Report{sample: s}, s.data()
+	if kept := d.Len(); kept < s.state.Seen {
+		report.Note("The fit takes a sample of %d rows: stretches of up to %d, chosen at random, and more often from early in a run.", kept, stretchLength)
+	}
+	if s.state.Up > 3*s.state.Down+fewestRows {
+		report.Warn("maximising", "learner.gradients",
+			"The learner moves along its gradients, not against them, so it climbs the fitted J: J is its reward, and its cost is −J. "+
+				"To fit the cost, negate the gradients.")
+	}
+	if d.Len() >= fewestRows {
+		d = report.dropFar(d)
+		d = report.DropWild(d, d.Grad)
+	}
+	if d.Len() < fewestRows {
+		return d, nil, fmt.Errorf("a fit needs at least %d rows, and there are %d; watch the learner for longer", fewestRows, d.Len())
+	}
+	return d, report, nil
+}

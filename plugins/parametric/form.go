@@ -1,0 +1,102 @@
+package parametric
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/spell"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/regress"
+)
+
+// A form is the user's formula, compiled with its unknowns as further inputs.
+type form struct {
+	env      plugin.Env
+	formula  problem.Formula
+	unknowns []dsl.Unknown
+	guess    vec.Row // all their numbers
+	gradient *dsl.Func
+	jacobian *dsl.Func // for each number, the gradient's derivative by it
+}
+
+func newForm(o *options, env plugin.Env, dim int) (*form, error) {
+	f := &form{env: env, formula: o.J}
+	words := regexp.MustCompile(`[\pL_][\pL\d_]*`).FindAllString(o.J.Source, -1)
+	for _, name := range slices.Sorted(maps.Keys(o.Unknown)) {
+		switch {
+		case slices.Contains([]string{"x", "N", "t", "pi"}, name) || o.J.Tables[name] != nil:
+			return nil, plugin.Invalid("unknown", "%s already has a meaning in a formula; choose another name", name)
+		case !slices.Contains(words, name):
+			return nil, plugin.Invalid("unknown", "J does not use %s%s", name, spell.Suggest(name, words))
+		}
+		f.unknowns = append(f.unknowns, dsl.Unknown{Name: name, Shape: o.Unknown[name].Shape})
+		f.guess = append(f.guess, o.Unknown[name].Data...)
+	}
+	if n := len(f.guess); n == 0 || n > mostUnknowns {
+		return nil, plugin.Invalid("unknown", "holds %d numbers, and must hold from 1 to the limit of %d", n, mostUnknowns)
+	}
+	scope := dsl.Scope{Var: "x", Dim: dim, Params: o.J.Params, Tables: o.J.Tables, Columns: o.J.Columns, Unknowns: f.unknowns}
+	cost, err := dsl.Compile(o.J.Source, scope)
+	if err != nil {
+		return nil, plugin.Invalid("J", "%w", err)
+	}
+	env.Await(func() { f.gradient, f.jacobian = cost.Gradient(), cost.Sensitivity().Gradient() })
+	return f, nil
+}
+
+// inputs returns each point, followed by the values of the unknowns.
+func inputs(theta vec.Block, values vec.Row) vec.Block {
+	in := vec.NewBlock(theta.Dim+len(values), theta.Len)
+	in.Rows(0, theta.Dim).Copy(theta)
+	for k, v := range values {
+		in.Row(theta.Dim + k).Fill(v)
+	}
+	return in
+}
+
+// gradients returns ∇J at each point, for some values of the unknowns.
+func (f *form) gradients(theta vec.Block, values vec.Row) vec.Block {
+	g := vec.NewBlock(theta.Dim, theta.Len)
+	f.env.Blocks(context.Background(), theta.Len, vec.Width/2, func(_, lo, hi int) error {
+		f.gradient.Eval(g.Slice(lo, hi), inputs(theta.Slice(lo, hi), values))
+		return nil
+	})
+	return g
+}
+
+// A tangent is the form made linear around some values. As a basis, it has a function for each number.
+type tangent struct {
+	*form
+	values vec.Row
+}
+
+func (t tangent) Size() int { return len(t.values) }
+
+func (t tangent) Slopes(theta vec.Block, visit func(int, []int, vec.Block)) {
+	dim := theta.Dim
+	all, slopes := vec.NewBlock(t.Size()*dim, theta.Len), vec.NewBlock(t.Size(), theta.Len)
+	t.jacobian.Eval(all, inputs(theta, t.values))
+	every := regress.Where(t.Size(), func(int) bool { return true })
+	for i := range dim {
+		for k := range every {
+			copy(slopes.Row(k), all.Row(k*dim+i))
+		}
+		visit(i, every, slopes)
+	}
+}
+
+// cost returns the formula at some values, as data.
+func (f *form) cost(values vec.Row) *plugin.FittedCost {
+	cost := &plugin.FittedCost{Formula: f.formula.Source, Constants: maps.Clone(f.formula.Params)}
+	for _, u := range f.unknowns {
+		delete(cost.Constants, u.Name)
+		cost.Params = append(cost.Params, plugin.Param{Name: u.Name, Value: dsl.Value{Shape: u.Shape, Data: values[:u.Size()]}})
+		values = values[u.Size():]
+	}
+	return cost
+}

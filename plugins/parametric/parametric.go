@@ -1,0 +1,121 @@
+// Package parametric is the estimator of a cost whose form is known, but for some numbers.
+//
+// It finds the numbers for which the formula's gradient is nearest to the observed ones, with each
+// weighed by its noise. The formula need not be linear in them.
+package parametric
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/qsim-project/qsim/dsl"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/plugins/internal/regress"
+)
+
+type options struct {
+	J       problem.Formula      `qsim:"J" type:"cost" required:"true" help:"The cost, in x and the unknown numbers. It may sum over a [data] table."`
+	Unknown map[string]dsl.Value `qsim:"unknown" required:"true" help:"A first guess for each unknown number, vector or matrix, as in { l2 = 0.01 }."`
+}
+
+// Plugin returns the plugin.
+func Plugin() plugin.Plugin {
+	p := plugin.NewEstimator("parametric", newEstimator)
+	p.Help = "Fits the unknown numbers of a cost whose form is known."
+	return p
+}
+
+const (
+	mostUnknowns = 500
+	// The sample has at most this many rows and coordinates of θ, and one pass over it takes at most this many operations.
+	mostRows    = 1 << 17
+	mostNumbers = 1 << 23
+	mostWork    = 1e10
+)
+
+type estimator struct {
+	*regress.Sample
+	form *form
+}
+
+func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
+	dim := len(task.Coordinates)
+	f, err := newForm(o, env, dim)
+	if err != nil {
+		return nil, err
+	}
+	work := f.gradient.Work() + f.jacobian.Work() + len(f.guess)*len(f.guess)*dim
+	return &estimator{regress.NewSample(env, task, min(mostRows, mostNumbers/dim, mostWork/work)), f}, nil
+}
+
+// Traits says that few runs are no flaw here, since the form shows the cost beyond their paths.
+func (*estimator) Traits() plugin.Traits { return plugin.Traits{Tolerates: []string{"narrow-log"}} }
+
+func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
+	e.form.env.Await(func() { fit, err = e.fit() })
+	return fit, err
+}
+
+func (e *estimator) fit() (plugin.Fit, error) {
+	d, report, err := e.Begin()
+	if err != nil {
+		return plugin.Fit{}, err
+	}
+	s, err := e.form.search(d)
+	if err != nil {
+		return plugin.Fit{}, err
+	}
+	if tame := report.DropWild(d, s.noise.Standard(s.residuals.Grad)); tame.Len() < d.Len() {
+		d = tame
+		if s, err = e.form.search(d); err != nil {
+			return plugin.Fit{}, err
+		}
+	}
+	check := regress.CrossCheck(d, s.noise, s.refit)
+	cost := e.form.cost(s.values)
+	cost.Factor = s.equations.Solve(nil).Errors(s.linear, d.Theta, s.residuals.Grad, s.noise)
+	regress.Widen(cost, check.Widening())
+	cost.Support = []plugin.Region{regress.Cover(d)}
+	if check.Fails(regress.Tolerance) {
+		cost.Support = regress.Nowhere()
+		report.Warn("misfit", "J",
+			"The formula does not explain held-out gradients: beyond noise, it is off by %.0f%% of their size. So its numbers mean little, "+
+				"and no point is supported. Check that it has every term of the learner's cost, with a mean where the learner has a mean, and "+
+				"that the learning rate is right. If it is not linear in its unknowns, also try other first guesses.", 100*math.Sqrt(check.Share()))
+	} else if !s.settled {
+		report.Warn("unsettled", "unknown", "The search for the unknowns had not settled after %d steps. Give better first guesses.", mostSteps)
+	}
+	if names := markUndetermined(cost, s.equations); names != nil {
+		report.Warn("flat-direction", "unknown",
+			"The gradients do not determine %s: other values fit equally well. A number that only adds a constant to J cannot be found, nor can "+
+				"two that only act together. Move one of them from unknown to [params].", strings.Join(names, ", "))
+	}
+	return report.Finish(plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}), nil
+}
+
+// markUndetermined finds the params that take part in a change which leaves every gradient as it is.
+func markUndetermined(cost *plugin.FittedCost, e regress.Equations) (names []string) {
+	scaled := mat.DenseCopyOf(e.Gram)
+	scaled.Apply(func(i, k int, v float64) float64 {
+		return v / max(math.Sqrt(e.Gram.At(i, i))*math.Sqrt(e.Gram.At(k, k)), 1e-300)
+	}, scaled)
+	values, vectors := regress.Eigen(scaled)
+	idle := regress.Where(len(values), func(k int) bool { return values[k] < 1e-11 })
+	at := 0
+	for i := range cost.Params {
+		p := &cost.Params[i]
+		for range p.Data {
+			p.Undetermined = p.Undetermined || slices.ContainsFunc(idle, func(k int) bool { return math.Abs(vectors.At(at, k)) > 1e-4 })
+			at++
+		}
+		if p.Undetermined {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
