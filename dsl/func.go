@@ -134,6 +134,14 @@ func (f *Func) At(x []float64) []float64 {
 	return out
 }
 
+// Partial reports whether the formula takes a function that some points may leave undefined, such as a logarithm.
+func (f *Func) Partial() bool {
+	partial := []string{"log", "log1p", "sqrt", "asin", "acos", "acosh", "atanh"}
+	return slices.ContainsFunc(ordered(f.outputs, true), func(n *node) bool {
+		return n.varies && (n.op == opPow || n.fn != nil && slices.Contains(partial, n.fn.name))
+	})
+}
+
 // Fixed returns the outputs if none of them depends on the point, and otherwise nil.
 func (f *Func) Fixed() []float64 {
 	if slices.ContainsFunc(f.outputs, func(n *node) bool { return n.varies }) {

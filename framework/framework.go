@@ -26,6 +26,12 @@ type Slurm = run.Slurm
 // An Installed plugin is one that a scenario can name.
 type Installed = run.Installed
 
+// A Query says where to evaluate a cost.
+type Query = run.Query
+
+// An Evaluation is J and ∇J at some points.
+type Evaluation = run.Evaluation
+
 // Run runs a scenario into a new folder. If ctx ends first, it leaves a checkpoint for [Resume].
 func Run(ctx context.Context, scenario string, o Options) (*Outcome, error) {
 	return run.Run(ctx, scenario, o)
@@ -59,7 +65,17 @@ func Check(ctx context.Context, scenario string, o Options) (string, error) {
 
 // Eval returns J and ∇J at a point.
 func Eval(ctx context.Context, scenario string, at []float64, o Options) (j float64, gradient []float64, err error) {
-	return run.Eval(ctx, scenario, at, o)
+	e, err := Evaluate(ctx, scenario, Query{At: at}, o)
+	if e == nil {
+		return 0, nil, err
+	}
+	return e.J[0], e.Grad.Point(0), err
+}
+
+// Evaluate evaluates the cost of a scenario, or the fitted one of a finished run's folder.
+// A fit is measured from its lowest minimum, or from the last point seen if it has none.
+func Evaluate(ctx context.Context, scenarioOrDir string, q Query, o Options) (*Evaluation, error) {
+	return run.Evaluate(ctx, scenarioOrDir, q, o)
 }
 
 // Bound evaluates Theorem 3.9 for a scenario and the first sampler that it is about, without running it.

@@ -1,8 +1,8 @@
-// Qsim-bench runs qsim beside Numba and POT, and prints the ratios. Run it in a checkout:
+// Qsim-bench runs qsim beside Numba, POT and PySINDy, and prints the ratios. Run it in a checkout:
 //
 //	go run ./cmd/qsim-bench -python PYTHON
 //
-// That Python needs NumPy, Numba and POT, and the machine needs taskset. docs/performance.md gives the method.
+// That Python needs NumPy, Numba, POT and PySINDy, and the machine needs taskset. docs/performance.md gives the method.
 package main
 
 import (
@@ -64,6 +64,7 @@ func main() {
 	b.throughput()
 	b.transport()
 	b.scaling()
+	b.fitting()
 }
 
 func (b bench) path(name string) string { return filepath.Join(b.dir, name) }
@@ -76,21 +77,24 @@ func (b bench) write(name string, data []byte) {
 
 // A cost is what a command took. Its CPU time includes that of the processes that it waited for.
 type cost struct {
-	cpu, wall float64
-	Rate, W2  float64 // as it printed them
+	cpu, wall       float64
+	output          []byte
+	Rate, W2, Error float64 // as it printed them
 }
 
 func measure(name string, args ...string) (c cost) {
 	cmd := exec.Command(name, args...)
-	cmd.Stderr, cmd.Env = os.Stderr, append(os.Environ(), "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1")
+	var notices bytes.Buffer
+	cmd.Stderr, cmd.Env = &notices, append(os.Environ(), "OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1")
 	began := time.Now()
 	out, err := cmd.Output()
 	if err == nil && bytes.HasPrefix(out, []byte("{")) {
 		err = json.Unmarshal(out, &c)
 	}
 	if err != nil {
-		panic(fmt.Sprintf("%v: %v", cmd, err))
+		panic(fmt.Sprintf("%v: %v\n%s", cmd, err, &notices))
 	}
+	c.output = out
 	c.cpu, c.wall = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), time.Since(began).Seconds()
 	return c
 }

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -26,29 +25,6 @@ func (a *app) check() *cobra.Command {
 			fmt.Print(text)
 			return err
 		}), a.scenarioFlags)
-}
-
-func (a *app) eval() *cobra.Command {
-	var at string
-	c := a.command("eval SCENARIO", "Print J and its gradient at a point", "qsim eval mdp --at 0,0", func(ctx context.Context, args []string) error {
-		var point []float64
-		for text := range strings.SplitSeq(strings.Trim(at, "[]() "), ",") {
-			v, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			if err != nil || v-v != 0 {
-				return a.usage(fmt.Errorf("--at takes finite numbers with commas between them, as in --at 1,2, not %q", at))
-			}
-			point = append(point, v)
-		}
-		j, gradient, err := framework.Eval(ctx, args[0], point, a.Options)
-		if err == nil && a.json {
-			return printJSON(map[string]any{"J": j, "grad": gradient})
-		} else if err == nil {
-			fmt.Printf("J = %v\n∇J = %v\n", j, gradient)
-		}
-		return err
-	})
-	c.Flags().StringVar(&at, "at", "", "the point, as `X0,X1,…`")
-	return with(c, a.scenarioFlags, a.jsonFlag)
 }
 
 func (a *app) bound() *cobra.Command {

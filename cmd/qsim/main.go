@@ -61,7 +61,7 @@ type app struct {
 
 func (a *app) root() *cobra.Command {
 	root := group("qsim", "Learn what an agent optimises by watching it learn", "qsim run mdp",
-		a.run(), a.resume(), a.report(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.bound(), a.w2(), a.scenario(), a.plugin(),
+		a.fit(), a.run(), a.resume(), a.report(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.bound(), a.w2(), a.scenario(), a.plugin(),
 		a.command("version", "Print qsim's version", "qsim version", func(context.Context, []string) error {
 			fmt.Println("qsim", framework.Version())
 			return nil

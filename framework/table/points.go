@@ -14,18 +14,23 @@ func Points(path string, names ...string) (vec.Block, error) {
 	if err != nil {
 		return vec.Block{}, err
 	}
+	return t.Points(t.order(names, numbered(len(t.Names))))
+}
+
+// Points reads each row as a point, whose coordinates are the given columns.
+func (t *Table) Points(coordinates []int) (vec.Block, error) {
 	if t.array != nil && t.array.hasRuns {
-		return vec.Block{}, fmt.Errorf("%s has three axes, but a sample has two: (point, coordinate); of a trace, save trace[:, -1]", path)
+		return vec.Block{}, fmt.Errorf("%s has three axes, but a sample has two: (point, coordinate); of a trace, save trace[:, -1]", t.Path)
 	}
-	columns, err := t.Read(t.All(), nil)
+	columns, err := t.Read(coordinates, nil)
 	if err == nil {
 		err = Faults(columns)
 	}
 	if err != nil {
 		return vec.Block{}, err
 	}
-	points := vec.NewBlock(len(columns), len(columns[0].Values))
-	for i, column := range t.order(names, numbered(len(columns))) {
+	points := vec.NewBlock(len(coordinates), len(columns[coordinates[0]].Values))
+	for i, column := range coordinates {
 		copy(points.Row(i), columns[column].Values)
 	}
 	return points, nil

@@ -159,3 +159,13 @@ func (t *Table) All() []int {
 	}
 	return all
 }
+
+// Others returns the names of the columns that are not among the given ones.
+func (t *Table) Others(columns []int) (names []string) {
+	for i, name := range t.Names {
+		if !slices.Contains(columns, i) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -55,7 +55,7 @@ func choose(o *options, env plugin.Env, plan *plugin.Plan, kernel *problem.Kerne
 		}
 		return delta
 	}
-	c := chains.Tune(env, plan, limit, func(dst, x vec.Block, c []float64, _ *vec.Stream) {
+	c := chains.Tune(env, plan, limit, nil, func(dst, x vec.Block, c []float64, _ *vec.Stream) {
 		s := smoother{kernel, bandwidth(c), o.Fit == "linear"}
 		_, effective := s.over(theta.Slice(at, at+size), g.Slice(at, at+size)).gradients(dst, x, work)
 		if s.linear {

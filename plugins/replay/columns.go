@@ -51,12 +51,12 @@ func assign(o *options, t *table.Table) (roles, error) {
 	if c.theta == nil {
 		taken := slices.Concat(c.run, c.step, c.rate, c.grad)
 		c.theta = slices.DeleteFunc(t.All(), func(i int) bool {
-			return slices.Contains(taken, i) || strings.HasPrefix(strings.ToLower(t.Names[i]), "grad_")
+			return slices.Contains(taken, i) || strings.HasPrefix(strings.ToLower(t.Names[i]), "grad_") || metric.MatchString(strings.ToLower(t.Names[i]))
 		})
 		if !coordinates(names(c.theta)) {
 			return c, plugin.Invalid(
 				"columns",
-				"say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]; a loss or an epoch is not one",
+				"say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]",
 				names(c.theta[:min(20, len(c.theta))]),
 				t.Path,
 			)
@@ -88,6 +88,7 @@ func assign(o *options, t *table.Table) (roles, error) {
 
 var (
 	index  = regexp.MustCompile(`[-_.\[ ]*\d+\]?$`)
+	metric = regexp.MustCompile(`(^|[-_ /.])(loss|cost|reward|acc|accuracy|epoch|time)$`)
 	symbol = regexp.MustCompile(`^(theta|x|w|weights?|params?|coef|beta|p|b|v|θ|)$`)
 )
 

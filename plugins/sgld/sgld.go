@@ -8,6 +8,8 @@
 //	α ← α − ε[σ²(β/2) g − σ∇σ] + √ε σ w.
 //
 // The paper prints +σ∇σ. That chain settles on exp(−βJ)/σ⁴, not on the Gibbs law.
+//
+// A move is taken back if it leaves the support of a fit, or the region where J is defined.
 package sgld
 
 import (
@@ -39,6 +41,7 @@ type sampler struct {
 	*chains.Chains
 	plan         *plugin.Plan
 	oracle       *oracle.Oracle
+	fence        chains.Fence
 	sigma, slope *dsl.Func // nil if σ = 1
 }
 
@@ -48,6 +51,7 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		return nil, err
 	}
 	s := &sampler{Chains: chains.New(env, plan), plan: plan, oracle: gradients}
+	s.fence = chains.NewFence(p, o.Minibatch == 0) // J itself would take the whole table
 	sigma, err := o.Preconditioner.Compile("x", p.Spec.Dim)
 	if err != nil {
 		return nil, plugin.Invalid("preconditioner", "%w", err)
@@ -56,7 +60,7 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		s.sigma, s.slope = sigma, sigma.Gradient()
 	}
 	if plan.Steps == 0 || plan.StepSize == nil {
-		chains.Tune(env, plan, slices.Repeat([]float64{1e9}, p.Spec.Dim), func(g, x vec.Block, _ []float64, rng *vec.Stream) {
+		chains.Tune(env, plan, slices.Repeat([]float64{1e9}, p.Spec.Dim), s.fence, func(g, x vec.Block, _ []float64, rng *vec.Stream) {
 			gradients.Gradient(g, x, rng)
 		})
 	}
@@ -66,27 +70,42 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 func (s *sampler) State() plugin.State { return plugin.State{X: s.X} }
 
 func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error {
-	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
+	dim := s.X.Dim
 	return s.Run(ctx, steps, dim, func(_ int, g vec.Block) chains.Mover {
-		if s.sigma == nil {
-			return func(_ int, x vec.Block, rng *vec.Stream) {
-				s.oracle.Gradient(g, x, rng)
-				chains.Langevin(x, g, beta, eps, rng)
-			}
+		move := s.mover(g)
+		if s.fence == nil {
+			return move
 		}
-		sigma, slope := vec.NewBlock(1, g.Len), vec.NewBlock(dim, g.Len)
-		return func(_ int, x vec.Block, rng *vec.Stream) {
-			s.oracle.Gradient(g, x, rng)
-			s.sigma.Eval(sigma, x)
-			s.slope.Eval(slope, x)
-			for i := range x.Dim {
-				move := g.Row(i) // becomes −εσ(β/2)g + ε∇σ + √ε w
-				move.Mul(move, sigma.Row(0))
-				move.AddScaled(slope.Row(i), -beta/2, move)
-				move.Affine(eps[i], move, 0)
-				rng.AddNormal(move, math.Sqrt(eps[i]))
-				x.Row(i).MulAdd(sigma.Row(0), move, x.Row(i))
-			}
+		before := vec.NewBlock(dim, g.Len)
+		return func(k int, x vec.Block, rng *vec.Stream) {
+			before.Copy(x)
+			move(k, x, rng)
+			s.fence(x, before)
 		}
 	})
+}
+
+// mover returns the step of a block of chains, with g for scratch.
+func (s *sampler) mover(g vec.Block) chains.Mover {
+	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
+	if s.sigma == nil {
+		return func(_ int, x vec.Block, rng *vec.Stream) {
+			s.oracle.Gradient(g, x, rng)
+			chains.Langevin(x, g, beta, eps, rng)
+		}
+	}
+	sigma, slope := vec.NewBlock(1, g.Len), vec.NewBlock(dim, g.Len)
+	return func(_ int, x vec.Block, rng *vec.Stream) {
+		s.oracle.Gradient(g, x, rng)
+		s.sigma.Eval(sigma, x)
+		s.slope.Eval(slope, x)
+		for i := range x.Dim {
+			move := g.Row(i) // becomes −εσ(β/2)g + ε∇σ + √ε w
+			move.Mul(move, sigma.Row(0))
+			move.AddScaled(slope.Row(i), -beta/2, move)
+			move.Affine(eps[i], move, 0)
+			rng.AddNormal(move, math.Sqrt(eps[i]))
+			x.Row(i).MulAdd(sigma.Row(0), move, x.Row(i))
+		}
+	}
 }

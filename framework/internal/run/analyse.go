@@ -31,31 +31,40 @@ func (o *runner) analyseFolder(ctx context.Context, f folder.Folder) (*Outcome, 
 		return nil, err
 	}
 	defer unlock()
-	if !f.Has(record.File) {
-		return nil, folder.Refuse("the run in %s has not finished; continue it with: qsim resume %s", f, f)
-	}
 	return o.analyse(ctx, f, m)
 }
 
-// analyse writes result.json last, so that a folder which has it is complete.
-func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Outcome, error) {
+// readFinished reads the scenario and the record of a run whose plugins have finished.
+func readFinished(f folder.Folder, m *manifest) (*scenarios.Scenario, *record.Record, error) {
+	if !f.Has(record.File) {
+		return nil, nil, folder.Refuse("the run in %s has not finished; continue it with: qsim resume %s", f, f)
+	}
 	rec := &record.Record{}
 	if err := f.ReadJSON(record.File, rec); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if s.Written() != m.Scenario {
-		return nil, folder.Refuse(
+		return nil, nil, folder.Refuse(
 			"%s has changed since the run, whose text is in %s; put it back, or run the new one afresh",
 			f.Path(scenarioFile),
 			manifestFile,
 		)
 	} else if slices.ContainsFunc(s.Samplers, func(r *scenarios.Role) bool { return rec.Samplers[r.Name] == nil }) ||
 		slices.ContainsFunc(s.Estimators, func(r *scenarios.Role) bool { return rec.Estimators[r.Name] == nil }) {
-		return nil, folder.Refuse("%s is damaged", f.Path(record.File))
+		return nil, nil, folder.Refuse("%s is damaged", f.Path(record.File))
+	}
+	return s, rec, nil
+}
+
+// analyse writes result.json last, so that a folder which has it is complete.
+func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Outcome, error) {
+	s, rec, err := readFinished(f, m)
+	if err != nil {
+		return nil, err
 	}
 	for _, in := range m.Inputs {
 		if hash, err := folder.Hash(f.Path(in.Path)); err == nil && hash != in.SHA256 {

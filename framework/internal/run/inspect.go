@@ -36,30 +36,6 @@ func Check(ctx context.Context, scenario string, options Options) (string, error
 	return text, nil
 }
 
-// Eval returns J and ∇J at a point.
-func Eval(ctx context.Context, scenario string, at []float64, options Options) (j float64, gradient []float64, err error) {
-	o := newRunner(options)
-	s, src, err := o.open(ctx, scenario)
-	defer src.close()
-	if err != nil {
-		return 0, nil, err
-	}
-	p := s.Problem
-	if p.Cost == nil {
-		return 0, nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, so there is nothing to evaluate"))
-	} else if len(at) != p.Spec.Dim {
-		return 0, nil, badInput(fmt.Errorf("--at has %d coordinates, but the problem has %d", len(at), p.Spec.Dim))
-	}
-	x, values := vec.BlockOf(len(at), 1, at), vec.NewBlock(1+len(at), 1)
-	p.Cost.Value(values.Row(0), x)
-	p.Cost.Gradient(values.Rows(1, values.Dim), x)
-	all := values.Point(0)
-	if values.NonFinite() >= 0 {
-		err = badInput(fmt.Errorf("the cost or its gradient is undefined at %v: J = %v and ∇J = %v", at, all[0], all[1:]))
-	}
-	return all[0], all[1:], err
-}
-
 // Bound evaluates Theorem 3.9 for a scenario and the first sampler that it is about, without running it.
 func Bound(ctx context.Context, scenario string, options Options) (*result.Bound, error) {
 	o := newRunner(options)

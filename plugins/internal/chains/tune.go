@@ -20,14 +20,14 @@ const pace = 0.08
 // For a quadratic, c² = sd(α) / (β sd(g)) wherever the chains are. Once they have settled,
 // Stein's identity gives c = 1 / (β rms(g)), which also allows for several wells and for noise in g.
 // The lengths stay within their limits, and gradient is told their current values.
-func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x vec.Block, c []float64, rng *vec.Stream)) []float64 {
+func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, fence Fence, gradient func(g, x vec.Block, c []float64, rng *vec.Stream)) []float64 {
 	const trial, settled = 400, 300
 	dim := plan.Start.Dim
 	picks := make([]int, vec.Width/2)
 	for j := range picks {
 		picks[j] = j % plan.Start.Len
 	}
-	x, g := plan.Start.Pick(picks), vec.NewBlock(dim, len(picks))
+	x, before, g := plan.Start.Pick(picks), vec.NewBlock(dim, len(picks)), vec.NewBlock(dim, len(picks))
 	c, eps, stiffness := make([]float64, dim), make([]float64, dim), make([]float64, dim)
 	spread, square, length := make([]float64, dim), make([]float64, dim), make([]float64, dim)
 	for i := range c {
@@ -60,7 +60,11 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, gradient func(g, x
 				row[j] = max(-tame, min(tame, v))
 			}
 		}
+		before.Copy(x)
 		Langevin(x, g, plan.Beta, eps, rng)
+		if fence != nil {
+			fence(x, before)
+		}
 		env.Progress()
 	}
 	for i := range c {

@@ -41,6 +41,17 @@ func (s *sampler) start() error {
 	return s.startAt(x, p)
 }
 
+// checkFitSize refuses, before the fit is made, a sampler that could not run on it.
+// A killing rate takes the fit's Laplacian, whose size grows with the square of the coordinates.
+func (s *sampler) checkFitSize() error {
+	const most = 10
+	if dim := s.engine.problem.Spec.Dim; dim > most && s.role.Plugin.Needs == "diffusion" {
+		return s.engine.scenario.Blame(&s.role, plugin.Invalid("plugin",
+			"killing on a fit is limited to %d coordinates, and there are %d; use sgld", most, dim))
+	}
+	return nil
+}
+
 // startOnFit starts an active sampler on the fit that its estimator has written.
 func (s *sampler) startOnFit() {
 	p, inside, err := s.fittedProblem()

@@ -71,6 +71,8 @@ func (e *Engine) start() error {
 	for i, one := range e.samplers {
 		if one.source == nil {
 			begin(i, &one.player, one.start)
+		} else {
+			begin(i, &one.player, one.checkFitSize)
 		}
 	}
 	for i, one := range e.estimators {

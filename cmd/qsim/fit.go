@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"github.com/spf13/cobra"
+
+	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// A shortFlag of qsim fit stands for --set with one key.
+type shortFlag struct {
+	name, key, help string
+	toml            func(value string) string
+}
+
+var shortFlags = []shortFlag{
+	{"columns", "learner.columns", "the columns that hold θ, as `A,B,…`", tomlList},
+	{"gradients", "learner.gradients", "the columns that hold logged gradients, as `A,B,…`", tomlList},
+	{"run-column", "learner.run_column", "the `COLUMN` that tells runs apart", tomlText},
+	{"step-column", "learner.step_column", "the `COLUMN` that counts updates", tomlText},
+	{"step-size", "learner.step_size", "the learning `RATE`, or the column that holds it", strings.TrimSpace},
+	{"momentum", "learner.momentum", "the heavy-ball momentum `MU` to undo", strings.TrimSpace},
+	{"model", "estimator.field.model", "fit only one `FAMILY`: quadratic, polynomial or smooth", tomlText},
+	{"cost", "estimator.parametric.J", "the cost's `FORMULA`, if it is known but for some numbers", tomlText},
+	{"unknown", "estimator.parametric.unknown", "first guesses for those numbers, as `NAME=GUESS,…`", func(v string) string { return "{" + v + "}" }},
+}
+
+func tomlText(value string) string {
+	text, _ := toml.Marshal(value)
+	return string(text)
+}
+
+func tomlList(value string) string {
+	var items []string
+	for item := range strings.SplitSeq(value, ",") {
+		items = append(items, tomlText(strings.TrimSpace(item)))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+func (a *app) fit() *cobra.Command {
+	values := make([]string, len(shortFlags))
+	var tables []string
+	c := a.command("fit LOG", "Fit the cost that a training log was minimising; - is standard input",
+		"qsim fit log.csv --columns a,b --step-size 0.05\nqsim fit log.csv --cost 'k * dot(x - m, x - m) / 2' --unknown 'k=1, m=[0, 0]'",
+		func(ctx context.Context, args []string) error {
+			var sets []string
+			for i, flag := range shortFlags {
+				if values[i] != "" {
+					sets = append(sets, flag.key+"="+flag.toml(values[i]))
+				}
+			}
+			for _, table := range tables {
+				name, path, _ := strings.Cut(table, "=")
+				sets = append(sets, "data."+name+"="+tomlText(path))
+			}
+			a.Sets = append(sets, a.Sets...)
+			return a.show(a.fitLog(ctx, args[0]))
+		})
+	for i, flag := range shortFlags {
+		c.Flags().StringVar(&values[i], flag.name, "", flag.help+" ("+flag.key+")")
+	}
+	c.Flags().StringArrayVar(&tables, "data", nil, "a table for the formula, as `NAME=FILE` (repeatable)")
+	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
+}
+
+// fitLog runs the scenario that a log stands for. Unless the settings name an estimator, that has field.
+func (a *app) fitLog(ctx context.Context, log string) (*framework.Outcome, error) {
+	dir, err := os.MkdirTemp("", "qsim")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	name := filepath.Base(log)
+	if log == "-" {
+		name, log = "stdin", filepath.Join(dir, "stdin.csv")
+		if err := saveStdin(ctx, log); err != nil {
+			return nil, err
+		}
+	} else if _, err := os.Stat(log); err != nil {
+		return nil, a.usage(err)
+	}
+	sets := []string{"title=" + tomlText("The cost behind "+name), "learner.file=" + tomlText(log)}
+	if !slices.ContainsFunc(a.Sets, func(set string) bool { return strings.HasPrefix(set, "estimator.") }) {
+		sets = append(sets, "estimator.field={}")
+	}
+	a.Sets = append(sets, a.Sets...)
+	scenario := filepath.Join(dir, strings.TrimSuffix(name, filepath.Ext(name))+".toml")
+	if err := os.WriteFile(scenario, nil, 0o600); err != nil {
+		return nil, err
+	}
+	out, err := framework.Run(ctx, scenario, a.Options)
+	return out, blameFlag(err, scenario)
+}
+
+func saveStdin(ctx context.Context, path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() {
+		_, err := io.Copy(file, os.Stdin)
+		done <- cmp.Or(err, file.Close())
+	}()
+	select {
+	case err = <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// blameFlag makes a mistake in the settings point at the flag for its key, since the user wrote no scenario.
+func blameFlag(err error, scenario string) error {
+	mistake, ok := errors.AsType[*scenarios.Error](err)
+	if !ok || mistake.Where != scenario && mistake.Where != "--set" {
+		return err
+	}
+	mistake.Where = "--set"
+	if mistake.Key == "learner.file" {
+		mistake.Where, mistake.Key = "the log", ""
+	}
+	for _, flag := range shortFlags {
+		if mistake.Key == flag.key {
+			mistake.Where = "--" + flag.name
+		}
+	}
+	return err
+}
