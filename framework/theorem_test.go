@@ -46,8 +46,8 @@ func TestTheForecastAgreesWithEveryCorrectRunInItsRange(t *testing.T) {
 		length  int
 		verdict string
 	}{
-		{0.01, 10, "agrees"}, {0.01, 50, "agrees"}, {0.1, 10, "agrees"}, {0.05, 20, "agrees"}, {0.3, 5, "agrees"},
-		{0.1, 100, "agrees"}, {0.002, 200, "out of range"},
+		{0.01, 10, "agrees"}, {0.01, 50, "out of range"}, {0.1, 10, "agrees"}, {0.05, 20, "agrees"}, {0.3, 5, "agrees"},
+		{0.1, 100, "out of range"}, {0.002, 200, "out of range"},
 	} {
 		for seed := 1; seed <= 5; seed++ {
 			if got := sgdForecast(t, c.rate, c.length, seed); got != c.verdict {

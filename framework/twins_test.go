@@ -31,7 +31,10 @@ var twinCases = map[string]struct {
 		[]string{"sampler.psgld.steps=500", "sampler.psgld.as_printed=true", "sampler.multikernel.steps=5"},
 	},
 	"the schedule": {"theorem-audit", map[string]string{"sampler.psgld": "psgld"}, nil},
-	"a log":        {"training-log", map[string]string{"learner": "replay"}, []string{"sampler.multikernel={chains=64, steps=20}"}},
+	"a log": {
+		"training-log", map[string]string{"learner": "replay", "estimator.field": "field", "estimator.parametric": "parametric"},
+		[]string{"sampler.multikernel={chains=64, steps=20}", "estimator.parametric={J='k * dot(x, x)', unknown={k=1}}"},
+	},
 	"killing": {
 		"killed-bm", map[string]string{"sampler.killed": "killed"},
 		[]string{"sampler.killed={chains=512, steps=400, step_size=0.01, bridge=false, q_process=true, start={mean=0.5, sd=0}}"},

@@ -73,7 +73,7 @@ func PrintRun(w io.Writer, r *result.Result) {
 		notes = append(notes, fmt.Sprintf("learner: the log was played %s times", number(r.Learner.Passes)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Chosen)) {
-		notes = append(notes, "chose "+settings(map[string]any{key: r.Chosen[key]}))
+		notes = append(notes, "chose "+shorten(settings(map[string]any{key: r.Chosen[key]})))
 	}
 	for _, one := range advice(r) {
 		notes = append(notes, fmt.Sprintf("warning: %s: %s", one.Who, one.Text))
@@ -140,4 +140,12 @@ func PrintBound(w io.Writer, b *result.Bound) {
 	t.Flush()
 	fmt.Fprintf(w, "\n%s\n\nFor a sample on target the trivial bound is %s. (3.7) beats it from δ = 10^%.1f, which takes k = 10^%.1f steps.\n",
 		strings.Join(b.Waivers, "\n"), number(b.Trivial), b.Log10DeltaToWin, b.Log10StepsToWin)
+}
+
+// shorten cuts a long list, such as the columns of a wide log, to one line.
+func shorten(text string) string {
+	if start := fmt.Sprintf("%.110s", text); start != text {
+		return start + "…"
+	}
+	return text
 }

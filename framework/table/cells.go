@@ -14,6 +14,7 @@ import (
 type cells struct {
 	Column
 	codes    map[string]int // set for a column of labels
+	last     float64        // the number that gave the last label
 	fault    string
 	faultRow int
 
@@ -74,6 +75,11 @@ func (c *cells) addNumber(v float64) {
 		c.refuse(len(c.Values), "%v is not a finite number", v)
 	}
 	if c.codes != nil {
+		if n := len(c.Values); n > 0 && v == c.last {
+			c.Values = append(c.Values, c.Values[n-1])
+			return
+		}
+		c.last = v
 		c.addLabel(strconv.FormatFloat(v, 'f', -1, 64))
 		return
 	}

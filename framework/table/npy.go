@@ -106,6 +106,7 @@ func (t *Table) readArray(readers []*cells) error {
 		if c == nil {
 			continue
 		}
+		c.Values = make([]float64, 0, a.runs*a.steps)
 		for run := range a.runs {
 			for step := range a.steps {
 				switch {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/cases"
+
 	"github.com/qsim-project/qsim/framework/spell"
 )
 
@@ -30,6 +32,7 @@ type Table struct {
 	layout *layout // of a text file
 	array  *array  // of a .npy file
 	lines  []jump
+	byFold map[string][]int // the columns, by their names without case or separators
 }
 
 // A jump says that rows from this one on stand on consecutive lines.
@@ -61,10 +64,12 @@ func Open(path string) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	t.byFold = map[string][]int{}
 	for i, name := range t.Names {
-		if slices.Contains(t.Names[:i], name) {
+		if slices.ContainsFunc(t.byFold[fold(name)], func(k int) bool { return t.Names[k] == name }) {
 			return nil, fmt.Errorf("%s: two columns are named %q", path, name)
 		}
+		t.byFold[fold(name)] = append(t.byFold[fold(name)], i)
 	}
 	return t, nil
 }
@@ -79,24 +84,30 @@ func numbered(n int) []string {
 
 var separators = strings.NewReplacer(" ", "_", "-", "_")
 
+func fold(name string) string { return cases.Fold().String(separators.Replace(name)) }
+
 // Find returns the index of a column. Letter case is ignored, and a space may stand for _.
 func (t *Table) Find(name string) (int, error) {
-	if i := slices.Index(t.Names, name); i >= 0 {
-		return i, nil
-	}
-	found := -1
-	for i, n := range t.Names {
-		if strings.EqualFold(separators.Replace(n), separators.Replace(name)) {
-			if found >= 0 {
-				return -1, fmt.Errorf("%s: the column %q could be %q or %q", t.Path, name, t.Names[found], n)
-			}
-			found = i
+	alike := t.byFold[fold(name)]
+	for _, i := range alike {
+		if t.Names[i] == name || len(alike) == 1 {
+			return i, nil
 		}
 	}
-	if found < 0 {
-		return -1, fmt.Errorf("%s has no column %q (it has %.40q)%s", t.Path, name, t.Names[:min(len(t.Names), 20)], spell.Suggest(name, t.Names))
+	if len(alike) > 1 {
+		return -1, fmt.Errorf("%s: the column %q could be %q or %q", t.Path, name, t.Names[alike[0]], t.Names[alike[1]])
 	}
-	return found, nil
+	return -1, missing{t, name}
+}
+
+// missing is the error for a column that is not there. Its text is costly, and most such errors go unread.
+type missing struct {
+	*Table
+	name string
+}
+
+func (m missing) Error() string {
+	return fmt.Sprintf("%s has no column %q (it has %.40q)%s", m.Path, m.name, m.Names[:min(len(m.Names), 20)], spell.Suggest(m.name, m.Names))
 }
 
 // Read reads the given columns as numbers and as labels. The result is indexed like Names.

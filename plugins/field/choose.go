@@ -81,7 +81,7 @@ func chooseFlexible(d regress.Data, noise regress.Noise, family string) model {
 	}
 	p := fitPolynomial(d, noise)
 	if family == "auto" && d.Theta.Dim <= smoothDims {
-		if s := fitSmooth(d, noise); s.score < p.score {
+		if s := fitSmooth(d, noise); s.score < p.score && s.gain > clearly*clearly {
 			return s
 		}
 	}

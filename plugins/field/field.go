@@ -64,8 +64,11 @@ func (e *estimator) fit() (plugin.Fit, error) {
 		best = choose(tame, e.Model)
 	}
 	final := best.crossChecked()
-	explained := !final.check.Fails(regress.Tolerance) || space.partial
-	if !explained {
+	explained, circling := true, 0.0
+	if !space.partial { // the directions that are left out would pass for an error
+		explained, circling = !final.check.Fails(regress.Tolerance), rotation(final)
+	}
+	if !explained && circling == 0 {
 		if smaller := shrink(final, e.Model); smaller != nil {
 			final, explained = smaller, true
 			report.Note("The model does not hold everywhere that the learner went. So it was fitted to the %d of %d rows where it does, "+
@@ -80,17 +83,17 @@ func (e *estimator) fit() (plugin.Fit, error) {
 		cost.Support = append([]plugin.Region{regress.Cover(final.data)}, final.bounds...)
 		cost.Undetermined = space.lift(final.undetermined)
 	}
-	e.warn(report, final, cost, space, explained)
+	e.warn(report, final, cost, circling, explained)
 	return report.Finish(plugin.Fit{Model: final.name(), Used: final.data.Len(), Cost: cost, HeldOut: final.check.HeldOut}), nil
 }
 
 // warn says what the log cannot tell.
-func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.FittedCost, space space, explained bool) {
-	if share := rotation(final); share > 0 && !space.partial {
+func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.FittedCost, circling float64, explained bool) {
+	if circling > 0 {
 		report.Warn("not-a-gradient", "",
 			"The learner's steps circle: %.0f%% of their size is a rotation, which no cost can cause. That is how a game looks, such as descent "+
 				"on some coordinates with ascent on others. It also comes from a different learning rate for each coordinate, as in Adam. "+
-				"Fit each player's coordinates apart, or log the gradients themselves.", 100*share)
+				"Fit each player's coordinates apart, or log the gradients themselves.", 100*circling)
 	} else if !explained {
 		advice := "The cost may have changed on the way, or the steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric."
 		if e.Model != "auto" {

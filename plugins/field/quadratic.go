@@ -148,11 +148,12 @@ func (q *quadratic) cost(d regress.Data, noise regress.Noise) *plugin.FittedCost
 	// Each group of rows pulls the fit its own way, as in regress.Solution.Errors.
 	z := regress.Shifted(d.Theta, q.centre)
 	residuals := regress.Scaled(regress.Difference(d.Grad, q.gradients(d.Theta)), noise.Weight)
-	for way := range min(regress.Ways, d.Len()) {
-		var rows []int
-		for j := way; j < d.Len(); j += regress.Ways {
-			rows = append(rows, j)
-		}
+	groups, stretch := make([][]int, min(regress.Ways, d.Len())), regress.Stretch(d.Len())
+	for j := range d.Len() {
+		way := j / stretch % regress.Ways
+		groups[way] = append(groups[way], j)
+	}
+	for _, rows := range groups {
 		r := residuals.Pick(rows)
 		pull := make([]float64, dim)
 		for i := range pull {

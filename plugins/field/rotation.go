@@ -41,5 +41,22 @@ func rotation(c *checked) float64 {
 	if explained > byChance && mostOfTheError && explained > regress.Tolerance*regress.Tolerance*signal {
 		return math.Sqrt(explained / (explained + signal))
 	}
+	// With few runs, a flexible cost can mimic a rotation along each, and leave little in its residuals.
+	// It then fails on the runs held out, where the untied regression of the gradients themselves passes.
+	if c.check.Fails(regress.Tolerance) {
+		untied := regress.CrossCheck(c.data, c.noise, func(rows []int) vec.Block { return regressOn(terms, c.data.Pick(rows), c.data.Theta) })
+		if share := c.check.Share(); !untied.Fails(regress.Tolerance) && untied.Residuals < c.check.Residuals/4 {
+			return math.Sqrt(share / (1 + share))
+		}
+	}
 	return 0
+}
+
+// regressOn fits each coordinate of the gradients by itself, and returns the predictions at some points.
+func regressOn(terms monomials, d regress.Data, at vec.Block) vec.Block {
+	features := terms.valuesWithOne(d.Theta)
+	whiten, _ := regress.Whitening(features, 1e-10, make([]float64, features.Dim))
+	weights := product(regress.Products(d.Grad, features), whiten.T(), whiten)
+	weights.Scale(1/float64(d.Len()), weights)
+	return regress.Multiply(weights, terms.valuesWithOne(at))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
 
@@ -31,6 +32,7 @@ func shrink(whole *checked, family string) *checked {
 // dropBadCells fits again without the cells where the model is worst, as around a corner of the cost.
 func dropBadCells(c *checked, family string, passes func(*checked) bool) *checked {
 	fewest := c.data.Len() / 3
+	var dropped [][]float64
 	for range 4 {
 		var rows []int
 		for _, cell := range c.check.Cells {
@@ -38,6 +40,10 @@ func dropBadCells(c *checked, family string, passes func(*checked) bool) *checke
 			cell.Signal = max(cell.Signal, c.check.Signal*cell.Pairs/c.check.Pairs)
 			if !cell.Fails(regress.Tolerance) {
 				rows = append(rows, cell.Rows...)
+				continue
+			}
+			for _, j := range cell.Rows {
+				dropped = append(dropped, c.data.Theta.Point(j))
 			}
 		}
 		if len(rows) == c.data.Len() || len(rows) < max(fewest, 100) {
@@ -45,6 +51,11 @@ func dropBadCells(c *checked, family string, passes func(*checked) bool) *checke
 		}
 		slices.Sort(rows)
 		if c = choose(c.data.Pick(rows), family).crossChecked(); passes(c) {
+			avoided := vec.NewBlock(c.data.Theta.Dim, len(dropped))
+			for j, point := range dropped {
+				avoided.SetPoint(j, point)
+			}
+			c.bounds = []plugin.Region{regress.CoverAvoiding(c.data, avoided)}
 			return c
 		}
 	}
@@ -56,7 +67,7 @@ func dropBadCells(c *checked, family string, passes func(*checked) bool) *checke
 func findCore(d regress.Data, passes func(*checked) bool) (found *checked) {
 	const pace = 0.85 // the share of the rows that each round keeps
 	fewest := max(d.Len()/30, 30*d.Theta.Dim, 200)
-	bowl := chooseQuadratic(d)
+	bowl, rounds := chooseQuadratic(d), 0
 	for keep := pace * float64(d.Len()); int(keep) >= fewest; keep *= pace {
 		region, heights := bowl.model.(*quadratic).levelSets(d.Theta)
 		top := regress.Quantile(heights, keep/float64(d.Len()))
@@ -71,12 +82,12 @@ func findCore(d regress.Data, passes func(*checked) bool) (found *checked) {
 		switch {
 		case !passes(part) && found != nil:
 			return found
-		case !passes(part):
-		case found != nil && part.check.Widening() == 1:
-			// The error was too small to see one round ago. Now it is also small beside the standard errors.
-			return part
-		default:
+		case passes(part):
 			found = part
+			// When the error is first too small to see, it is still large beside the standard errors.
+			if rounds++; rounds > 2 && part.check.Widening() == 1 {
+				return part
+			}
 		}
 	}
 	return found

@@ -29,6 +29,7 @@ type smooth struct {
 	penalty  []float64
 	solution *regress.Solution
 	score    float64
+	gain     float64 // how much lower that is than the quadratic's alone
 }
 
 func (*smooth) name() string { return "smooth" }
@@ -95,7 +96,8 @@ func solveSmooth(basis *bumps, d regress.Data, noise regress.Noise) (best *smoot
 	e := regress.NewEquations(basis, d, noise)
 	free := basis.bowl.Size()
 	// The quadratic's weights are charged for as in a polynomial, so that the scores can be compared.
-	fixed := math.Log(e.Count)*float64(free) - e.Among(regress.Where(free, func(int) bool { return true })).Solve(nil).LogDet
+	bowl, charge := e.Among(regress.Where(free, func(int) bool { return true })).Solve(nil), math.Log(e.Count)*float64(free)
+	fixed := charge - bowl.LogDet
 	size := e.Gram.At(free, free)
 	for f := free; f < basis.Size(); f++ {
 		size = max(size, e.Gram.At(f, f), 1e-300)
@@ -105,6 +107,7 @@ func solveSmooth(basis *bumps, d regress.Data, noise regress.Noise) (best *smoot
 		vec.Row(s.penalty[free:]).Fill(ridge)
 		s.solution = e.Solve(s.penalty)
 		s.score = e.Count*math.Log(s.solution.Misses) + s.solution.LogDet - float64(basis.Size()-free)*math.Log(ridge) + fixed
+		s.gain = e.Count*math.Log(bowl.Misses) + charge - s.score
 		if best == nil || s.score < best.score {
 			best = s
 		}

@@ -75,7 +75,26 @@ func exploredAxes(centred vec.Block, sd vec.Row, report *regress.Report) (axes *
 	for k := dim - still; k < dim; k++ {
 		unexplored = append(unexplored, report.Direction(mat.Col(nil, k, &q)))
 	}
-	return mat.DenseCopyOf(q.Slice(0, dim, 0, dim-still).T()), unexplored
+	return plainAxes(q.Slice(0, dim, 0, dim-still)), unexplored
+}
+
+// plainAxes returns orthonormal axes with the span of some others, as near as may be to the
+// coordinates' own. A cost that is a short polynomial in the coordinates then stays one.
+func plainAxes(columns mat.Matrix) *mat.Dense {
+	dim, count := columns.Dims()
+	axes, left := mat.NewDense(count, dim, nil), product(columns, columns.T()) // the projector on what they do not yet span
+	for k := range count {
+		best := 0
+		for i := range dim {
+			if left.At(i, i) > left.At(best, best)+1e-9 {
+				best = i
+			}
+		}
+		axis := vec.Row(axes.RawRowView(k))
+		axis.Affine(1/math.Sqrt(left.At(best, best)), left.RawRowView(best), 0)
+		left.RankOne(left, -1, axes.RowView(k), axes.RowView(k))
+	}
+	return axes
 }
 
 // leadingAxes returns the directions of greatest spread, by a few rounds of subspace iteration.

@@ -2,10 +2,12 @@ package replay
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/vec"
 )
 
 // check looks for the ways in which a log gives a confident wrong answer.
@@ -173,7 +175,7 @@ func (l *log) checkStarts(env plugin.Env) (narrow bool) {
 		for j, r := range l.runs {
 			starts[j] = column[r[0]]
 		}
-		if stat.StdDev(starts, nil) < 0.2*stat.StdDev(column, nil) {
+		if stat.StdDev(starts, nil) < 0.2*stat.StdDev(column, nil) && bulk(starts) <= 0.2*bulk(column) {
 			env.Warn(
 				"narrow-log",
 				"All runs start at nearly the same %s, so the log shows the cost along one path. Log runs from scattered starts.",
@@ -183,4 +185,14 @@ func (l *log) checkStarts(env plugin.Env) (narrow bool) {
 		}
 	}
 	return false
+}
+
+// bulk returns the width of the middle nine tenths of some values, which a few wild ones cannot sway.
+func bulk(values []float64) float64 {
+	rng, some := vec.Seed(0).Rand(0, 0), make([]float64, 2000)
+	for k := range some {
+		some[k] = values[rng.IntN(len(values))]
+	}
+	slices.Sort(some)
+	return some[len(some)*19/20] - some[len(some)/20]
 }

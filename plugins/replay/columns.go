@@ -51,13 +51,15 @@ func assign(o *options, t *table.Table) (roles, error) {
 	if c.theta == nil {
 		taken := slices.Concat(c.run, c.step, c.rate, c.grad)
 		c.theta = slices.DeleteFunc(t.All(), func(i int) bool {
-			return slices.Contains(taken, i) || strings.HasPrefix(strings.ToLower(t.Names[i]), "grad_") || metric.MatchString(strings.ToLower(t.Names[i]))
+			return slices.Contains(taken, i) || strings.HasPrefix(strings.ToLower(t.Names[i]), "grad_")
 		})
+		left := names(c.theta[:min(20, len(c.theta))])
+		c.theta = slices.DeleteFunc(c.theta, func(i int) bool { return metric.MatchString(strings.ToLower(t.Names[i])) })
 		if !coordinates(names(c.theta)) {
 			return c, plugin.Invalid(
 				"columns",
-				"say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]",
-				names(c.theta[:min(20, len(c.theta))]),
+				"say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]; a loss or an epoch is not one",
+				left,
 				t.Path,
 			)
 		}

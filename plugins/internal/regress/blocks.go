@@ -54,6 +54,16 @@ func Difference(a, b vec.Block) vec.Block {
 	return out
 }
 
+// Mean returns (a + b)/2 for each pair of points.
+func Mean(a, b vec.Block) vec.Block {
+	out := vec.NewBlock(a.Dim, a.Len)
+	for i := range a.Dim {
+		out.Row(i).Add(a.Row(i), b.Row(i))
+		out.Row(i).Affine(0.5, out.Row(i), 0)
+	}
+	return out
+}
+
 // Shifted returns each point less a centre.
 func Shifted(x vec.Block, centre []float64) vec.Block {
 	out := vec.NewBlock(x.Dim, x.Len)

@@ -1,9 +1,9 @@
 package regress
 
 import (
-	"cmp"
 	"math"
-	"slices"
+
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
@@ -51,13 +51,13 @@ func (t Tally) Fails(share float64) bool {
 // Tolerance is the error, as a share of the gradients' size, up to which a model is taken to explain them.
 const Tolerance = 0.03
 
-// Widening returns the factor by which standard errors must grow, to hold an error that is too small
-// to fail the model. The whole fit's own uncertainty is a quarter of the squared gap.
-func (t Tally) Widening() float64 {
-	if t.Bias() < 3*math.Sqrt(t.Variance) || !(t.Gaps > 0) {
+// widening compares a squared error, where it is beyond chance, with the whole fit's own uncertainty.
+// That is a quarter of the squared gap.
+func widening(bias, variance, gaps float64) float64 {
+	if bias < 2.5*math.Sqrt(variance) || !(gaps > 0) {
 		return 1
 	}
-	return math.Sqrt(1 + t.Bias()/(t.Gaps/4))
+	return math.Sqrt(1 + bias/(gaps/4))
 }
 
 // A Cell is some rows that lie near each other.
@@ -71,7 +71,12 @@ type Check struct {
 	Tally
 	Cells   []Cell
 	HeldOut *result.HeldOut
+
+	widening float64
 }
+
+// Widening returns the factor by which standard errors must grow, to hold an error that is too small to fail the model.
+func (c Check) Widening() float64 { return c.widening }
 
 // CrossCheck checks a model on some rows.
 func CrossCheck(d Data, noise Noise, refit Refit) Check {
@@ -89,12 +94,28 @@ func CrossCheck(d Data, noise Noise, refit Refit) Check {
 		}
 	}
 	residuals := Difference(d.Grad, predicted)
-	standard, gaps := noise.Standard(residuals), noise.Standard(Difference(fromFirst, fromSecond))
-	signal := Squares(noise.Standard(predicted))
-	var c Check
-	for _, rows := range d.cells() {
-		cell := Cell{rows, tally(standard.Pick(rows), gaps.Pick(rows), pick(signal, rows), pick(second, rows))}
-		c.Cells, c.Tally = append(c.Cells, cell), c.plus(cell.Tally)
+	cells, gaps := d.cells(), Difference(fromFirst, fromSecond)
+	inUnitsOf := func(noise Noise) (c Check) {
+		standard, gaps, signal := noise.Standard(residuals), noise.Standard(gaps), Squares(noise.Standard(predicted))
+		for _, rows := range cells {
+			cell := Cell{rows, tally(standard.Pick(rows), gaps.Pick(rows), pick(signal, rows), pick(second, rows))}
+			c.Cells, c.Tally = append(c.Cells, cell), c.plus(cell.Tally)
+		}
+		return c
+	}
+	// Where noise is correlated, its quiet directions count for most, and they may hide an error in
+	// the loud ones. So the model is also judged coordinate by coordinate, and the worse verdict stands.
+	plain := noise.uncorrelated()
+	c := inUnitsOf(plain)
+	c.widening = widening(c.Bias(), c.Variance, c.Gaps)
+	if d.Theta.Dim > 3 {
+		bias, variance := alongAxes(d.Theta, plain.Standard(Difference(d.Grad, Mean(fromFirst, fromSecond))))
+		c.widening = max(c.widening, widening(bias, variance, c.Gaps/c.Pairs))
+	}
+	if _, diagonal := noise.Whiten.(*mat.DiagDense); !diagonal {
+		if other := inUnitsOf(noise); other.Fails(Tolerance) && !c.Fails(Tolerance) {
+			c.Cells, c.Tally = other.Cells, other.Tally
+		}
 	}
 	c.HeldOut = &result.HeldOut{
 		Rows: d.Len(), WholeRuns: wholeRuns,
@@ -140,51 +161,6 @@ func (d Data) halves() (second []bool, wholeRuns bool) {
 		}
 	}
 	return second, wholeRuns
-}
-
-// cellSize is the most rows that a cell has.
-const cellSize = 64
-
-// cells groups the rows into neighbours. In a few dimensions it cuts space into boxes. In more, no
-// two runs come near each other, but the steps of one run do.
-func (d Data) cells() (cells [][]int) {
-	_, sd := Moments(d.Theta)
-	all := Where(d.Len(), func(int) bool { return true })
-	if d.Theta.Dim <= 3 || !d.creeps(sd) {
-		return boxes(d.Theta, sd, all)
-	}
-	for _, run := range d.runs() {
-		cells = slices.AppendSeq(cells, slices.Chunk(all[run.lo:run.hi], cellSize))
-	}
-	return cells
-}
-
-// creeps reports whether most steps are short beside the spread of all the points.
-func (d Data) creeps(sd vec.Row) bool {
-	lengths := make(vec.Row, d.Len()-1)
-	for i, size := range sd {
-		if size > 0 {
-			lengths.AddSquaredDiff(lengths, 1/(size*size), d.Theta.Row(i)[1:], d.Theta.Row(i))
-		}
-	}
-	return Quantile(lengths, 0.5) < float64(d.Theta.Dim)
-}
-
-// boxes halves a set of rows across its widest coordinate, until the parts are small.
-func boxes(theta vec.Block, sd vec.Row, rows []int) [][]int {
-	if len(rows) <= cellSize {
-		return [][]int{rows}
-	}
-	var widest vec.Row
-	width := -1.0
-	for i, size := range sd {
-		values := vec.Row(pick(theta.Row(i), rows))
-		if w := (values.Max() - values.Min()) / max(size, 1e-300); w > width {
-			widest, width = theta.Row(i), w
-		}
-	}
-	slices.SortFunc(rows, func(a, b int) int { return cmp.Or(cmp.Compare(widest[a], widest[b]), a-b) })
-	return append(boxes(theta, sd, rows[:len(rows)/2]), boxes(theta, sd, rows[len(rows)/2:])...)
 }
 
 // Widen multiplies a fit's errors.

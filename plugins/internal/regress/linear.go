@@ -158,6 +158,10 @@ func (s *Solution) Divide(v vec.Row) vec.Row {
 // With the estimates themselves, they fill one block of the host's.
 const Ways = vec.Width - 1
 
+// Stretch returns how many consecutive rows of n are dealt to a group together.
+// An error of the model repeats along a run, and so it adds up within a group as it should.
+func Stretch(n int) int { return max(1, min(16, n/Ways)) }
+
 // Errors returns a factor of the weights' covariance, given the residuals.
 //
 // Each group of rows pulls the weights its own way. The outer products of those pulls add up to the
@@ -165,22 +169,26 @@ const Ways = vec.Width - 1
 // about the cost's own shape, which adds a pull of its own to each group.
 func (s *Solution) Errors(b Basis, theta, residuals vec.Block, noise Noise) (factor [][]float64) {
 	r := noise.Standard(residuals)
-	pulls := vec.NewBlock(b.Size(), vec.Width)
+	pulls, stretch := vec.NewBlock(b.Size(), Ways), Stretch(theta.Len)
 	inParts(theta.Len, func(lo, hi int) {
 		standardSlopes(b, theta.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			for k, f := range functions {
-				sums := pulls.Row(f)[:hi-lo]
-				sums.MulAdd(slopes.Row(k), r.Row(i)[lo:], sums)
+				sums := pulls.Row(f)
+				for from := lo; from < hi; {
+					group := from / stretch
+					to := min(hi, (group+1)*stretch)
+					sums[group%Ways] += r.Row(i)[from:to].Dot(slopes.Row(k)[from-lo:])
+					from = to
+				}
 			}
 		})
 	})
 	count := float64(r.Dim * r.Len)
 	free := float64(len(Where(b.Size(), func(f int) bool { return s.penalty[f] == 0 })))
 	widen, variance := math.Sqrt(count/max(1, count-free)), Squares(r).Sum()/count
-	doubt := make(vec.Row, vec.Width)
+	doubt := make(vec.Row, Ways)
 	for f, penalty := range s.penalty {
 		row := pulls.Row(f)
-		row[0] += row[Ways]
 		vec.Seed(0).Stream(f, 0).Normal(doubt)
 		row.Affine(widen, row, 0)
 		row.AddScaled(row, math.Sqrt(penalty*variance/Ways), doubt)

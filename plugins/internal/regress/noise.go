@@ -49,7 +49,7 @@ func diagonalWhitening(residuals, g vec.Block, floor []float64) (whiten, colour 
 		noise[i] = max(residuals.Row(i).Dot(residuals.Row(i))/float64(g.Len), floor[i])
 		shares[i] = noise[i] / floor[i]
 	}
-	least := Quantile(shares, 0.5) / 20
+	least := max(Quantile(shares, 0.5)/20, slices.Max(shares)/1e4)
 	sd, inverse := make([]float64, g.Dim), make([]float64, g.Dim)
 	for i, variance := range noise {
 		if floor[i] <= 1e-200 { // its gradient is always 0
@@ -101,6 +101,16 @@ func (n Noise) Whitened(g vec.Block) vec.Block {
 		out.Row(i).Affine(diagonal.At(i, i), g.Row(i), 0)
 	}
 	return out
+}
+
+// uncorrelated returns the noise with only the diagonal of Σ.
+func (n Noise) uncorrelated() Noise {
+	var sd, inverse []float64
+	for _, row := range RowsOf(n.Colour) {
+		size := math.Sqrt(vec.Row(row).Dot(row))
+		sd, inverse = append(sd, size), append(inverse, 1/size)
+	}
+	return Noise{mat.NewDiagDense(len(sd), inverse), mat.NewDiagDense(len(sd), sd), n.Weight}
 }
 
 // Standard returns a gradient for each row, in the units of that row's own noise.

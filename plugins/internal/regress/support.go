@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sort"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
 )
@@ -26,6 +28,25 @@ func Cover(d Data) plugin.Region {
 		region.Points = append(region.Points, d.Theta.Point(j))
 	}
 	region.Radius = max(1.2*radius, 0.15*spread, min(gapBetweenRuns(d, z), spread/2), 1e-100)
+	return region
+}
+
+// CoverAvoiding returns a region that holds most of the rows, and none of some other points.
+func CoverAvoiding(d Data, avoided vec.Block) plugin.Region {
+	const centres = 400
+	region := Cover(d)
+	region.Points, region.Radius = [][]float64{}, region.Radius/2
+	metric := mat.NewDense(d.Theta.Dim, d.Theta.Dim, slices.Concat(region.Metric...))
+	z, avoided := Multiply(metric, d.Theta), Multiply(metric, avoided.Pick(Thin(avoided.Len, 4000)))
+	clear := slices.DeleteFunc(Thin(d.Len(), 8000), func(j int) bool {
+		return SquaredDistances(avoided, z.Point(j)).Min() <= region.Radius*region.Radius
+	})
+	if len(clear) > 0 {
+		picks, _ := Farthest(z.Pick(clear), centres)
+		for _, j := range pick(clear, picks) {
+			region.Points = append(region.Points, d.Theta.Point(j))
+		}
+	}
 	return region
 }
 
