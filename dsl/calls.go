@@ -85,8 +85,11 @@ func (c *compiler) function(at ast.Node, name string, arguments []ast.Node) valu
 		c.squares[norm] = squares
 		return scalar(norm)
 	}
-	if name == "log" {
+	switch name {
+	case "log":
 		return c.mapped(first, c.logOf)
+	case "log1p":
+		return c.mapped(first, c.logOfOnePlus)
 	}
 	return c.mapped(first, func(a *node) *node { return c.call(name, a) })
 }

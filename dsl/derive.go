@@ -84,10 +84,14 @@ func (g *graph) gradient(root *node) map[int]*node {
 		case opPow:
 			chain(n.a, g.binary(opGate, n.b, g.pow(n.a, g.sub(n.b, one))))
 			chain(n.b, g.binary(opGate, n, g.call("log", n.a)))
-		case opMax:
-			branch(g.binary(opLessEq, n.b, n.a), n.a, n.b)
-		case opMin:
-			branch(g.binary(opLessEq, n.a, n.b), n.a, n.b)
+		case opMax, opMin:
+			// A tie gives each side half, as abs has the slope 0 at 0. Corners that cancel then leave the right slope.
+			first := g.binary(opAbove, n.a, n.b)
+			if n.op == opMin {
+				first = g.affine(-1, first, 1)
+			}
+			send(n.a, g.binary(opGate, first, d.value), true)
+			send(n.b, g.binary(opGate, g.affine(-1, first, 1), d.value), true)
 		case opSelect:
 			branch(n.a, n.b, n.c)
 		case opCall:

@@ -24,6 +24,7 @@ const (
 	opLess // comparisons give 1, 0, or NaN if an operand is NaN
 	opLessEq
 	opEqual
+	opAbove  // 1 if a > b, ½ if they tie, and otherwise 0
 	opSelect // a ? b : c
 	opCall   // fn(a)
 

@@ -81,6 +81,22 @@ func (m *machine) exec(code []instruction) {
 			dst.AddProduct(a, in.k, b, c)
 		case opCall:
 			in.fn.apply(dst, a, m.scratch)
+		case opMax:
+			for j := range dst {
+				dst[j] = max(a[j], b[j])
+			}
+		case opMin:
+			for j := range dst {
+				dst[j] = min(a[j], b[j])
+			}
+		case opGate:
+			for j := range dst {
+				dst[j] = gate(a[j], b[j])
+			}
+		case opAbove:
+			for j := range dst {
+				dst[j] = above(a[j], b[j])
+			}
 		default:
 			for j := range dst {
 				dst[j] = pointwise(in.op, a[j], b[j], c[j])
@@ -124,7 +140,26 @@ func (m *machine) column(dst vec.Row, values []float64) {
 	}
 }
 
-// pointwise does the operations that have no vector form.
+func gate(a, b float64) float64 {
+	if a == 0 {
+		return 0
+	}
+	return a * b
+}
+
+func above(a, b float64) float64 {
+	switch {
+	case a > b:
+		return 1
+	case a < b:
+		return 0
+	case a == b:
+		return 0.5
+	}
+	return a + b // NaN
+}
+
+// pointwise does the rarer operations.
 func pointwise(op opcode, a, b, c float64) float64 {
 	switch {
 	case a != a:
@@ -133,16 +168,10 @@ func pointwise(op opcode, a, b, c float64) float64 {
 		return b
 	case op == opSelect:
 		return c
-	case op == opGate && a == 0:
-		return 0
-	case op == opGate || b != b:
-		return a * b
+	case b != b:
+		return b
 	case op == opPow:
 		return math.Pow(a, b)
-	case op == opMax:
-		return max(a, b)
-	case op == opMin:
-		return min(a, b)
 	case op == opLess && a < b, op == opLessEq && a <= b, op == opEqual && a == b:
 		return 1
 	}

@@ -41,7 +41,7 @@ func TestEachFlawOfALogDrawsItsWarning(t *testing.T) {
 				iterate(0, k)[1] = 0.5
 			}
 		}), field, "flat-direction", "never moved along 1 of its 2 directions (x1)", 2},
-		"too plain a family": {plain(2, func(g, x vec.Row) { g[0], g[1] = math.Sin(40*x[0]), math.Sin(40*x[1]) }), field + "\nmodel = 'quadratic'", "misfit", "auto", 0},
+		"too plain a family": {plain(2, func(g, x vec.Row) { g[0], g[1] = 3*math.Sin(5*x[0]), 3*math.Sin(5*x[1]) }).of(60, 10), field + "\nmodel = 'quadratic'", "misfit", "auto", 0},
 		"a wrong form":       {plain(2, wells), "[estimator.parametric]\nJ = 'k * dot(x, x)'\nunknown = {k = 1}", "misfit", "every term", 0},
 		"an idle unknown":    {plain(1, func(g, x vec.Row) { g[0] = x[0] }), "[estimator.parametric]\nJ = 'k * x^2 + c'\nunknown = {k = 1, c = 1}", "flat-direction", "determine c:", 1},
 	} {

@@ -164,6 +164,7 @@ func TestAWideLogIsFittedInItsLeadingDirections(t *testing.T) {
 }
 
 func TestSGLDOnAFitHasTheTrueLaw(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	// The principal axes are the coordinates' own, reflected in the plane across the diagonal.
 	const dim, beta = 10, 20
@@ -199,15 +200,15 @@ func TestSGLDOnAFitHasTheTrueLaw(t *testing.T) {
 
 func TestSamplersOnAFitStayInItsSupport(t *testing.T) {
 	t.Parallel()
-	text := plain(1, func(g, x vec.Row) { g[0] = x[0] }).scenario(t, 1, field+"\n[sampler.sgld]\nchains = 512\n[sampler.killed]\nchains = 2048")
+	text := plain(1, func(g, x vec.Row) { g[0] = x[0] }).scenario(t, 1, field+"\n[sampler.sgld]\nchains = 1024\n[sampler.killed]\nchains = 1024\nsteps = 200")
 	r := run(t, text, "problem.beta=4")
 	for _, name := range r.Order {
-		within(t, name+"'s sd", r.Samplers[name].SD[0], 0.5, 0.05)
+		within(t, name+"'s sd", r.Samplers[name].SD[0], 0.5, 4*0.5/math.Sqrt(2*1024))
 		if !r.Samplers[name].Passive {
 			t.Error(name, "is not passive")
 		}
 	}
-	out := runWith(t, text, options(t, "problem.beta=0.01"))
+	out := runWith(t, text, options(t, "problem.beta=0.01", "sampler.killed.steps=1"))
 	wantWarning(t, out.Result.Samplers["sgld"].Warnings, "no-evidence", "press against the edge")
 	e := must(framework.Evaluate(t.Context(), out.Dir, framework.Query{Points: filepath.Join(out.Dir, "samples", "sgld.csv")}, options(t)))
 	if slices.Contains(e.Supported, false) {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"math"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/scenarios"
 )
 
 const small = "[problem]\ndim = 2\nJ = 'dot(x, x)'\n[sampler.sgld]\nchains = 100\nsteps = 100\nstep_size = 0.05\n"
@@ -135,4 +137,20 @@ func TestAReportDoesNotDependOnTheCores(t *testing.T) {
 	s.want(0, "qsim run mdp --out a --jobs 1 --set sampler.psgld.steps=2000 --set sampler.psgld.chains=200"+
 		" --set sampler.multikernel.chains=200 --set sampler.sgld.chains=200")
 	s.want(0, "test -f a/figures/psgld-forecast.svg; cp -r a b; rm -r b/figures b/re*t.*; qsim report b --jobs 7; diff -r a b")
+}
+
+func TestFitAndEval(t *testing.T) {
+	s := newShell(t)
+	s.write("log.csv", string(must(fs.ReadFile(scenarios.Builtin(), "data/training-log.csv"))))
+	s.want(0, "qsim fit - --out piped < log.csv", "2 minima", `learner.columns = ["a", "b"]`)
+	s.want(0, "qsim eval piped --at 1,0.5 --json", `"J": 0.2`, `"J_se": 0.00`, `"grad_se"`, `"supported": true`)
+	s.want(0, "qsim eval piped --at 9,0", "do not support")
+	s.want(0, "printf 'b,a\\n0.5,1\\n' > p.csv; qsim eval piped --points p.csv", "J,grad_a,grad_b,J_se,grad_se_a,grad_se_b,supported\n0.2")
+	s.want(0, "qsim eval mdp --points p.csv", "J,grad_x0,grad_x1\n")
+	s.want(2, "printf 'b,c\\n0.5,1\\n' > q.csv; qsim eval piped --points q.csv", `no column "a"`)
+	s.want(0, "qsim fit log.csv --out two --model polynomial --cost 'k * x[0]^4 - x[0]^2 + (x[1] - x[0] / 2)^2 + e * x[0]' --unknown k=1,e=0", "e = 0.10")
+	s.want(2, "qsim eval two --at 0,0", "--estimator: field, parametric")
+	s.want(0, "qsim eval two --at 0,0 --estimator parametric", "J = 0.6")
+	s.want(2, "qsim fit log.csv --columns a,c", "--columns", `no column "c"`)
+	s.want(2, "qsim fit lost.csv", "lost.csv")
 }

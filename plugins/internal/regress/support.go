@@ -23,7 +23,7 @@ func Cover(d Data) plugin.Region {
 		metric, _ := Whitening(z, 1e-6, slices.Repeat([]float64{1e-24 * spread * spread}, z.Dim))
 		z, region.Metric, spread = Multiply(metric, z), RowsOf(metric), math.Sqrt(float64(z.Dim))
 	}
-	picks, radius := Farthest(z, centres)
+	picks, radius := Farthest(z, min(centres, 50*z.Dim*z.Dim))
 	for _, j := range picks {
 		region.Points = append(region.Points, d.Theta.Point(j))
 	}
