@@ -236,7 +236,7 @@ func (c *compiler) builtinName(n *ast.IdentifierNode) value {
 	known := slices.Concat(slices.Collect(maps.Keys(c.names)), slices.Collect(maps.Keys(c.scope.Params)), slices.Collect(maps.Keys(c.scope.Tables)))
 	advice := spell.Suggest(n.Value, append(known, "pi"))
 	if advice == "" {
-		advice = "; define it in [params]"
+		advice = "; define it in [params] or, for a coordinate, write x[0], x[1] and so on"
 	}
 	return c.fail(n, "unknown name %q%s", n.Value, advice)
 }

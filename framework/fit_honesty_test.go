@@ -31,11 +31,12 @@ func TestEachFlawOfALogDrawsItsWarning(t *testing.T) {
 			wells(g, x)
 			g[0], g[1] = g[0]+x[1], g[1]-x[0]
 		}), field, "not-a-gradient", "rotation", 0},
-		"ascent":            {plain(2, func(g, x vec.Row) { g.Affine(-1, x, 0) }), field, "maximising", "maximum", 0},
-		"a straight valley": {plain(2, func(g, x vec.Row) { g.Fill(x.Sum()) }), field, "flat-direction", "0.7", 0},
-		"a ring":            {plain(2, func(g, x vec.Row) { g.Affine(x.Dot(x)-1, x, 0) }), field, "flat-direction", "no one minimum", 0},
-		"random walks":      {plain(2, still), field, "flat-direction", "2 of its 2", 0},
-		"one random walk":   {plain(3, still).of(1, 2000), field, "flat-direction", "3 of its 3", 0},
+		"ascent":                 {plain(2, func(g, x vec.Row) { g.Affine(-1, x, 0) }), field, "maximising", "maximum", 0},
+		"a straight valley":      {plain(2, func(g, x vec.Row) { g.Fill(x.Sum()) }), field, "flat-direction", "0.7", 0},
+		"a ring":                 {plain(2, func(g, x vec.Row) { g.Affine(x.Dot(x)-1, x, 0) }), field, "flat-direction", "no one minimum", 0},
+		"random walks":           {plain(2, still), field, "flat-direction", "2 of its 2", 0},
+		"a walk as a polynomial": {plain(2, still).of(1, 2000), field + "\nmodel = 'polynomial'", "flat-direction", "2 of its 2", 0},
+		"one random walk":        {plain(3, still).of(1, 2000), field, "flat-direction", "3 of its 3", 0},
 		"a frozen coordinate": {spoilt(func(iterate func(int, int) vec.Row) {
 			for k := range 300 * 21 {
 				iterate(0, k)[1] = 0.5
@@ -170,4 +171,28 @@ func TestIntervalsCoverOverAFewSeeds(t *testing.T) {
 			between(t, "the coverage of a wrong ∇J", wrong.coverage(), 0, 0.7)
 		})
 	}
+}
+
+func TestOneRunsIntervalsCover(t *testing.T) {
+	t.Parallel()
+	// The minimum is near round numbers, and the first few steps say most of what is known of the curvature.
+	d := plain(1, func(g, x vec.Row) { g[0] = x[0] - 7.013 }).of(1, 3000)
+	d.rate, d.noise = 0.05, 0.3
+	var place, curvature tally
+	for seed := range 12 {
+		e, _ := d.fit(t, seed, field)
+		m := e.Minima[0]
+		place.add(float64(m.At[0]), float64(m.AtSE[0]), 7.013)
+		curvature.add(float64(m.Curvatures[0]), float64(m.CurvaturesSE[0]), 1)
+	}
+	between(t, "the place's mean error over the rms", place.caution(), 0.6, 2)
+	between(t, "the curvature's", curvature.caution(), 0.6, 2)
+}
+
+func TestAWrongMomentumAndADivergedLogAreNamed(t *testing.T) {
+	t.Parallel()
+	_, out := plain(2, wells).of(30, 60).fit(t, 1, "momentum = 0.9\n"+field+"\nmodel = 'quadratic'")
+	wantWarning(t, out.Result.Learner.Warnings, "optimiser-memory", "Lower learner.momentum")
+	_, err := try(t, plain(70, func(g, x vec.Row) { g.Affine(125, x, 0) }).of(1, 800).scenario(t, 1, field), options(t))
+	wantError(t, err, 1, "run 0, which diverges")
 }

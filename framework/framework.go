@@ -53,6 +53,11 @@ func Sweep(ctx context.Context, scenario string, plan Plan, o Options) (*Outcome
 	return run.Sweep(ctx, scenario, plan, o)
 }
 
+// Resubmit sends a sweep's unfinished cells to Slurm. What is empty in cluster stays as it was last submitted.
+func Resubmit(ctx context.Context, dir string, cluster Slurm, o Options) (*Outcome, error) {
+	return run.Resubmit(ctx, dir, cluster, o)
+}
+
 // SweepTask is one task of an array: it runs every tasks-th cell of a sweep, from the given one on.
 func SweepTask(ctx context.Context, dir string, task, tasks int, o Options) error {
 	return run.SweepTask(ctx, dir, task, tasks, o)
@@ -85,7 +90,13 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 
 // W2 returns the exact 2-Wasserstein distance between the rows of two tables.
 func W2(pathA, pathB string) (float64, error) {
-	return run.W2(pathA, pathB)
+	return Distance(pathA, pathB, "", Options{})
+}
+
+// Distance is W2 with the points' weights in a column, unless that name is empty.
+// It gives notice of the columns that it leaves out, such as chain and draw.
+func Distance(pathA, pathB, weights string, o Options) (float64, error) {
+	return run.Distance(pathA, pathB, weights, o)
 }
 
 // Plugins returns the plugins of a name, or all if that is empty. Those that cannot describe

@@ -2,6 +2,7 @@ package framework_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -76,6 +77,9 @@ func serveOdd(name string) {
 			}
 			if habit == "late" && os.Mkdir(os.Args[0]+".ran", 0o700) == nil {
 				os.Exit(1) // the first time only
+			}
+			if habit == "unlucky" && os.Mkdir(os.Args[0]+".ran", 0o700) == nil {
+				return nil, errors.New("the licence server is down")
 			}
 			return &odd{habit: habit, env: env, x: plan.Start}, nil
 		})

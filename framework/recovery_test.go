@@ -5,11 +5,15 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/table"
+	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -103,4 +107,35 @@ func TestFrozenLake(t *testing.T) {
 	between(t, "the error", m.RelativeError, 0, 0.15)
 	within(t, "the regret of acting at random", m.UniformRegret, 0.068891-0.004477, 2e-6)
 	between(t, "the regret over that", m.Regret/m.UniformRegret, 0, 0.05)
+}
+
+func TestGymnasiumsTablesHaveTheirOptimalCosts(t *testing.T) {
+	outside(t, "frozenlake")
+	for _, c := range []struct {
+		name string
+		want float64
+	}{{"cliffwalking", 7.458}, {"taxi", 1.263}} {
+		text := fmt.Sprintf("[problem.mdp]\ntable = %q", must(filepath.Abs("../../shared/data/"+c.name+".csv")))
+		describe := func(role, name string) (plugin.Description, error) { return plugin.Description{Name: name}, nil }
+		m := must(scenarios.Load(write(t, "s.toml", text), scenarios.Options{Describe: describe})).Problem.Spec.MDP
+		value := make(vec.Row, len(m.States))
+		for range 200 {
+			for s := range value {
+				best := math.Inf(1)
+				for a, law := range m.Transitions[s] {
+					best = min(best, m.Cost[s][a]+m.Discount*value.Dot(law))
+				}
+				value[s] = best
+			}
+		}
+		got := value[36]
+		if c.name == "taxi" {
+			starts := must(table.Points("../../shared/data/taxi_start.csv"))
+			got = 0
+			for j, state := range starts.Row(0) {
+				got += starts.Row(1)[j] * value[int(state)]
+			}
+		}
+		within(t, c.name, got, c.want, 0.001)
+	}
 }

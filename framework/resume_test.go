@@ -120,13 +120,15 @@ func TestWithoutCheckpointsARunStartsAgain(t *testing.T) {
 	}
 }
 
-func TestResumingRetriesAPluginThatCrashed(t *testing.T) {
+func TestResumingRetriesAPluginThatCrashedOrFailed(t *testing.T) {
 	t.Parallel()
-	o := withOdd(t, options(t, "sampler.late={steps=900, step_size=1}"), "sampler-late")
-	_, err := try(t, brief, o)
-	wantError(t, err, 1, "sampler late exited")
-	if out, err := framework.Resume(t.Context(), o.Out, options(t)); err != nil || out.Result.Samplers["late"].Status != "ok" {
-		t.Error(err)
+	for name, cause := range map[string]string{"late": "sampler late exited", "unlucky": "licence server"} {
+		o := withOdd(t, options(t, "sampler."+name+"={steps=900, step_size=1}"), "sampler-"+name)
+		_, err := try(t, brief, o)
+		wantError(t, err, 1, cause)
+		if out, err := framework.Resume(t.Context(), o.Out, options(t)); err != nil || out.Result.Samplers[name].Status != "ok" {
+			t.Error(name, err)
+		}
 	}
 }
 

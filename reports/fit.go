@@ -63,11 +63,14 @@ func (f fit) ParamRows() (rows []paramRow) {
 
 // Answer says in a sentence or two what the fit found.
 func (f fit) Answer() string {
+	if f.Unsupported {
+		return "The fit does not explain the learner's steps, so it says nothing reliable about the cost."
+	}
 	const most = 3
 	var sentences, parts []string
 	if rows := f.ParamRows(); len(rows) <= most {
 		for _, row := range rows {
-			if token.IsIdentifier(row.Name) && row.Value.Known() { // a name that a person chose, and not a term of the formula
+			if token.IsIdentifier(row.Name) && row.Name != "x" && row.Value.Known() { // a name that a person chose, and not a term of the formula
 				parts = append(parts, row.Name+" = "+plusMinus(row.Value, row.SE))
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/spell"
+	"github.com/qsim-project/qsim/framework/table"
 )
 
 // Options says how to load a scenario.
@@ -25,6 +26,10 @@ type Options struct {
 	Dir, WorkDir string
 	// Finished says that no plugin will run, so that the files which only plugins read may be gone.
 	Finished bool
+	// Format1 reads an MDP's table as a run folder of that format did, without its column terminated or done.
+	Format1 bool
+	// Spool copies a pipe into a file, and returns that file's path. Without it, a pipe is refused.
+	Spool func(pipe string) (string, error)
 }
 
 type loader struct {
@@ -34,12 +39,16 @@ type loader struct {
 	files   map[string]string
 	tables  map[string]dsl.Table
 	columns map[string][]string // of each table, in its file's order
+
+	data        map[string]*table.Table // the files behind those
+	notes       []string
+	droppedEnds string
 }
 
 // Load reads and checks a scenario. A mistake in it is an [*Error].
 func Load(path string, o Options) (s *Scenario, err error) {
 	o.Name, o.Dir = cmp.Or(o.Name, path), cmp.Or(o.Dir, filepath.Dir(path))
-	l := &loader{Options: o, params: map[string]dsl.Value{}, files: map[string]string{}}
+	l := &loader{Options: o, params: map[string]dsl.Value{}, files: map[string]string{}, data: map[string]*table.Table{}}
 	if l.source, err = readSource(path, o.Name); err != nil {
 		return nil, err
 	}
@@ -76,6 +85,7 @@ func (top section) scenario() *Scenario {
 	top.roles(s)
 	top.sub("expect").expect(s.Samplers)
 	s.Sweep = top.sub("sweep").sweep()
+	top.findUnused(s)
 	return s
 }
 

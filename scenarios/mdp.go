@@ -3,42 +3,63 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
+	"golang.org/x/text/cases"
+
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
-	"github.com/qsim-project/qsim/framework/table"
 )
 
 func (s section) mdp() *problem.MDP {
 	s = s.with(keys["problem.mdp"]...)
 	m := &problem.MDP{WeightDecay: get[float64](s, "weight_decay")}
 	m.Discount, m.States, m.Actions = get[float64](s, "discount"), s.labels("states"), s.labels("actions")
-	from := "transitions"
 	if s.has("table") {
-		from = "table"
 		if s.has("transitions") || s.has("cost") || s.has("reward") {
 			s.failf("table", "stands in place of transitions and cost; keep one or the other")
 		}
-		s.check("table", readMDP(m, get[string](s, "table")))
+		s.check("table", s.readMDP(m, get[string](s, "table")))
 	} else {
 		s.inlineMDP(m)
-	}
-	for i, state := range m.States {
-		for a, action := range m.Actions {
-			if err := sumsToOne(m.Transitions[i][a]); err != nil {
-				advice := ""
-				if slices.Max(m.Transitions[i][a]) == 0 {
-					advice = "; a final state needs rows that lead back to it"
-				}
-				s.failf(from, "the law of the next state after the action %q in the state %q %v%s", action, state, err,
-					advice)
-			}
-		}
+		s.check("transitions", checkLaws(m, make([]float64, len(m.States)*len(m.Actions))))
 	}
 	m.Start = s.firstState(m.States)
 	return m
+}
+
+// checkLaws checks that each law of the next state sums to 1, together with the pair's chance of ending the episode.
+func checkLaws(m *problem.MDP, ending []float64) error {
+	for i, state := range m.States {
+		for a, action := range m.Actions {
+			law := append(slices.Clone(m.Transitions[i][a]), ending[i*len(m.Actions)+a])
+			if err := sumsToOne(law); err != nil {
+				advice := cmp.Or(nearDuplicate("states", m.States), nearDuplicate("actions", m.Actions))
+				if advice == "" && slices.Max(law) == 0 {
+					advice = "; a final state needs rows that lead back to it, or a column terminated" + spell.Suggest(state, slices.Delete(slices.Clone(m.States), i, i+1))
+				}
+				return fmt.Errorf("the law of the next state after the action %q in the state %q %v%s", action, state, err, advice)
+			}
+		}
+	}
+	return nil
+}
+
+var unseen = regexp.MustCompile(`[\s\pZ\p{Cf}_]`)
+
+// nearDuplicate names two labels that differ only in case, spaces or marks that do not show, or returns "".
+func nearDuplicate(kind string, labels []string) string {
+	seen := map[string]string{}
+	for _, label := range labels {
+		bare := unseen.ReplaceAllString(cases.Fold().String(label), "")
+		if other, ok := seen[bare]; ok {
+			return fmt.Sprintf("; the %s %+q and %+q are nearly the same name, so spell them alike if they are one", kind, other, label)
+		}
+		seen[bare] = label
+	}
+	return ""
 }
 
 func (s section) labels(key string) []string {
@@ -118,88 +139,4 @@ func (s section) firstState(states []string) []float64 {
 	}
 	s.check("start", sumsToOne(law.Data))
 	return law.Data
-}
-
-// readMDP reads a table of transitions. Rows that repeat one add up.
-func readMDP(m *problem.MDP, path string) error {
-	t, err := table.Open(path)
-	if err != nil {
-		return err
-	}
-	sign, names := 1.0, []string{"state", "action", "next_state", "probability", "cost"}
-	if _, err := t.Find("reward"); err == nil {
-		if _, err := t.Find("cost"); err == nil {
-			return fmt.Errorf("%s has both a cost and a reward column; keep one", path)
-		}
-		sign, names[4] = -1, "reward"
-	} else if _, err := t.Find("cost"); err != nil {
-		names = names[:4]
-	}
-	at := make([]int, len(names))
-	for i, name := range names {
-		if at[i], err = t.Find(name); err != nil {
-			return err
-		}
-	}
-	columns, err := t.Read(at[3:], at[:3])
-	if err = cmp.Or(err, table.Faults(columns)); err != nil {
-		return err
-	}
-	state, action, next := columns[at[0]], columns[at[1]], columns[at[2]]
-	if m.States == nil {
-		m.States = ordered(slices.Concat(state.Labels, next.Labels))
-	}
-	if m.Actions == nil {
-		m.Actions = ordered(action.Labels)
-	}
-	states, actions := len(m.States), len(m.Actions)
-	if err := checkSize(states, actions); err != nil {
-		return err
-	}
-	m.Transitions = rows(rows(make([]float64, states*actions*states), states), actions)
-	if len(at) > 4 {
-		m.Cost = rows(make([]float64, states*actions), actions)
-	}
-	for row, p := range columns[at[3]].Values {
-		var index [3]int
-		for i, known := range [][]string{m.States, m.Actions, m.States} {
-			c := columns[at[i]]
-			label := plain(c.Labels[int(c.Values[row])])
-			index[i] = slices.Index(known, label)
-			if index[i] < 0 {
-				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), names[i], label, spell.Suggest(label, known))
-			}
-		}
-		if p < 0 || p > 1+1e-6 {
-			return fmt.Errorf(`%s, column "probability": %v is not between 0 and 1`, t.Where(row), p)
-		}
-		m.Transitions[index[0]][index[1]][index[2]] += p
-		if m.Cost != nil {
-			m.Cost[index[0]][index[1]] += sign * p * columns[at[4]].Values[row]
-		}
-	}
-	return nil
-}
-
-// plain spells a number in one way, so that 1 and 1.0 are one state.
-func plain(label string) string {
-	if v, err := strconv.ParseFloat(label, 64); err == nil && v-v == 0 {
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return label
-}
-
-// ordered returns the distinct labels: by value if all are numbers, and otherwise as they came.
-func ordered(labels []string) (out []string) {
-	values, numbers := map[string]float64{}, true
-	for _, label := range labels {
-		if _, seen := values[plain(label)]; !seen {
-			v, err := strconv.ParseFloat(label, 64)
-			out, values[plain(label)], numbers = append(out, plain(label)), v, numbers && err == nil
-		}
-	}
-	if numbers {
-		slices.SortFunc(out, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
-	}
-	return out
 }

@@ -81,7 +81,7 @@ func (s section) readTables() {
 		s.check(name, err)
 		columns, err := t.Read(t.All(), nil)
 		s.check(name, err)
-		s.tables[name], s.columns[name] = dsl.Table{}, t.Names
+		s.tables[name], s.columns[name], s.data[name] = dsl.Table{}, t.Names, t
 		for i, c := range columns {
 			if c.Err != nil {
 				s.source.unreadable[t.Names[i]] = c.Err

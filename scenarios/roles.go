@@ -64,6 +64,11 @@ func (top section) roles(s *Scenario) {
 		learner.checkNeeds(s.Learner, s.Problem)
 		s.Learner.Count, s.Learner.Steps = get[int](learner, "agents"), get[int](learner, "steps")
 		learner.checkSize("agents", 2*s.Learner.Count*spec.Dim)
+		for _, r := range s.Samplers {
+			if !learner.has("file") { // a log may have fewer runs than agents
+				samplers.sub(r.Name).checkHeld(r, s.Learner.Count*spec.Dim)
+			}
+		}
 	}
 	switch p := top.sub("problem"); {
 	case len(names) > 0 && s.Problem.Cost != nil && spec.MDP != nil && spec.MDP.WeightDecay == 0:
@@ -179,6 +184,15 @@ func (s section) option(o plugin.Option, v any, dim int) any {
 	}
 	s.check(o.Name, err)
 	return f
+}
+
+// checkHeld refuses a sampler that would keep too much of a stream, whose steps each have some coordinates.
+func (s section) checkHeld(r *Role, coordinates int) {
+	for _, o := range r.Plugin.Options {
+		if steps, _ := r.Options[o.Name].(int); o.HoldsSteps && steps*coordinates > maxNumbers {
+			s.failf(o.Name, "would hold more than the limit of 2²⁶ coordinates; lower it, or learner.agents")
+		}
+	}
 }
 
 func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {

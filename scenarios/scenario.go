@@ -34,6 +34,8 @@ type Scenario struct {
 	Sweep      Sweep
 	// Files holds the path of each file that the scenario reads, by its dotted key.
 	Files map[string]string
+	// Unused says what was given and plays no part.
+	Unused Unused
 
 	source  *source
 	columns map[string][]string

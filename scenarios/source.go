@@ -17,6 +17,7 @@ type source struct {
 	name, text string
 	tree       map[string]any
 	order      []toml.Key
+	written    int              // how many of those the file has
 	sets       [][]string       // the keys that --set wrote
 	unreadable map[string]error // what is wrong with each column of [data] that is not all numbers
 }
@@ -50,6 +51,6 @@ func readSource(path, name string) (*source, error) {
 		}
 		return nil, s.errorAt(e.Position.Start, e.LastKey, e.Message)
 	}
-	s.order = meta.Keys()
+	s.order, s.written = meta.Keys(), len(meta.Keys())
 	return s, err
 }

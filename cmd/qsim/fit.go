@@ -1,10 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,15 +77,12 @@ func (a *app) fit() *cobra.Command {
 func (a *app) fitLog(ctx context.Context, log string) (*framework.Outcome, error) {
 	dir, err := os.MkdirTemp("", "qsim")
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w; set TMPDIR to a folder that can be written to", err)
 	}
 	defer os.RemoveAll(dir)
 	name := filepath.Base(log)
 	if log == "-" {
-		name, log = "stdin", filepath.Join(dir, "stdin.csv")
-		if err := saveStdin(ctx, log); err != nil {
-			return nil, err
-		}
+		name, log = "stdin", "/dev/stdin"
 	} else if _, err := os.Stat(log); err != nil {
 		return nil, a.usage(err)
 	}
@@ -101,24 +97,6 @@ func (a *app) fitLog(ctx context.Context, log string) (*framework.Outcome, error
 	}
 	out, err := framework.Run(ctx, scenario, a.Options)
 	return out, blameFlag(err, scenario)
-}
-
-func saveStdin(ctx context.Context, path string) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	done := make(chan error, 1)
-	go func() {
-		_, err := io.Copy(file, os.Stdin)
-		done <- cmp.Or(err, file.Close())
-	}()
-	select {
-	case err = <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // blameFlag makes a mistake in the settings point at the flag for its key, since the user wrote no scenario.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,4 +49,19 @@ func (a *app) folderFlags(c *cobra.Command) {
 	f.StringVar(&a.Out, "out", "", "write into `DIR`, which must be new or empty (default: a new folder under runs/)")
 	f.BoolVar(&a.SamplesOnly, "samples-only", false, "leave the analysis to qsim report")
 	f.BoolVar(&a.SaveStream, "save-stream", false, "write the whole stream to stream/log.csv, for the replay learner")
+}
+
+var errNeedsSlurm = errors.New("the flags for a cluster need --slurm")
+
+func (a *app) slurmFlags(c *cobra.Command) {
+	f := c.Flags()
+	f.BoolVar(&a.submit, "slurm", false, "submit a job array with sbatch")
+	f.StringVar(&a.slurm.Partition, "partition", "", "Slurm's partition")
+	f.StringVar(&a.slurm.Account, "account", "", "Slurm's account")
+	f.StringVar(&a.slurm.Time, "time", "", "each task's time limit, as sbatch takes it")
+	f.StringVar(&a.slurm.Memory, "mem", "", "each task's memory, as sbatch takes it")
+	f.IntVar(&a.slurm.CPUs, "cpus", 0, "give each task `N` CPUs (default 1)")
+	f.IntVar(&a.slurm.MaxRunning, "max-running", 0, "run at most `N` tasks at once")
+	f.BoolVar(&a.slurm.Wait, "wait", false, "block until the cluster has built the report")
+	f.IntVar(&a.slurm.Tasks, "tasks", 0, "share the cells among at most `N` tasks, as to fit under MaxSubmitJobs")
 }

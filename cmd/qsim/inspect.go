@@ -42,11 +42,12 @@ func (a *app) bound() *cobra.Command {
 }
 
 func (a *app) w2() *cobra.Command {
-	return with(a.command("w2 A.csv B.csv", "Print the exact 2-Wasserstein distance between two samples of any sizes",
+	var weights string
+	c := with(a.command("w2 A.csv B.csv", "Print the exact 2-Wasserstein distance between two samples of any sizes",
 		"qsim w2 runs/long/samples/psgld.csv runs/long/samples/sgld.csv",
 		func(_ context.Context, args []string) error {
 			signal.Reset() // there is nothing to save
-			w, err := framework.W2(args[0], args[1])
+			w, err := framework.Distance(args[0], args[1], weights, a.Options)
 			if err == nil && a.json {
 				return printJSON(map[string]float64{"w2": w})
 			} else if err == nil {
@@ -54,6 +55,8 @@ func (a *app) w2() *cobra.Command {
 			}
 			return err
 		}), a.jsonFlag)
+	c.Flags().StringVar(&weights, "weights", "", "take `COLUMN` of each file as its points' weights")
+	return c
 }
 
 func builtinNames() []string {

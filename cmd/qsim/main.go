@@ -53,10 +53,12 @@ func main() {
 // An app holds the flags. Until a command has begun, any error is one of usage.
 type app struct {
 	framework.Options
-	seed  string
-	json  bool
-	began bool
-	bars  bars
+	seed   string
+	json   bool
+	slurm  framework.Slurm
+	submit bool
+	began  bool
+	bars   bars
 }
 
 func (a *app) root() *cobra.Command {
@@ -97,7 +99,7 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 		c.ValidArgsFunction = cobra.FixedCompletions(builtinNames(), cobra.ShellCompDirectiveDefault)
 	}
 	c.RunE = func(c *cobra.Command, args []string) (err error) {
-		for _, name := range []string{"jobs", "seeds", "cpus", "max-running", "batch-steps"} {
+		for _, name := range []string{"jobs", "seeds", "cpus", "max-running", "tasks", "batch-steps"} {
 			if n, _ := c.Flags().GetInt(name); c.Flags().Changed(name) && n < 1 {
 				return fmt.Errorf("--%s must be at least 1", name)
 			}

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,9 +24,15 @@ func (a *app) run() *cobra.Command {
 func (a *app) resume() *cobra.Command {
 	return with(a.command("resume DIR", "Continue an interrupted run or sweep", "qsim resume runs/long",
 		func(ctx context.Context, args []string) error {
+			switch {
+			case a.submit:
+				return a.show(framework.Resubmit(ctx, args[0], a.slurm, a.Options))
+			case a.slurm != framework.Slurm{}:
+				return a.usage(errNeedsSlurm)
+			}
 			return a.show(framework.Resume(ctx, args[0], a.Options))
 		},
-	), a.pluginFlags, a.engineFlags, a.jsonFlag)
+	), a.slurmFlags, a.pluginFlags, a.engineFlags, a.jsonFlag)
 }
 
 func (a *app) report() *cobra.Command {
@@ -40,21 +45,20 @@ func (a *app) report() *cobra.Command {
 
 func (a *app) sweep() *cobra.Command {
 	var plan framework.Plan
-	var slurm framework.Slurm
-	var submit, dryRun bool
+	var dryRun bool
 	c := a.command(
 		"sweep SCENARIO",
 		"Run a grid of settings and seeds, here or on Slurm, and write one report",
 		"qsim sweep double-well --vary sampler.psgld.bandwidth=0.05,0.1,0.4 --seeds 3\nqsim sweep bandwidth-sweep --slurm --partition short --time 1:00:00 --wait",
 		func(ctx context.Context, args []string) error {
 			if dryRun {
-				slurm.DryRun = os.Stdout
+				a.slurm.DryRun = os.Stdout
 			}
 			switch {
-			case submit:
-				plan.Slurm = &slurm
-			case slurm != framework.Slurm{}:
-				return a.usage(errors.New("the flags for a cluster need --slurm"))
+			case a.submit:
+				plan.Slurm = &a.slurm
+			case a.slurm != framework.Slurm{}:
+				return a.usage(errNeedsSlurm)
 			}
 			return a.show(framework.Sweep(ctx, args[0], plan, a.Options))
 		},
@@ -62,16 +66,8 @@ func (a *app) sweep() *cobra.Command {
 	f := c.Flags()
 	f.StringArrayVar(&plan.Vary, "vary", nil, "try each value, as `KEY=A,B,C` (repeatable); commas in brackets or quotes do not split")
 	f.IntVar(&plan.Seeds, "seeds", 0, "run each setting on `N` seeds (default: sweep.seeds, or 1)")
-	f.BoolVar(&submit, "slurm", false, "submit a job array with sbatch")
-	f.StringVar(&slurm.Partition, "partition", "", "Slurm's partition")
-	f.StringVar(&slurm.Account, "account", "", "Slurm's account")
-	f.StringVar(&slurm.Time, "time", "", "each task's time limit, as sbatch takes it")
-	f.StringVar(&slurm.Memory, "mem", "", "each task's memory, as sbatch takes it")
-	f.IntVar(&slurm.CPUs, "cpus", 0, "give each task `N` CPUs (default 1)")
-	f.IntVar(&slurm.MaxRunning, "max-running", 0, "run at most `N` tasks at once")
-	f.BoolVar(&slurm.Wait, "wait", false, "block until the cluster has built the report")
 	f.BoolVar(&dryRun, "dry-run", false, "print the array's script, and submit nothing")
-	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
+	return with(c, a.slurmFlags, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
 }
 
 func (a *app) sweepTask() *cobra.Command {

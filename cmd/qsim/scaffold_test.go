@@ -2,6 +2,9 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -141,4 +144,22 @@ func TestAPythonLearnerEndsItsStreamAndGivesItsOwnRows(t *testing.T) {
 	s.write("own/own_learner.py", ending)
 	s.write("s.toml", "[learner]\nplugin = 'own'\n[estimator.bowl]\n[sampler.multikernel]\nchains = 64\nsteps = 100\npool = 1")
 	s.want(0, "qsim run s.toml --plugin-dir own --plugin-dir bowl", "ended after 20 of this sampler's 100 steps", "one minimum, at 3", "from 50 of 50 rows")
+}
+
+func TestTheManualsPythonLearnerFitsTheScaffoldAndMayFork(t *testing.T) {
+	s := newShell(t)
+	need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
+	_, code, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(checkout(), "docs", "plugins.md")))), "```python\n")
+	code, _, _ = strings.Cut(code, "```")
+	s.want(0, "qsim plugin new descent --lang python")
+	s.write("descent/descent_learner.py", code+`
+import multiprocessing, time
+child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(10,))
+child.start()
+child.terminate()
+child.join()
+assert child.exitcode == -15, "the child outlived SIGTERM"
+`)
+	s.write("s.toml", "[learner]\nplugin = 'descent'\nsteps = 10\nagents = 20\n[estimator.field]")
+	s.want(0, "qsim run s.toml --plugin-dir descent", "one minimum")
 }

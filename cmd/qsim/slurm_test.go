@@ -49,3 +49,25 @@ func TestATaskNearItsTimeLimitGoesOnFromItsCheckpoint(t *testing.T) {
 	s.await("cluster/summary.csv")
 	s.want(0, line+"local; cmp local/cells/0/samples/sgld.csv cluster/cells/0/samples/sgld.csv; cat cluster/slurm/task-0.log", "interrupted")
 }
+
+// withSbatch puts a script in the place of sbatch, and returns the start of a line that finds it. It notes its arguments.
+func (s shell) withSbatch(script string) string {
+	s.write("s.toml", small)
+	s.write("sbatch", "#!/bin/sh\necho \"$@\" >> '"+s.path("calls")+"'\n"+script)
+	return `chmod +x sbatch; PATH="$PWD:$PATH" SBATCH_ACCOUNT=other `
+}
+
+func TestSbatchGetsEachSettingAsAFlag(t *testing.T) {
+	s := newShell(t)
+	with := s.withSbatch("echo 'Welcome to the cluster'; echo '123;north'")
+	s.want(0, with+"qsim sweep s.toml --seeds 5 --slurm --account lab --partition short --time 5 --out grid", "job 123 on the cluster north")
+	s.want(0, "tail -1 calls", "--account=lab", "--partition=short", "--time=5", "--dependency=afterany:123 --clusters=north")
+	s.want(0, "rm calls; "+with+"qsim resume grid --slurm --tasks 2 --time 9; cat calls", "--account=lab", "--time=9", "--array=0-1 ", "slurm/report.sh")
+}
+
+func TestOnlyANumberIsAJob(t *testing.T) {
+	s := newShell(t)
+	s.want(1, s.withSbatch("echo 'over your quota'; exit 1")+"qsim sweep s.toml --seeds 2 --slurm", "sbatch refused", "over your quota")
+	s.want(1, s.withSbatch("echo 7; exit 1")+"qsim sweep s.toml --seeds 2 --slurm", "sbatch refused")
+	s.want(1, s.withSbatch("echo queued")+"qsim sweep s.toml --seeds 2 --slurm", "no job's number")
+}

@@ -31,7 +31,7 @@ func describeOptions(t reflect.Type) []Option {
 	for _, f := range taggedFields(t) {
 		o := Option{
 			Name: f.Tag.Get("qsim"), Type: cmp.Or(f.Tag.Get("type"), optionTypes[f.Type]), Help: f.Tag.Get("help"),
-			Required: f.Tag.Get("required") == "true", Range: f.Tag.Get("range"),
+			Required: f.Tag.Get("required") == "true", Range: f.Tag.Get("range"), HoldsSteps: f.Tag.Get("holds") == "steps",
 		}
 		if optionTypes[f.Type] == "" || !f.IsExported() {
 			panic(

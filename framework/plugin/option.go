@@ -32,6 +32,8 @@ type Option struct {
 	Required bool     `json:"required,omitempty"`
 	Range    string   `json:"range,omitempty"` // an interval such as "(0, 1]"
 	Choices  []string `json:"choices,omitempty"`
+	// HoldsSteps, from the tag holds:"steps", marks a number of the stream's steps that a sampler keeps in memory.
+	HoldsSteps bool `json:"holds_steps,omitempty"`
 }
 
 // Check validates a value as TOML or JSON gives it. It returns an int, a float64, a []float64,

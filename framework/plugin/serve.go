@@ -81,7 +81,7 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 			Repeatable: p.Repeatable, Unbiased: p.Unbiased, Dynamics: p.Dynamics, SharedMemory: true, Queues: true,
 		}
 		for _, o := range p.Options {
-			option := &wire.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices}
+			option := &wire.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices, HoldsSteps: o.HoldsSteps}
 			if o.Default != nil {
 				raw, err := json.Marshal(o.Default)
 				if err != nil {

@@ -25,6 +25,8 @@ type Traits struct {
 	Narrow bool `json:"narrow,omitempty"`
 	// Caveat is a sentence about a bias in the stream. The report prints it beside each fit.
 	Caveat string `json:"caveat,omitempty"`
+	// Notes say what it left out of its input. The host prints them at the start.
+	Notes []string `json:"notes,omitempty"`
 
 	// The next are a sampler's.
 

@@ -7,11 +7,12 @@ import "github.com/qsim-project/qsim/framework/vec"
 // A point θ stands for a softmax policy whose first action has logit 0, so it has S(A−1)
 // coordinates, ordered by state and then action. Blocks over pairs have the row sA + a.
 type Dynamics struct {
-	States      []string      `json:"states"`
-	Actions     []string      `json:"actions"`
-	Start       []float64     `json:"start"`
-	Discount    float64       `json:"discount"`
-	Transitions [][][]float64 `json:"transitions"` // [state][action][next state]
+	States   []string  `json:"states"`
+	Actions  []string  `json:"actions"`
+	Start    []float64 `json:"start"`
+	Discount float64   `json:"discount"`
+	// Transitions are [state][action][next state]. What a law lacks of 1 is the chance that the episode ends.
+	Transitions [][][]float64 `json:"transitions"`
 }
 
 // An MDP is the cost J(θ) = Σ d_θ(s,a) C(s,a) + (λ/2)|θ|², where d_θ is the discounted occupancy

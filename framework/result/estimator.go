@@ -29,6 +29,9 @@ type Estimator struct {
 	// Undetermined lists unit vectors along which the data do not show the cost's shape.
 	Undetermined [][]Number `json:"undetermined,omitempty"`
 
+	// Unsupported says that the data bear the fit out nowhere.
+	Unsupported bool `json:"unsupported,omitempty"`
+
 	HeldOut *HeldOut  `json:"held_out,omitempty"`
 	Score   *FitScore `json:"score,omitempty"`
 	Note    string    `json:"note,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -137,6 +138,15 @@ func (t *Table) openText(f io.ReadSeeker) error {
 	if err != nil {
 		return err
 	}
+	if rows = slices.DeleteFunc(rows, record.comment); len(rows) > 1 && l.firstLine == rows[0].line && counts(rows[0].cells) {
+		// pandas numbers the columns that have no names. It writes every float with a point, so its header stands out.
+		if hasFloatColumn(rows[1:]) {
+			header, l.firstLine = rows[0].cells, rows[1].line
+			t.note("line %d is taken for the header that pandas writes; if it is data, put a header above it", rows[0].line)
+		} else {
+			t.note("line %d is taken for data; if it is the header that pandas writes, name the columns", rows[0].line)
+		}
+	}
 	for i, name := range header {
 		if name != "" && !strings.HasPrefix(name, "Unnamed: ") {
 			t.Names, l.named = append(t.Names, name), append(l.named, i)
@@ -147,6 +157,26 @@ func (t *Table) openText(f io.ReadSeeker) error {
 	}
 	t.layout = l
 	return nil
+}
+
+// counts reports whether some cells are 0, 1, 2 and so on.
+func counts(cells []string) bool {
+	for i, cell := range cells {
+		if cell != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// hasFloatColumn reports whether some column has no cell that is written as an integer.
+func hasFloatColumn(rows []record) bool {
+	for i := range rows[0].cells {
+		if !slices.ContainsFunc(rows, func(r record) bool { return i >= len(r.cells) || !strings.ContainsAny(r.cells[i], ".,eE") }) {
+			return true
+		}
+	}
+	return false
 }
 
 var wholeNumber = regexp.MustCompile(`^\d+([eE][-+]?\d+)?$`)

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"codeberg.org/sbinet/npyio/npy"
 )
 
 // An array is the shape of a .npy file. One axis is a column, two are (row, column), and three
@@ -17,15 +16,60 @@ import (
 type array struct {
 	runs, steps, columns int
 	hasRuns, fortran     bool
+	numberType
+	start int64 // of the numbers, in the file
 }
 
-func (t *Table) openArray(f *os.File) error {
-	h, err := header(f)
-	if err != nil {
-		return fmt.Errorf("not a .npy file: %w", err)
+const npyMagic = "\x93NUMPY"
+
+// The header is a Python dict, whose keys may come in any order.
+var (
+	npyType    = regexp.MustCompile(`['"]descr['"]\s*:\s*['"]([^'"]*)['"]`)
+	npyFortran = regexp.MustCompile(`['"]fortran_order['"]\s*:\s*(True|False)`)
+	npyShape   = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([\d\sL,]*)\)`)
+)
+
+// readHeader returns the header's text, and where it ends.
+func readHeader(f io.ReaderAt) (text string, end int64, err error) {
+	var lead [12]byte
+	if _, err := f.ReadAt(lead[:], 0); err != nil || string(lead[:6]) != npyMagic {
+		return "", 0, errors.New("not a .npy file")
 	}
-	shape := h.Descr.Shape
-	a := &array{runs: 1, columns: 1, fortran: h.Descr.Fortran}
+	start, length := int64(12), binary.LittleEndian.Uint32(lead[8:])
+	switch version := lead[6]; version {
+	case 1:
+		start, length = 10, length&0xffff
+	case 2, 3:
+	default:
+		return "", 0, fmt.Errorf("the file has version %d of NumPy's format, and qsim reads up to 3", version)
+	}
+	header := make([]byte, min(length, 1<<20))
+	if _, err := f.ReadAt(header, start); err != nil {
+		return "", 0, errors.New("not a .npy file: its header is cut short")
+	}
+	return string(header), start + int64(length), nil
+}
+
+func (t *Table) openArray(f *io.SectionReader) error {
+	header, start, err := readHeader(f)
+	if err != nil {
+		return err
+	}
+	kind, order, axes := npyType.FindStringSubmatch(header), npyFortran.FindStringSubmatch(header), npyShape.FindStringSubmatch(header)
+	if order == nil || axes == nil {
+		return errors.New("not a .npy file: its header is damaged")
+	} else if kind == nil {
+		return errors.New("the array holds records; save it as float64, with a column for each field")
+	}
+	a := &array{runs: 1, columns: 1, fortran: order[1] == "True", start: start}
+	if a.numberType, err = parseNumberType(kind[1]); err != nil {
+		return err
+	}
+	var shape []int
+	for _, digits := range strings.FieldsFunc(axes[1], func(r rune) bool { return r < '0' || r > '9' }) {
+		n, _ := strconv.Atoi(digits) // one that overflows is past the limit
+		shape = append(shape, n)
+	}
 	switch len(shape) {
 	case 1:
 		a.steps = shape[0]
@@ -40,6 +84,11 @@ func (t *Table) openArray(f *os.File) error {
 	if a.columns > maxColumns || float64(a.runs)*float64(a.steps)*float64(a.columns) > maxCells {
 		return fmt.Errorf("the shape %v is past the limit of %d columns or %d cells", shape, maxColumns, maxCells)
 	}
+	if want, got := int64(a.runs*a.steps*a.columns*a.size), f.Size()-start; got < want {
+		return fmt.Errorf("the file ends before its numbers do: the shape %v takes %d bytes, and there are %d", shape, want, got)
+	} else if got > want {
+		return fmt.Errorf("%d bytes follow the array of shape %v; save one array to a file", got-want, shape)
+	}
 	t.array, t.Names = a, numbered(a.columns)
 	if a.hasRuns {
 		t.Names = append(t.Names, "run", "step")
@@ -47,59 +96,10 @@ func (t *Table) openArray(f *os.File) error {
 	return nil
 }
 
-// header reads up to the first number. npyio panics on a header that is cut short.
-func header(f io.Reader) (h npy.Header, err error) {
-	defer func() {
-		if recover() != nil {
-			err = errors.New("its header is damaged")
-		}
-	}()
-	r, err := npy.NewReader(f)
-	if err != nil {
-		return h, err
-	}
-	return r.Header, nil
-}
-
-// widened reads n numbers. Unlike npyio, it notices a file that ends early.
-func widened[T float32 | float64 | int32 | int64](f io.Reader, n int) ([]float64, error) {
-	var wide []float64
-	chunk := make([]T, 1<<14)
-	for len(wide) < n {
-		chunk = chunk[:min(len(chunk), n-len(wide))]
-		if err := binary.Read(f, binary.LittleEndian, chunk); err != nil {
-			return nil, fmt.Errorf("the file ends before its %d numbers do: %w", n, err)
-		}
-		for _, v := range chunk {
-			wide = append(wide, float64(v))
-		}
-	}
-	return wide, nil
-}
-
-func readNumbers(path string, n int) ([]float64, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	h, err := header(f)
-	if err != nil {
-		return nil, err
-	}
-	read := map[string]func(io.Reader, int) ([]float64, error){
-		"<f8": widened[float64], "<f4": widened[float32], "<i8": widened[int64], "<i4": widened[int32],
-	}[strings.Trim(h.Descr.Type, "'")]
-	if read == nil {
-		return nil, fmt.Errorf("the array holds %s; save it as float64", h.Descr.Type)
-	}
-	return read(f, n)
-}
-
-func (t *Table) readArray(readers []*cells) error {
+func (t *Table) readArray(f *io.SectionReader, readers []*cells) error {
 	a := t.array
-	data, err := readNumbers(t.Path, a.runs*a.steps*a.columns)
-	if err != nil {
+	data := make([]byte, f.Size()-a.start)
+	if _, err := f.ReadAt(data, a.start); err != nil {
 		return fmt.Errorf("%s: %w", t.Path, err)
 	}
 	for i, c := range readers {
@@ -113,9 +113,9 @@ func (t *Table) readArray(readers []*cells) error {
 				case i >= a.columns:
 					c.addNumber(float64([]int{run, step}[i-a.columns]))
 				case a.fortran:
-					c.addNumber(data[(i*a.steps+step)*a.runs+run])
+					c.addNumber(a.at(data, (i*a.steps+step)*a.runs+run))
 				default:
-					c.addNumber(data[(run*a.steps+step)*a.columns+i])
+					c.addNumber(a.at(data, (run*a.steps+step)*a.columns+i))
 				}
 			}
 		}

@@ -14,7 +14,7 @@ func Points(path string, names ...string) (vec.Block, error) {
 	if err != nil {
 		return vec.Block{}, err
 	}
-	return t.Points(t.order(names, numbered(len(t.Names))))
+	return t.Points(t.Order(t.All(), names))
 }
 
 // Points reads each row as a point, whose coordinates are the given columns.
@@ -36,18 +36,19 @@ func (t *Table) Points(coordinates []int) (vec.Block, error) {
 	return points, nil
 }
 
-// order returns the columns in the first of some orders that names them all, or as they stand.
-func (t *Table) order(candidates ...[]string) []int {
-	for _, names := range candidates {
+// Order returns some columns in the order of the given names if they have just those, or else of
+// x0, x1, …, or else as they stand.
+func (t *Table) Order(columns []int, names []string) []int {
+	for _, names := range [][]string{names, numbered(len(columns))} {
 		var found []int
 		for _, name := range names {
-			if i, err := t.Find(name); err == nil && !slices.Contains(found, i) {
+			if i, err := t.Find(name); err == nil {
 				found = append(found, i)
 			}
 		}
-		if len(found) == len(t.Names) {
+		if slices.Equal(slices.Sorted(slices.Values(found)), columns) {
 			return found
 		}
 	}
-	return t.All()
+	return columns
 }

@@ -3,8 +3,10 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +30,10 @@ type Table struct {
 	Names []string
 	// Progress, if set, is called now and then during a long Read.
 	Progress func()
+	// Notes say what was left out, or could have been read in another way. Show them to the user.
+	Notes []string
 
+	piped  []byte  // all that a pipe held
 	layout *layout // of a text file
 	array  *array  // of a .npy file
 	lines  []jump
@@ -50,19 +55,14 @@ type Column struct {
 
 // Open finds the layout and the column names of a file.
 func Open(path string) (*Table, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
 	t := &Table{Path: path}
-	if strings.EqualFold(filepath.Ext(path), ".npy") {
-		err = t.openArray(f)
-	} else {
-		err = t.openText(f)
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
+		if t.piped, err = os.ReadFile(path); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err := t.withContents(t.open); err != nil {
+		return nil, err
 	}
 	t.byFold = map[string][]int{}
 	for i, name := range t.Names {
@@ -72,6 +72,55 @@ func Open(path string) (*Table, error) {
 		t.byFold[fold(name)] = append(t.byFold[fold(name)], i)
 	}
 	return t, nil
+}
+
+// withContents opens the file for one use.
+func (t *Table) withContents(use func(*io.SectionReader) error) error {
+	if t.piped != nil {
+		return use(io.NewSectionReader(bytes.NewReader(t.piped), 0, int64(len(t.piped))))
+	}
+	f, err := os.Open(t.Path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	return use(io.NewSectionReader(f, 0, info.Size()))
+}
+
+// otherFormats names, by their first bytes, the files that people take for tables and qsim does not read.
+var otherFormats = map[string]string{
+	"PK\x03\x04": "a zip archive, such as .xlsx or .npz", "PAR1": "a Parquet file", "\x1f\x8b": "compressed with gzip",
+	"\xd0\xcf\x11\xe0": "an Excel workbook", "\x89HDF": "an HDF5 file", "ARROW1": "a Feather file", "\x80\x04": "a pickle", "\x80\x05": "a pickle",
+}
+
+func (t *Table) open(f *io.SectionReader) (err error) {
+	lead := make([]byte, 8)
+	f.ReadAt(lead, 0)
+	for magic, format := range otherFormats {
+		if bytes.HasPrefix(lead, []byte(magic)) {
+			return fmt.Errorf("%s is %s; save the table as CSV, TSV or .npy", t.Path, format)
+		}
+	}
+	if bytes.HasPrefix(lead, []byte(npyMagic)) || strings.EqualFold(filepath.Ext(t.Path), ".npy") {
+		err = t.openArray(f)
+	} else {
+		err = t.openText(f)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.Path, err)
+	}
+	return nil
+}
+
+// note adds a sentence about the file to Notes, once.
+func (t *Table) note(format string, args ...any) {
+	if text := filepath.Base(t.Path) + ": " + fmt.Sprintf(format, args...); !slices.Contains(t.Notes, text) {
+		t.Notes = append(t.Notes, text)
+	}
 }
 
 func numbered(n int) []string {
@@ -127,7 +176,7 @@ func (t *Table) Read(numbers, labels []int) ([]Column, error) {
 	if t.array != nil {
 		read = t.readArray
 	}
-	if err := read(readers); err != nil {
+	if err := t.withContents(func(f *io.SectionReader) error { return read(f, readers) }); err != nil {
 		return nil, err
 	}
 	columns := make([]Column, len(t.Names))
@@ -171,12 +220,21 @@ func (t *Table) All() []int {
 	return all
 }
 
-// Others returns the names of the columns that are not among the given ones.
-func (t *Table) Others(columns []int) (names []string) {
+// Use notes which columns are left out, if only the given ones are used.
+func (t *Table) Use(columns ...int) {
+	used, others := make([]bool, len(t.Names)), []string{}
+	for _, i := range columns {
+		used[i] = true
+	}
 	for i, name := range t.Names {
-		if !slices.Contains(columns, i) {
-			names = append(names, name)
+		if !used[i] {
+			others = append(others, name)
 		}
 	}
-	return names
+	const most = 12
+	if n := len(others); n > most {
+		t.note("the columns %.40q and %d more are not used", others[:most], n-most)
+	} else if n > 0 {
+		t.note("the columns %.40q are not used", others)
+	}
 }

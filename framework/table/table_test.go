@@ -119,6 +119,8 @@ func FuzzPoints(f *testing.F) {
 	for _, content := range variants {
 		f.Add(content)
 	}
+	f.Add("\x93NUMPY\x01\x00\x31\x00{'descr':'>f2','fortran_order':True,'shape':(1,)}\x3c\x00")
+	f.Add("y,z\n1,2\nTotal,2\n")
 	f.Fuzz(func(t *testing.T, content string) {
 		points, err := Points(save(t, "t.csv", content))
 		if err == nil && (points.Len == 0 || points.NonFinite() >= 0) {

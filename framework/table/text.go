@@ -2,23 +2,15 @@ package table
 
 import (
 	"fmt"
-	"os"
+	"io"
 )
 
-func (t *Table) readText(readers []*cells) error {
-	f, err := os.Open(t.Path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
+func (t *Table) readText(f *io.SectionReader, readers []*cells) error {
 	l, rows, nextLine := t.layout, 0, 0
 	last := l.named[len(l.named)-1]
 	t.lines = nil
 	var fault error
-	err = records(f, l.delimiter, func(r record) bool {
-		if r.line < l.firstLine || r.comment() && (len(r.cells) != l.width || r.count(numeric) == 0 || r.cells[0] == "#" || r.cells[0][1] == ' ') {
-			return true
-		}
+	add := func(r record) bool {
 		if r.line != nextLine {
 			t.lines = append(t.lines, jump{rows, r.line})
 		}
@@ -39,7 +31,17 @@ func (t *Table) readText(readers []*cells) error {
 			t.Progress()
 		}
 		return fault == nil
+	}
+	foot := footer{add: add}
+	err := records(f, l.delimiter, func(r record) bool {
+		if r.line < l.firstLine || r.comment() && (len(r.cells) != l.width || r.count(numeric) == 0 || r.cells[0] == "#" || r.cells[0][1] == ' ') {
+			return true
+		}
+		return foot.take(r)
 	})
+	if fault == nil && err == nil {
+		err = foot.finish(t, readers)
+	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", t.Path, err)

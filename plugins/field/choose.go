@@ -25,7 +25,7 @@ type candidate struct {
 	model
 	data         regress.Data
 	noise        regress.Noise
-	undetermined []vec.Row // directions, if the model is a quadratic
+	undetermined []vec.Row // directions, as a quadratic finds them
 }
 
 func (c candidate) residuals() vec.Block {
@@ -51,10 +51,13 @@ func choose(d regress.Data, family string) candidate {
 	misses := func(c candidate) float64 { return regress.Squares(noise.Standard(c.residuals())).Sum() }
 	gain := float64(dim*d.Len()) * math.Log(misses(bowl)/misses(flexible))
 	p, isPolynomial := best.(*polynomial)
+	wanders := bowl.undetermined != nil && !(gain > 2*math.Pow(beyondChance(d), 2)) // which makes any flexible model look good
 	switch {
+	case wanders && family != "auto":
+		flexible.undetermined = bowl.undetermined
 	case family != "auto":
-	case bowl.undetermined != nil && !(gain > 2*math.Pow(beyondChance(d), 2)):
-		return bowl // a path that merely wanders makes any flexible model look good
+	case wanders:
+		return bowl
 	case isPolynomial && p.degree() <= 2 && p.complete:
 		return bowl // the same family, with better weights for correlated noise
 	}

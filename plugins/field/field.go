@@ -25,12 +25,6 @@ func Plugin() plugin.Plugin {
 	return p
 }
 
-// The sample has at most this many rows, and this many coordinates of θ in all.
-const (
-	mostRows    = 1 << 17
-	mostNumbers = 1 << 23
-)
-
 type estimator struct {
 	*regress.Sample
 	options
@@ -42,7 +36,7 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 	if most := map[string]int{"polynomial": polynomialDims, "smooth": smoothDims}[o.Model]; most > 0 && dim > most {
 		return nil, plugin.Invalid("model", `%q is limited to %d coordinates, and there are %d; use "auto"`, o.Model, most, dim)
 	}
-	return &estimator{regress.NewSample(env, task, min(mostRows, mostNumbers/dim)), *o, env}, nil
+	return &estimator{regress.NewSample(env, task, math.MaxInt), *o, env}, nil
 }
 
 func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
@@ -64,9 +58,15 @@ func (e *estimator) fit() (plugin.Fit, error) {
 		best = choose(tame, e.Model)
 	}
 	final := best.crossChecked()
-	explained, circling := true, 0.0
-	if !space.partial { // the directions that are left out would pass for an error
-		explained, circling = !final.check.Fails(regress.Tolerance), rotation(final)
+	explained, circling := !final.check.Fails(regress.Tolerance), 0.0
+	switch {
+	case space.partial && !explained: // the directions that are left out act on those that are kept, and would pass for an error
+		explained = true
+		report.Warn("misfit", "",
+			"Within its leading directions, the model misses held-out gradients by %.0f%% of their size, beyond noise. The directions that were "+
+				"left out can cause that, so the fit is kept, with wider error bars. Take it as a sketch.", 100*math.Sqrt(final.check.Share()))
+	case !space.partial:
+		circling = rotation(final)
 	}
 	if !explained && circling == 0 {
 		if smaller := shrink(final, e.Model); smaller != nil {
@@ -95,7 +95,7 @@ func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.Fi
 				"on some coordinates with ascent on others. It also comes from a different learning rate for each coordinate, as in Adam. "+
 				"Fit each player's coordinates apart, or log the gradients themselves.", 100*circling)
 	} else if !explained {
-		advice := "The cost may have changed on the way, or the steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric."
+		advice := "The cost may have changed on the way, or the steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric. " + regress.SharedNoise
 		if e.Model != "auto" {
 			advice = `Set model = "auto".`
 		}

@@ -81,6 +81,12 @@ func fitPolynomial(d regress.Data, noise regress.Noise) *polynomial {
 	// The Bayesian information criterion charges ln n for a term. Picking it from among many costs more.
 	price := math.Log(e.Count) + math.Log(float64(all.Size()))
 	chosen, gains := stepwise(e, price)
+	for i, c := range centre { // the cost has no reason to be level at a centre that was only rounded for the eye
+		if c != 0 && !slices.Contains(chosen, i) {
+			chosen = append(chosen, i)
+		}
+	}
+	slices.Sort(chosen)
 	p := &polynomial{terms: all.among(chosen), solution: e.Among(chosen).Solve(nil)}
 	p.score = e.Count*math.Log(p.solution.Misses) + price*float64(len(chosen))
 
@@ -96,7 +102,7 @@ func fitPolynomial(d regress.Data, noise regress.Noise) *polynomial {
 	for f, gain := range gains {
 		chance := 1 / (1 + math.Exp((price-gain)/2))
 		if degreeOf(all.powers[f]) == 1 { // without it, a minimum's place or depth would seem exact
-			chance = max(chance, 0.25)
+			chance = max(chance, 0.5)
 		}
 		if chance > 0.02 && !slices.Contains(chosen, f) {
 			doubtful, p.doubts = append(doubtful, f), append(p.doubts, chance*(1+gain))
@@ -111,7 +117,7 @@ func (p *polynomial) cost(d regress.Data, noise regress.Noise) *plugin.FittedCos
 	kept := p.terms.Size()
 	all := monomials{p.terms.frame, slices.Concat(p.terms.powers, p.omitted.powers)}
 	cost := &plugin.FittedCost{Text: p.terms.text(p.solution.Weights)}
-	for _, row := range p.solution.Errors(p.terms, d.Theta, residuals, noise) {
+	for _, row := range p.solution.Errors(p.terms, d, residuals, noise) {
 		cost.Factor = append(cost.Factor, append(slices.Clone(row), make([]float64, p.omitted.Size())...))
 	}
 	// An omitted term has the weight 0, but an error: it might belong, and the other weights would then make room for it.

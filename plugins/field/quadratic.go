@@ -148,7 +148,7 @@ func (q *quadratic) cost(d regress.Data, noise regress.Noise) *plugin.FittedCost
 	// Each group of rows pulls the fit its own way, as in regress.Solution.Errors.
 	z := regress.Shifted(d.Theta, q.centre)
 	residuals := regress.Scaled(regress.Difference(d.Grad, q.gradients(d.Theta)), noise.Weight)
-	groups, stretch := make([][]int, min(regress.Ways, d.Len())), regress.Stretch(d.Len())
+	groups, stretch := make([][]int, min(regress.Ways, d.Len())), d.Together()
 	for j := range d.Len() {
 		way := j / stretch % regress.Ways
 		groups[way] = append(groups[way], j)

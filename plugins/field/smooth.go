@@ -126,7 +126,7 @@ func solveSmooth(basis *bumps, d regress.Data, noise regress.Noise) (best *smoot
 func (s *smooth) cost(d regress.Data, noise regress.Noise) *plugin.FittedCost {
 	b, dim, free := s.basis, d.Theta.Dim, s.basis.bowl.Size()
 	residuals := regress.Difference(d.Grad, s.gradients(d.Theta))
-	cost := &plugin.FittedCost{Factor: s.solution.Errors(b, d.Theta, residuals, noise)}
+	cost := &plugin.FittedCost{Factor: s.solution.Errors(b, d, residuals, noise)}
 	for _, row := range cost.Factor {
 		b.toHeights(row[free:])
 	}

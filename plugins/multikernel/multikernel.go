@@ -17,7 +17,7 @@ import (
 
 type options struct {
 	chains.KernelOptions
-	Pool int    `qsim:"pool" range:"[1, 1e6]" help:"Stream steps that one step of the sampler weighs."`
+	Pool int    `qsim:"pool" range:"[1, 1e6]" holds:"steps" help:"Stream steps that one step of the sampler weighs."`
 	Fit  string `qsim:"fit" choices:"linear mean" help:"A local linear fit to the gradients, or their weighted mean. By default linear, up to 12 dimensions."`
 }
 

@@ -32,10 +32,8 @@ func Plugin() plugin.Plugin {
 
 const (
 	mostUnknowns = 500
-	// The sample has at most this many rows and coordinates of θ, and one pass over it takes at most this many operations.
-	mostRows    = 1 << 17
-	mostNumbers = 1 << 23
-	mostWork    = 1e10
+	// One pass over the sample takes at most this many operations.
+	mostWork = 1e10
 )
 
 type estimator struct {
@@ -50,7 +48,7 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 		return nil, err
 	}
 	work := f.gradient.Work() + f.jacobian.Work() + len(f.guess)*len(f.guess)*dim
-	return &estimator{regress.NewSample(env, task, min(mostRows, mostNumbers/dim, mostWork/work)), f}, nil
+	return &estimator{regress.NewSample(env, task, mostWork/work), f}, nil
 }
 
 // Traits says that few runs are no flaw here, since the form shows the cost beyond their paths.
@@ -77,8 +75,8 @@ func (e *estimator) fit() (plugin.Fit, error) {
 		}
 	}
 	check := regress.CrossCheck(d, s.noise, s.refit)
-	cost := e.form.cost(s.values)
-	cost.Factor = s.equations.Solve(nil).Errors(s.linear, d.Theta, s.residuals.Grad, s.noise)
+	cost := e.form.cost(s.linear.values)
+	cost.Factor = s.equations.Solve(nil).Errors(s.linear, d, s.residuals.Grad, s.noise)
 	regress.Widen(cost, check.Widening())
 	cost.Support = []plugin.Region{regress.Cover(d)}
 	if check.Fails(regress.Tolerance) {
@@ -86,14 +84,15 @@ func (e *estimator) fit() (plugin.Fit, error) {
 		report.Warn("misfit", "J",
 			"The formula does not explain held-out gradients: beyond noise, it is off by %.0f%% of their size. So its numbers mean little, "+
 				"and no point is supported. Check that it has every term of the learner's cost, with a mean where the learner has a mean, and "+
-				"that the learning rate is right. If it is not linear in its unknowns, also try other first guesses.", 100*math.Sqrt(check.Share()))
+				"that the learning rate is right. If it is not linear in its unknowns, also try other first guesses. "+regress.SharedNoise, 100*math.Sqrt(check.Share()))
 	} else if !s.settled {
 		report.Warn("unsettled", "unknown", "The search for the unknowns had not settled after %d steps. Give better first guesses.", mostSteps)
 	}
 	if names := markUndetermined(cost, s.equations); names != nil {
 		report.Warn("flat-direction", "unknown",
-			"The gradients do not determine %s: other values fit equally well. A number that only adds a constant to J cannot be found, nor can "+
-				"two that only act together. Move one of them from unknown to [params].", strings.Join(names, ", "))
+			"The gradients do not determine %s: a small change leaves them as they are. A number that only adds a constant to J cannot be found, "+
+				"nor one that only places a corner, nor two that only act together: write such a number into the formula. "+
+				"If a first guess is 0, also try another.", strings.Join(names, ", "))
 	}
 	return report.Finish(plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}), nil
 }

@@ -10,7 +10,6 @@ const mostSteps = 100
 
 // A state is where the search for the unknowns stands.
 type state struct {
-	values    vec.Row
 	linear    tangent
 	predicted vec.Block
 	residuals regress.Data // the rows, with their residuals for gradients
@@ -30,6 +29,9 @@ func (f *form) search(d regress.Data) (*state, error) {
 	}
 	// The first guesses may be far off, so their residuals say little of the noise.
 	s := f.stateAt(d, f.guess, predicted, regress.EstimateNoise(d.Grad, vec.NewBlock(d.Grad.Dim, d.Len()), false))
+	if slopes := s.equations.Right.Sum(); slopes-slopes != 0 {
+		return nil, plugin.Invalid("unknown", "at these first guesses, J's gradient has no finite derivative by the unknowns, as sqrt(k) has none at 0; try others")
+	}
 	damping := 0.0
 	for step := range mostSteps {
 		// A full step lowers the squared residuals by its own squared length in standard errors.
@@ -38,12 +40,12 @@ func (f *form) search(d regress.Data) (*state, error) {
 			s.settled = true
 			break
 		}
-		penalty := make([]float64, len(s.values))
+		penalty := make([]float64, len(f.guess))
 		for k := range penalty {
 			penalty[k] = damping * s.equations.Gram.At(k, k)
 		}
 		values := s.equations.Solve(penalty).Weights
-		values.Add(values, s.values)
+		values.Add(values, s.linear.values)
 		predicted := f.gradients(d.Theta, values)
 		switch misses := regress.Squares(s.noise.Standard(regress.Difference(d.Grad, predicted))).Sum(); {
 		case misses <= s.equations.Total*(1+1e-12):
@@ -60,7 +62,7 @@ func (f *form) search(d regress.Data) (*state, error) {
 }
 
 func (f *form) stateAt(d regress.Data, values vec.Row, predicted vec.Block, noise regress.Noise) *state {
-	s := &state{values: values, linear: tangent{f, values}, predicted: predicted, residuals: d, noise: noise}
+	s := &state{linear: tangent{f, values}, predicted: predicted, residuals: d, noise: noise}
 	s.residuals.Grad = regress.Difference(d.Grad, predicted)
 	s.equations = regress.NewEquations(s.linear, s.residuals, noise)
 	return s

@@ -24,12 +24,34 @@ func newWorld(m *problem.MDP, horizon, episodes int) *world {
 	for s := range m.States {
 		w.cost, laws = append(w.cost, m.Cost[s]...), append(laws, m.Transitions[s]...)
 	}
+	laws = w.addEnd(laws)
 	for t := range horizon {
 		w.discounted = append(w.discounted, make([]float64, len(w.cost), max(len(w.cost), fewCosts)))
 		vec.Row(w.discounted[t]).Affine(math.Pow(m.Discount, float64(t)), w.cost, 0)
 	}
 	w.start, w.moves = newLottery([][]float64{m.Start}, uint32(w.actions)), newLottery(laws, uint32(w.actions))
 	return w
+}
+
+// addEnd adds a last state that costs nothing and is never left, if an episode can end.
+// The policy has no say there, so it adds no coordinate.
+func (w *world) addEnd(laws [][]float64) [][]float64 {
+	ending := func(law []float64) float64 {
+		if rest := 1 - vec.Row(law).Sum(); rest > 1e-6 {
+			return rest
+		}
+		return 0
+	}
+	if !slices.ContainsFunc(laws, func(law []float64) bool { return ending(law) > 0 }) {
+		return laws
+	}
+	for range w.actions {
+		w.cost, laws = append(w.cost, 0), append(laws, make([]float64, w.states))
+	}
+	for pair, law := range laws {
+		laws[pair] = append(slices.Clone(law), ending(law))
+	}
+	return laws
 }
 
 // An outcome is what one update's episodes give, for each agent.

@@ -9,7 +9,9 @@ package reinforce
 //go:generate go run -C ../../framework/internal/tools ./asmgen -pkg reinforce -out ../../../plugins/reinforce/kernels_amd64.s -stubs ../../../plugins/reinforce/kernels_amd64.go
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"sync"
 
@@ -51,16 +53,15 @@ type learner struct {
 
 func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner, error) {
 	m := p.Spec.MDP
-	if o.Horizon == 0 {
-		o.Horizon = int(min(1e5, max(1, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))))
-	}
+	const longest = 1e5
+	enough := int(min(longest, max(1, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))))
+	o.Horizon = cmp.Or(o.Horizon, enough)
 	if left := math.Pow(m.Discount, float64(o.Horizon)); left > 0.01 {
-		env.Warn(
-			"short-horizon",
-			"Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. Raise learner.horizon to %.0f.",
-			left,
-			math.Ceil(math.Log(1e-3)/math.Log(m.Discount)),
-		)
+		advice := fmt.Sprintf("Raise learner.horizon to %d.", enough)
+		if math.Pow(m.Discount, longest) > 0.01 {
+			advice = "No horizon within the limit of 100,000 is long enough; lower problem.mdp.discount to 0.9999, and leave learner.horizon out."
+		}
+		env.Warn("short-horizon", "Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. %s", left, advice)
 	}
 	l := &learner{options: *o, env: env, world: newWorld(m, o.Horizon, o.Episodes), agents: descent.New(o.Options, env, p.Restart)}
 	l.idle.New = func() any { return l.world.newSimulator() }

@@ -67,7 +67,7 @@ func (l *log) checkAlignment(env plugin.Env) {
 		before.add(change, l.move(r, k+1, i)-l.move(r, k, i))
 	})
 	switch margin := 0.2 + 4/math.Sqrt(after.n); {
-	case before.correlation() > max(after.correlation(), 0)+margin:
+	case before.correlation() > math.Abs(after.correlation())+margin:
 		l.late = 1
 		env.Warn(
 			"late-rows",
@@ -127,6 +127,12 @@ func (l *log) checkMemory(env plugin.Env) {
 		}
 	}
 	noise := 3 / math.Sqrt(first.n)
+	if l.momentum > 0 && first.correlation() < -0.55-noise {
+		env.Warn("optimiser-memory",
+			"Undoing a momentum of %v makes the gradients swing back and forth (their changes have a lag-1 correlation of %+.2f, where plain SGD "+
+				"gives −0.5), so the recovered cost is distorted. Lower learner.momentum, or leave it out.", l.momentum, first.correlation())
+		return
+	}
 	remembers := second.correlation() < -0.2 && second.correlation() > -0.6+noise && first.correlation() > -0.35+noise
 	if remembers || speeding.n >= 20 && speeding.sum > 0.8*speeding.n || 10*unit > 9*len(l.runs) {
 		env.Warn(

@@ -14,6 +14,7 @@ type run []int32
 // A log holds the file's columns as they were read. Gradients are formed when they are asked for.
 type log struct {
 	names       []string
+	notes       []string    // about what the file holds beside the log
 	theta, grad [][]float64 // by coordinate; grad is nil unless it was logged
 	step, rate  []float64   // nil without such a column
 	fixedRate   float64
@@ -102,7 +103,8 @@ func read(o *options, env plugin.Env) (*log, error) {
 		return all
 	}
 	only := func(indices []int) []float64 { return append(values(indices), nil)[0] }
-	l := &log{names: o.Columns, theta: values(c.theta), grad: values(c.grad), step: only(c.step), rate: only(c.rate), momentum: o.Momentum}
+	t.Use(slices.Concat(c.theta, c.grad, c.step, c.rate, c.run)...)
+	l := &log{notes: t.Notes, names: o.Columns, theta: values(c.theta), grad: values(c.grad), step: only(c.step), rate: only(c.rate), momentum: o.Momentum}
 	if fixed, ok := o.StepSize.(float64); ok {
 		if slices.ContainsFunc(l.rate, func(v float64) bool { return v < 0.99*fixed || v > 1.01*fixed }) {
 			l.unusedRate = t.Names[c.rate[0]]

@@ -75,7 +75,7 @@ func (l *learner) Info() plugin.Info {
 }
 
 func (l *learner) Traits() plugin.Traits {
-	return plugin.Traits{StepSize: l.log.fixedRate, Narrow: l.log.narrow}
+	return plugin.Traits{StepSize: l.log.fixedRate, Narrow: l.log.narrow, Notes: l.log.notes}
 }
 
 // locate returns the run that agent j plays at a step of the stream, and the place in it.

@@ -1,10 +1,12 @@
 package run
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -43,7 +45,7 @@ func readFinished(f folder.Folder, m *manifest) (*scenarios.Scenario, *record.Re
 	if err := f.ReadJSON(record.File, rec); err != nil {
 		return nil, nil, err
 	}
-	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true})
+	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true, Format1: m.Format == 1})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,10 +62,35 @@ func readFinished(f folder.Folder, m *manifest) (*scenarios.Scenario, *record.Re
 	return s, rec, nil
 }
 
+// checkSamples refuses a finished sampler's files if they are missing or cut short.
+// It need not look at the traces if an analysis will read them.
+func checkSamples(f folder.Folder, s *scenarios.Scenario, rec *record.Record, traces bool) error {
+	for _, role := range s.Samplers {
+		if rec.Samplers[role.Name].Error != "" {
+			continue
+		}
+		name := f.Path(record.Samples(role.Name))
+		text, err := os.ReadFile(name)
+		if rows := bytes.Count(text, []byte("\n")) - 1; err == nil && rows != role.Count {
+			err = fmt.Errorf("%s has %d whole rows, where %d were written", name, max(0, rows), role.Count)
+		}
+		if err == nil && traces {
+			_, err = record.ReadTrace(f, role.Name)
+		}
+		if err != nil {
+			return folder.Refuse("the files of the sampler %s are damaged: %v; restore them, or run %s afresh", role.Name, err, f.Path(scenarioFile))
+		}
+	}
+	return nil
+}
+
 // analyse writes result.json last, so that a folder which has it is complete.
 func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Outcome, error) {
 	s, rec, err := readFinished(f, m)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkSamples(f, s, rec, o.SamplesOnly); err != nil {
 		return nil, err
 	}
 	for _, in := range m.Inputs {
@@ -77,6 +104,10 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	legacy.Complete(s, rec)
 	r := analysis.Summary(s, rec)
 	r.Version, r.Chosen = Version(), m.Chosen
+	if column := s.Unused.Ends; column != "" && r.Learner != nil {
+		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "dropped-ends", Key: "problem.mdp.table", Text: fmt.Sprintf(
+			"The qsim that made this run ignored the table's column %q, so no episode ever ended. It is analysed as it was run. Run the scenario afresh.", column)})
+	}
 	for _, p := range m.Plugins {
 		r.Plugins = append(r.Plugins, result.Plugin{Name: p.Name, Version: p.Version, SHA256: p.SHA256})
 	}

@@ -17,8 +17,9 @@ type Slurm struct {
 	Partition, Account, Time, Memory string
 	CPUs                             int       // for each task; by default 1
 	MaxRunning                       int       // tasks at once
-	Wait                             bool      // until the report is built
-	DryRun                           io.Writer // if set, it gets the array's script, and nothing else is done
+	Tasks                            int       // in the array; by default one for each cell
+	Wait                             bool      `json:"-"` // until the report is built
+	DryRun                           io.Writer `json:"-"` // if set, it gets the array's script, and nothing else is done
 }
 
 // SweepTask is one task of an array: it runs every tasks-th cell of a sweep, from the given one on.
@@ -39,9 +40,28 @@ func SweepTask(ctx context.Context, dir string, task, tasks int, options Options
 	return o.runCells(ctx, folder.Folder(dir), m, task, tasks)
 }
 
+// slurmFile holds the settings with which a sweep was last submitted.
+const slurmFile = "slurm/settings.json"
+
+// Resubmit sends a sweep's unfinished cells to Slurm. What is empty in c stays as it was last submitted.
+func Resubmit(ctx context.Context, dir string, c Slurm, options Options) (*Outcome, error) {
+	o, f := newRunner(options), folder.Folder(dir)
+	if !f.Has(sweepFile) {
+		return nil, folder.Refuse("%s holds no sweep, and only a sweep can go to Slurm", f)
+	}
+	var last Slurm
+	if err := f.ReadJSON(slurmFile, &last); err != nil && f.Has(slurmFile) {
+		return nil, err
+	}
+	c.Partition, c.Account = cmp.Or(c.Partition, last.Partition), cmp.Or(c.Account, last.Account)
+	c.Time, c.Memory = cmp.Or(c.Time, last.Time), cmp.Or(c.Memory, last.Memory)
+	c.CPUs, c.MaxRunning, c.Tasks = cmp.Or(c.CPUs, last.CPUs), cmp.Or(c.MaxRunning, last.MaxRunning), cmp.Or(c.Tasks, last.Tasks)
+	return o.continueSweep(ctx, f, &c)
+}
+
 func (c *Slurm) prepare(ctx context.Context, f folder.Folder, m *sweepManifest, o *runner) (job slurm.Job, scripts [2]string, err error) {
 	job = slurm.Job{
-		Cells: m.Grid.Cells(), Partition: c.Partition, Account: c.Account, Time: c.Time, Memory: c.Memory, CPUs: c.CPUs, MaxRunning: c.MaxRunning,
+		Cells: m.Grid.Cells(), Partition: c.Partition, Account: c.Account, Time: c.Time, Memory: c.Memory, CPUs: c.CPUs, MaxRunning: c.MaxRunning, Tasks: c.Tasks,
 		Flags: []string{"--checkpoint-every=" + o.CheckpointEvery.String()},
 	}
 	if o.StartTimeout+o.PluginTimeout > 0 {
@@ -64,7 +84,7 @@ func (c *Slurm) submit(ctx context.Context, f folder.Folder, m *sweepManifest, o
 	const tasks, report = "slurm/tasks.sh", "slurm/report.sh"
 	err = cmp.Or(
 		f.Write(slurm.Program, func(w io.Writer) error { return copyFile(w, o.Executable) }), os.Chmod(f.Path(slurm.Program), 0o755),
-		f.WriteBytes(tasks, []byte(scripts[0])), f.WriteBytes(report, []byte(scripts[1])),
+		f.WriteBytes(tasks, []byte(scripts[0])), f.WriteBytes(report, []byte(scripts[1])), f.WriteJSON(slurmFile, c),
 	)
 	if err != nil {
 		return nil, err
@@ -74,7 +94,10 @@ func (c *Slurm) submit(ctx context.Context, f folder.Folder, m *sweepManifest, o
 		return nil, fmt.Errorf("%w\nTo run the sweep here instead: qsim resume %s", err, f)
 	}
 	o.Notice(fmt.Sprintf("submitted %d cells as job %s; their logs go to %s", job.Cells, array, f.Path("slurm")))
-	flags := []string{"--dependency=afterany:" + array}
+	flags := []string{"--dependency=afterany:" + array.ID}
+	if array.Cluster != "" {
+		flags = append(flags, "--clusters="+array.Cluster)
+	}
 	if c.Wait {
 		flags = append(flags, "--wait")
 	}

@@ -105,7 +105,7 @@ func (o *runner) evaluateFit(ctx context.Context, f folder.Folder, q Query) (*Ev
 	if err != nil {
 		return nil, badInput(err)
 	}
-	origin := savedOrigin(f, name)
+	origin := o.recall(f, name)
 	if len(origin) != rec.Dim {
 		origin = fit.Origin(fit.Search(ctx, fitted, cost), rec)
 	}
@@ -144,20 +144,24 @@ func chooseFit(f folder.Folder, s *scenarios.Scenario, rec *record.Record, name 
 	return name, fits[name], nil
 }
 
-// savedOrigin returns the point from which the analysis measured a fit, or nil if there has been none.
-func savedOrigin(f folder.Folder, estimator string) (origin []float64) {
+// recall repeats the warnings about a fit. It returns the point from which the analysis measured it, if there has been one.
+func (o *runner) recall(f folder.Folder, estimator string) (origin []float64) {
 	var r result.Result
-	if f.ReadJSON(resultFile, &r) == nil && r.Estimators[estimator] != nil {
-		for _, v := range r.Estimators[estimator].Origin {
-			origin = append(origin, float64(v))
-		}
+	if f.ReadJSON(resultFile, &r) != nil || r.Learner == nil || r.Estimators[estimator] == nil {
+		return nil
+	}
+	for _, w := range slices.Concat(r.Learner.Warnings, r.Estimators[estimator].Warnings) {
+		o.Notice("warning: " + w.Text)
+	}
+	for _, v := range r.Estimators[estimator].Origin {
+		origin = append(origin, float64(v))
 	}
 	return origin
 }
 
 // readQuery returns a query's points. A table's columns are found by the coordinates' names or,
 // if it has none of those, taken as they stand.
-func (o *runner) readQuery(q Query, coordinates []string) (x vec.Block, _ error) {
+func (o *runner) readQuery(q Query, coordinates []string) (x vec.Block, err error) {
 	dim := len(coordinates)
 	if q.Points == "" {
 		if len(q.At) != dim {
@@ -183,8 +187,9 @@ func (o *runner) readQuery(q Query, coordinates []string) (x vec.Block, _ error)
 		columns = t.All()
 	case missing != nil:
 		return x, missing
-	case len(columns) < len(t.Names):
-		o.Notice(fmt.Sprintf("%s: the columns %.40q are no coordinates, and are left out", t.Path, t.Others(columns)))
 	}
-	return t.Points(columns)
+	t.Use(columns...)
+	x, err = t.Points(columns)
+	o.notices(t.Notes)
+	return x, err
 }

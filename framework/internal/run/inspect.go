@@ -7,13 +7,10 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/bound"
-	"github.com/qsim-project/qsim/framework/internal/numeric/wasserstein"
 	"github.com/qsim-project/qsim/framework/internal/run/legacy"
 	"github.com/qsim-project/qsim/framework/internal/study/langevin"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
-	"github.com/qsim-project/qsim/framework/table"
-	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -78,25 +75,4 @@ func Bound(ctx context.Context, scenario string, options Options) (*result.Bound
 		b, _ = setting.Bound(nil)
 	}
 	return b.Bound, nil
-}
-
-// W2 returns the exact 2-Wasserstein distance between the rows of two tables.
-func W2(pathA, pathB string) (float64, error) {
-	const most = 200_000 // above one dimension
-	var samples [2]vec.Block
-	first, err := table.Open(pathA)
-	if err != nil {
-		return 0, badInput(err)
-	}
-	for i, path := range []string{pathA, pathB} {
-		if samples[i], err = table.Points(path, first.Names...); err != nil {
-			return 0, badInput(err)
-		} else if samples[i].Dim > 1 && samples[i].Len > most {
-			return 0, badInput(fmt.Errorf("%s has %d rows, above the limit of %d for exact transport; take a subsample", path, samples[i].Len, most))
-		}
-	}
-	if samples[0].Dim != samples[1].Dim {
-		return 0, badInput(fmt.Errorf("%s has %d columns, but %s has %d", pathA, samples[0].Dim, pathB, samples[1].Dim))
-	}
-	return wasserstein.Exact(samples[0], samples[1]), nil
 }

@@ -153,7 +153,9 @@ func (m *manifest) describe(role, name string) (plugin.Description, error) {
 
 func readManifest(f folder.Folder, name string, into any, m *manifest) error {
 	err := f.ReadJSON(name, into)
-	switch {
+	switch info, _ := os.Stat(string(f)); {
+	case errors.Is(err, fs.ErrNotExist) && info != nil && f.Empty():
+		return folder.Refuse("%s holds no run or sweep: if one was started there, it was killed before it wrote %s; start it again with --out %[1]s", f, manifestFile)
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return folder.Refuse("%s holds no run or sweep", f)
 	case m.Format > record.Format:

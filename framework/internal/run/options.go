@@ -78,6 +78,12 @@ func newRunner(o Options) *runner {
 	return &runner{o, h}
 }
 
+func (o *runner) notices(texts []string) {
+	for _, text := range texts {
+		o.Notice(text)
+	}
+}
+
 // continuing returns a runner for a folder, with the options that the folder was started with.
 func (o *runner) continuing(m *manifest) *runner {
 	next := *o

@@ -41,6 +41,7 @@ func (o *runner) run(ctx context.Context, s *scenarios.Scenario, name string) (*
 		return nil, err
 	}
 	defer unlock()
+	o.sayIfUnguarded(f)
 	if err := m.write(f); err != nil {
 		return nil, err
 	}
@@ -70,9 +71,17 @@ func (o *runner) resume(ctx context.Context, f folder.Folder) (*Outcome, error) 
 	}
 	defer unlock()
 	o = o.continuing(m)
+	o.sayIfUnguarded(f)
 	var rec record.Record
 	if f.ReadJSON(record.File, &rec) == nil && !rec.Broken {
 		if f.Has(resultFile) {
+			s, _, err := readFinished(f, m)
+			if err == nil {
+				err = checkSamples(f, s, &rec, true)
+			}
+			if err != nil {
+				return nil, err
+			}
 			o.Notice("the run had already finished")
 			return readOutcome(f, &rec)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,12 +44,12 @@ type sweepManifest struct {
 // recorded, and the rest go on.
 func Sweep(ctx context.Context, scenario string, plan Plan, options Options) (*Outcome, error) {
 	o := newRunner(options)
-	s, src, err := o.open(ctx, scenario)
+	s, src, err := o.read(ctx, scenario, false)
 	if first, errGrid := sweep.NewGrid(plan.Vary, 0, 1); err != nil && errGrid == nil { // only --vary may give a key that is required
 		src.close()
 		trial := *o
 		trial.Sets = slices.Concat(o.Sets, first.Sets(0)[:len(first.Keys)])
-		s, src, err = trial.open(ctx, scenario)
+		s, src, err = trial.read(ctx, scenario, false)
 	}
 	defer src.close()
 	if err != nil {
@@ -102,6 +103,7 @@ func (o *runner) planSweep(ctx context.Context, s *scenarios.Scenario, src sourc
 	}
 	// A bad value fails its own cells. A mistake that no cell escapes, such as a misspelt key, stops the sweep.
 	var mistake error
+	var idle map[string]bool // the params that no cell uses
 	settings, sound := grid.Cells()/len(grid.Seeds), false
 	for k := range min(settings, 64) {
 		cell := k * 7919 % settings * len(grid.Seeds) // a prime stride mixes the values of every key
@@ -109,12 +111,21 @@ func (o *runner) planSweep(ctx context.Context, s *scenarios.Scenario, src sourc
 		if err == nil && s.Learner == nil && s.Samplers == nil {
 			err = badInput(errNothing)
 		} else if err == nil {
+			if !sound {
+				idle = s.Unused.Params
+			}
+			maps.DeleteFunc(idle, func(name string, _ bool) bool {
+				_, here := s.Unused.Params[name]
+				return !here
+			})
 			sound, err = true, m.add(ctx, o.host, s)
 		}
 		mistake = cmp.Or(mistake, err)
 	}
 	if !sound {
 		return nil, mistake
+	} else if err := o.checkParams(s, idle, grid.Keys); err != nil {
+		return nil, err
 	}
 	dir, errDir := filepath.Abs(filepath.Dir(src.path))
 	m.WorkDir, err = os.Getwd()
@@ -146,6 +157,7 @@ func (o *runner) continueSweep(ctx context.Context, f folder.Folder, cluster *Sl
 		return nil, err
 	}
 	defer unlock()
+	o.sayIfUnguarded(f)
 	m, o, err := o.reopenSweep(ctx, f)
 	if err != nil {
 		return nil, err

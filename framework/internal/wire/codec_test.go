@@ -38,3 +38,17 @@ func TestOnlyAFiniteRangeIsASoundExtent(t *testing.T) {
 		}
 	}
 }
+
+func FuzzRows(f *testing.F) {
+	raw, _ := proto.Marshal(NewRows(DecodedRows{Theta: vec.NewBlock(2, 1), Grad: vec.NewBlock(2, 1), Run: []int{0}, Step: []int{3}}))
+	f.Add(raw)
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		var r Rows
+		if proto.Unmarshal(raw, &r) != nil {
+			return
+		}
+		if rows, err := r.Decode(); err == nil && (rows.Grad.Len != rows.Theta.Len || len(rows.Run) != rows.Theta.Len) {
+			t.Fatalf("accepted %v", &r)
+		}
+	})
+}

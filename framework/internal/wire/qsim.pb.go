@@ -247,8 +247,10 @@ type Option struct {
 	DefaultJson string `protobuf:"bytes,4,opt,name=default_json,json=defaultJson,proto3" json:"default_json,omitempty"`
 	Required    bool   `protobuf:"varint,5,opt,name=required,proto3" json:"required,omitempty"`
 	// An interval such as "(0, 1]" or "[1, inf)". Empty for any finite number.
-	Range         string   `protobuf:"bytes,6,opt,name=range,proto3" json:"range,omitempty"`
-	Choices       []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	Range   string   `protobuf:"bytes,6,opt,name=range,proto3" json:"range,omitempty"`
+	Choices []string `protobuf:"bytes,7,rep,name=choices,proto3" json:"choices,omitempty"`
+	// For a sampler's int: it keeps this many steps of the stream in memory. The host refuses too many before it starts anything.
+	HoldsSteps    bool `protobuf:"varint,8,opt,name=holds_steps,json=holdsSteps,proto3" json:"holds_steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +332,13 @@ func (x *Option) GetChoices() []string {
 		return x.Choices
 	}
 	return nil
+}
+
+func (x *Option) GetHoldsSteps() bool {
+	if x != nil {
+		return x.HoldsSteps
+	}
+	return false
 }
 
 type Request struct {
@@ -2560,7 +2569,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\rshared_memory\x18\t \x01(\bR\fsharedMemory\x12\x16\n" +
 	"\x06queues\x18\n" +
 	" \x01(\bR\x06queues\x12\x1a\n" +
-	"\bdynamics\x18\v \x01(\tR\bdynamics\"\xb3\x01\n" +
+	"\bdynamics\x18\v \x01(\tR\bdynamics\"\xd4\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
@@ -2568,7 +2577,9 @@ const file_qsim_proto_rawDesc = "" +
 	"\fdefault_json\x18\x04 \x01(\tR\vdefaultJson\x12\x1a\n" +
 	"\brequired\x18\x05 \x01(\bR\brequired\x12\x14\n" +
 	"\x05range\x18\x06 \x01(\tR\x05range\x12\x18\n" +
-	"\achoices\x18\a \x03(\tR\achoices\"\xb5\x05\n" +
+	"\achoices\x18\a \x03(\tR\achoices\x12\x1f\n" +
+	"\vholds_steps\x18\b \x01(\bR\n" +
+	"holdsSteps\"\xb5\x05\n" +
 	"\aRequest\x12<\n" +
 	"\rstart_learner\x18\x01 \x01(\v2\x15.qsim.v1.StartLearnerH\x00R\fstartLearner\x12<\n" +
 	"\rstart_passive\x18\x02 \x01(\v2\x15.qsim.v1.StartPassiveH\x00R\fstartPassive\x129\n" +

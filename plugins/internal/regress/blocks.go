@@ -54,8 +54,8 @@ func Difference(a, b vec.Block) vec.Block {
 	return out
 }
 
-// Mean returns (a + b)/2 for each pair of points.
-func Mean(a, b vec.Block) vec.Block {
+// midpoints returns (a + b)/2 for each pair of points.
+func midpoints(a, b vec.Block) vec.Block {
 	out := vec.NewBlock(a.Dim, a.Len)
 	for i := range a.Dim {
 		out.Row(i).Add(a.Row(i), b.Row(i))

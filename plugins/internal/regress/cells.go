@@ -16,7 +16,7 @@ const cellSize = 64
 func (d Data) cells() (cells [][]int) {
 	_, sd := Moments(d.Theta)
 	all := Where(d.Len(), func(int) bool { return true })
-	if d.Theta.Dim <= 3 || !d.creeps(sd) {
+	if d.Theta.Dim <= 3 || d.Len() < 4*d.Runs() || !d.creeps(sd) {
 		return boxes(d.Theta, sd, all)
 	}
 	for _, run := range d.runs() {

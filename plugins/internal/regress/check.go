@@ -54,10 +54,11 @@ const Tolerance = 0.03
 // widening compares a squared error, where it is beyond chance, with the whole fit's own uncertainty.
 // That is a quarter of the squared gap.
 func widening(bias, variance, gaps float64) float64 {
-	if bias < 2.5*math.Sqrt(variance) || !(gaps > 0) {
-		return 1
+	factor, errors := math.Sqrt(1+bias/(gaps/4)), bias/math.Sqrt(variance)
+	if gaps > 0 && (errors > 4 || errors > 2.5 && factor < 3) { // a large factor takes stronger evidence
+		return factor
 	}
-	return math.Sqrt(1 + bias/(gaps/4))
+	return 1
 }
 
 // A Cell is some rows that lie near each other.
@@ -108,8 +109,8 @@ func CrossCheck(d Data, noise Noise, refit Refit) Check {
 	plain := noise.uncorrelated()
 	c := inUnitsOf(plain)
 	c.widening = widening(c.Bias(), c.Variance, c.Gaps)
-	if d.Theta.Dim > 3 {
-		bias, variance := alongAxes(d.Theta, plain.Standard(Difference(d.Grad, Mean(fromFirst, fromSecond))))
+	if d.Theta.Dim > 3 && wholeRuns { // within one run, a step's noise decides which slab comes next
+		bias, variance := alongAxes(d.Theta, plain.Standard(Difference(d.Grad, midpoints(fromFirst, fromSecond))))
 		c.widening = max(c.widening, widening(bias, variance, c.Gaps/c.Pairs))
 	}
 	if _, diagonal := noise.Whiten.(*mat.DiagDense); !diagonal {
@@ -150,10 +151,13 @@ func tally(residuals, gaps vec.Block, signal []float64, second []bool) (t Tally)
 	return t
 }
 
+// With this many runs, whole ones are held out.
+const manyRuns = 20
+
 // halves says which rows are in the second half: every other run or, if runs are few, every other stretch.
 func (d Data) halves() (second []bool, wholeRuns bool) {
 	runs := d.runs()
-	second, wholeRuns = make([]bool, d.Len()), len(runs) >= 20
+	second, wholeRuns = make([]bool, d.Len()), len(runs) >= manyRuns
 	stretch := max(1, min(8, d.Len()/16))
 	for k, run := range runs {
 		for j := run.lo; j < run.hi; j++ {

@@ -158,18 +158,24 @@ func (s *Solution) Divide(v vec.Row) vec.Row {
 // With the estimates themselves, they fill one block of the host's.
 const Ways = vec.Width - 1
 
-// Stretch returns how many consecutive rows of n are dealt to a group together.
+// Together returns how many consecutive rows are dealt to a group together.
 // An error of the model repeats along a run, and so it adds up within a group as it should.
-func Stretch(n int) int { return max(1, min(16, n/Ways)) }
+// But with few runs, a few first steps may decide the fit, and they must not all fall in one group.
+func (d Data) Together() int {
+	if d.Runs() < manyRuns {
+		return 1
+	}
+	return max(1, min(16, d.Len()/Ways))
+}
 
 // Errors returns a factor of the weights' covariance, given the residuals.
 //
 // Each group of rows pulls the weights its own way. The outer products of those pulls add up to the
 // covariance, whatever the noise's size and shape (White's sandwich). A penalty stands for doubt
 // about the cost's own shape, which adds a pull of its own to each group.
-func (s *Solution) Errors(b Basis, theta, residuals vec.Block, noise Noise) (factor [][]float64) {
-	r := noise.Standard(residuals)
-	pulls, stretch := vec.NewBlock(b.Size(), Ways), Stretch(theta.Len)
+func (s *Solution) Errors(b Basis, d Data, residuals vec.Block, noise Noise) (factor [][]float64) {
+	theta, r := d.Theta, noise.Standard(residuals)
+	pulls, stretch := vec.NewBlock(b.Size(), Ways), d.Together()
 	inParts(theta.Len, func(lo, hi int) {
 		standardSlopes(b, theta.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			for k, f := range functions {

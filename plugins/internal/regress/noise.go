@@ -44,16 +44,21 @@ func EstimateNoise(g, predicted vec.Block, correlated bool) Noise {
 // diagonalWhitening scales each coordinate by its own noise. One whose noise is a far smaller share
 // of its gradient than the others' is not trusted that much further, since it may only be seldom hit.
 func diagonalWhitening(residuals, g vec.Block, floor []float64) (whiten, colour mat.Matrix) {
-	noise, shares := make([]float64, g.Dim), make([]float64, g.Dim)
+	noise, shares := make([]float64, g.Dim), []float64(nil)
 	for i := range noise {
 		noise[i] = max(residuals.Row(i).Dot(residuals.Row(i))/float64(g.Len), floor[i])
-		shares[i] = noise[i] / floor[i]
+		if floor[i] > 1e-200 {
+			shares = append(shares, noise[i]/floor[i])
+		}
+	}
+	if shares == nil {
+		shares = []float64{1}
 	}
 	least := max(Quantile(shares, 0.5)/20, slices.Max(shares)/1e4)
 	sd, inverse := make([]float64, g.Dim), make([]float64, g.Dim)
 	for i, variance := range noise {
 		if floor[i] <= 1e-200 { // its gradient is always 0
-			variance = max(variance, Quantile(noise, 0.5))
+			variance = max(variance, Quantile(noise, 0.5), slices.Max(noise)/1e4)
 		}
 		sd[i] = math.Sqrt(max(variance, least*floor[i]))
 		inverse[i] = 1 / sd[i]

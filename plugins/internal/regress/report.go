@@ -11,6 +11,9 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
+// SharedNoise is a last cause to give for a misfit.
+const SharedNoise = "Runs that share one seed for their minibatches also draw this, since their noise is not independent."
+
 // A Report gathers what an estimator has to say beside its fit.
 type Report struct {
 	sample   *Sample

@@ -17,6 +17,12 @@ import (
 // stretchLength is how many consecutive rows are kept or dropped together.
 const stretchLength = 32
 
+// A sample has at most this many rows, and this many coordinates of θ in all.
+const (
+	mostRows    = 1 << 17
+	mostNumbers = 1 << 23
+)
+
 // A Sample keeps up to some number of the stream's rows. It is an estimator's whole state.
 //
 // Each stretch of a run has a priority, from a hash of the seed, the run and the step. The sample
@@ -39,9 +45,10 @@ type sampleState struct {
 	Seen, Down, Up int
 }
 
-// NewSample returns an empty sample, which will keep up to most rows.
+// NewSample returns an empty sample, which will keep up to most rows, and no more than the limits.
 func NewSample(env plugin.Env, task *plugin.Task, most int) *Sample {
-	s := &Sample{seed: env.Seed, dim: len(task.Coordinates), most: max(most, 8*stretchLength), coordinates: task.Coordinates}
+	s := &Sample{seed: env.Seed, dim: len(task.Coordinates), coordinates: task.Coordinates}
+	s.most = max(8*stretchLength, min(most, mostRows, mostNumbers/s.dim))
 	s.state = sampleState{Threshold: 1e9, Names: map[int]string{}}
 	return s
 }
@@ -164,7 +171,9 @@ func (s *Sample) Begin() (Data, *Report, error) {
 		d = report.dropFar(d)
 		d = report.DropWild(d, d.Grad)
 	}
-	if d.Len() < fewestRows {
+	if d.Len() < fewestRows && report.wild != nil {
+		return d, nil, fmt.Errorf("too few rows are left for a fit, without these wild ones: %s", Some(report.wild))
+	} else if d.Len() < fewestRows {
 		return d, nil, fmt.Errorf("a fit needs at least %d rows, and there are %d; watch the learner for longer", fewestRows, d.Len())
 	}
 	return d, report, nil

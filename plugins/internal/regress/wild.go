@@ -13,8 +13,11 @@ import (
 // The tests here find such rows. They are coarse on purpose, since leaving out ordinary large
 // gradients would bias the fit.
 
+// Beyond this, the squares of a fit would overflow.
+const overflowing = 1e50
+
 // dropFar leaves out the rows whose θ lies far beyond where the other runs ever go.
-// A run with more than two such rows has diverged, and is left out whole.
+// A run that ends with such rows has diverged, and is left out whole.
 func (r *Report) dropFar(d Data) Data {
 	runs := d.runs()
 	farIn := slices.Repeat([]int{-1}, d.Len()) // a coordinate in which each row is far
@@ -27,7 +30,7 @@ func (r *Report) dropFar(d Data) Data {
 		}
 		limit := farLimit(distances, runs, d.Theta.Dim)
 		for j, distance := range distances {
-			if distance > limit {
+			if distance > min(limit, overflowing) {
 				farIn[j] = i
 			}
 		}
@@ -35,7 +38,7 @@ func (r *Report) dropFar(d Data) Data {
 	dropped := make([]bool, d.Len())
 	for _, run := range runs {
 		far := Where(run.hi-run.lo, func(k int) bool { return farIn[run.lo+k] >= 0 })
-		if len(far) > 2 {
+		if n := len(far); n > 2 && far[n-1]+run.lo == run.hi-1 {
 			r.wild = append(r.wild, fmt.Sprintf("all of %s, which diverges by step %d", r.runName(d.Run[run.lo]), d.Step[run.lo+far[0]]))
 			copy(dropped[run.lo:run.hi], slices.Repeat([]bool{true}, run.hi-run.lo))
 			continue
@@ -93,6 +96,9 @@ func (r *Report) DropWild(d Data, residuals vec.Block) Data {
 		neighbours = 12
 		ratio      = 20 * 20 // of the squares
 	)
+	if d.Len() < fewestRows {
+		return d
+	}
 	squares := Squares(residuals)
 	order := Where(d.Len(), func(int) bool { return true })
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(squares[b], squares[a]) })

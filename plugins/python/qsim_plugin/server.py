@@ -30,9 +30,7 @@ def serve(plugin: type[Plugin] | str) -> None:
     """
     if os.environ.get("QSIM_PLUGIN") != "learner-or-sampler":
         sys.exit(f"This is a qsim plugin, which qsim starts. Try: qsim plugin test {sys.argv[0]}")
-    # A scheduler signals every process of a job. The host needs its plugins for a last checkpoint.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)  # children would inherit SIG_IGN
+    _outlast_signals()
     folder = os.environ["PLUGIN_UNIX_SOCKET_DIR"]
     threading.Thread(target=_exit_with_host, args=(folder,), daemon=True).start()
     service = _Service()
@@ -53,6 +51,25 @@ def serve(plugin: type[Plugin] | str) -> None:
             Session(cls, requests, replies.put).run()
         replies.put(None)
     server.stop(0.5).wait()
+
+
+def _outlast_signals() -> None:
+    """A scheduler signals every process of a job, and the host needs its plugins for a last checkpoint.
+
+    A forked child must still obey them, or multiprocessing could not end its workers.
+    """
+    usual = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGTERM)}  # SIG_IGN would pass through exec
+
+    def release() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, usual)
+
+    def obey() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+        release()
+
+    # Signals wait during the fork, so that none reaches the child before it obeys.
+    os.register_at_fork(before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, usual), after_in_parent=release, after_in_child=obey)
 
 
 def _exit_with_host(folder: str) -> None:

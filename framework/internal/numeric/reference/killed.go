@@ -39,10 +39,12 @@ func Killed(d *problem.Diffusion, near vec.Block) (*Spectrum, error) {
 		if tight := r.bounds(); tight != nil {
 			r = newRegion(d, tight, cells, near)
 		}
-		values, psi, err := r.lowest(r.killedDiagonal())
+		diagonal, constant := r.killedDiagonal()
+		values, psi, err := r.lowest(diagonal)
 		if err != nil {
 			return nil, err
 		}
+		values[0], values[1] = values[0]+constant, values[1]+constant
 		qsd, q := *r.Lattice, *r.Lattice
 		qsd.Mass, q.Mass = evaluate(d.A, r.x), make(vec.Row, len(psi))
 		psi.Log(psi)

@@ -21,13 +21,19 @@ func (r *region) coupling(axis int) float64 {
 
 // killedDiagonal fits the walls as Gibou, Fedkiw, Cheng and Kang do (J. Comput. Phys. 176, 2002): a
 // wall at the fraction θ of the way to a neighbour counts 1/θ times.
-func (r *region) killedDiagonal() vec.Row {
+// It leaves out a large constant in the rate, which would round the rest away, and returns that too.
+func (r *region) killedDiagonal() (_ vec.Row, constant float64) {
 	diagonal, drift := evaluate(r.A.Laplacian(), r.x), vec.NewBlock(r.x.Dim, r.x.Len)
 	r.A.Gradient().Eval(drift, r.x)
 	for i := range drift.Dim {
 		diagonal.AddSquared(diagonal, drift.Row(i), 0)
 	}
-	diagonal.AddScaled(evaluate(r.Rate, r.x), 0.5, diagonal)
+	rate := evaluate(r.Rate, r.x)
+	if least := rate.Min(); least > 1e3 && least < math.Inf(1) {
+		constant = least
+		rate.Affine(1, rate, -constant)
+	}
+	diagonal.AddScaled(rate, 0.5, diagonal)
 	for cell := range diagonal {
 		r.neighbours(cell, func(axis, other int) {
 			theta := 1.0
@@ -39,7 +45,7 @@ func (r *region) killedDiagonal() vec.Row {
 			diagonal[cell] += r.coupling(axis) / max(theta, 1e-6)
 		})
 	}
-	return diagonal
+	return diagonal, constant
 }
 
 // survivorDiagonal is that of the Q-process, as a jump chain whose law is ∝ φ². It uses the values

@@ -17,7 +17,7 @@ type Line struct {
 func NewLine(law vec.Row, n int) Line {
 	law = slices.Clone(law)
 	slices.Sort(law)
-	l, plan, m := Line{means: make(vec.Row, n)}, staircase(n, len(law)), float64(len(law))
+	l, plan, m := Line{means: make(vec.Row, n)}, staircase(slices.Repeat([]int{len(law)}, n), slices.Repeat([]int{n}, len(law))), float64(len(law))
 	for _, step := range plan {
 		l.means[step.from] += float64(step.mass) / m * law[step.to]
 	}

@@ -12,9 +12,9 @@ import (
 //
 // Each source keeps a short list of arcs that are worth trying. When those are used up, it scans all
 // sinks for better ones. The plan is optimal once no scan finds an arc of negative reduced cost.
-func transport(a, b vec.Block) []move {
+func transport(a, b vec.Block, supply, demand []int) []move {
 	orderA, orderB := spatialOrder(a), spatialOrder(b)
-	p := newPricer(a.Pick(orderA), b.Pick(orderB))
+	p := newPricer(a.Pick(orderA), b.Pick(orderB), pick(supply, orderA), pick(demand, orderB))
 	// The first tree's prices are wild, so the first lists are of nearest neighbours.
 	for p.scanAll(make(vec.Row, b.Len)); ; {
 		for p.tryListed() > a.Len/1000 {
@@ -61,9 +61,9 @@ type pricer struct {
 	reduced vec.Row
 }
 
-func newPricer(a, b vec.Block) *pricer {
+func newPricer(a, b vec.Block, supply, demand []int) *pricer {
 	p := &pricer{a: a, b: b, listed: make([][]arc, a.Len), reduced: make(vec.Row, b.Len)}
-	p.tree = newTree(a.Len, b.Len, p.cost)
+	p.tree = newTree(supply, demand, p.cost)
 	return p
 }
 

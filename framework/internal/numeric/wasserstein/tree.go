@@ -19,14 +19,16 @@ type node struct {
 	rise                          float64 // its price less the parent's
 }
 
-func newTree(n, m int, cost func(source, sink int) float64) *tree {
+func newTree(supplies, demands []int, cost func(source, sink int) float64) *tree {
+	n, m := len(supplies), len(demands)
 	t := &tree{n: int32(n), scale: int64(2*n + 2), nodes: make([]node, n+m), price: make([]float64, n+m)}
 	for v := range t.nodes {
 		t.nodes[v] = node{parent: -1, child: -1}
 	}
 	// The north-west corner rule: each arc hangs one new node on the tree.
-	supply, demand := int64(m)*t.scale+1, int64(n)*t.scale
-	source, sink, has, wants := 0, 0, supply, demand
+	supply := func(source int) int64 { return int64(supplies[min(source, n-1)])*t.scale + 1 }
+	demand := func(sink int) int64 { return int64(demands[sink]) * t.scale }
+	source, sink, has, wants := 0, 0, supply(0), demand(0)
 	for child, parent := n, 0; source < n; {
 		if sink == m-1 {
 			wants = has + 1
@@ -36,10 +38,10 @@ func newTree(n, m int, cost func(source, sink int) float64) *tree {
 		t.settle(int32(child))
 		has, wants = has-flow, wants-flow
 		if has == 0 {
-			source, has = source+1, supply
+			source, has = source+1, supply(source+1)
 			child, parent = source, n+sink
 		} else {
-			sink, wants = sink+1, demand
+			sink, wants = sink+1, demand(sink+1)
 			child, parent = n+sink, source
 		}
 	}

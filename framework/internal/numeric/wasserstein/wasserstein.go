@@ -1,11 +1,11 @@
-// Package wasserstein measures 2-Wasserstein distances between sets of equally weighted points,
-// which must be finite.
+// Package wasserstein measures 2-Wasserstein distances between sets of points, which must be finite.
 package wasserstein
 
 import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/vec"
@@ -13,6 +13,33 @@ import (
 
 // Exact returns W2 between two samples of any sizes.
 func Exact(a, b vec.Block) float64 {
+	return exact(a, b, slices.Repeat([]int{b.Len}, a.Len), slices.Repeat([]int{a.Len}, b.Len), [2]float64{float64(a.Len), float64(b.Len)})
+}
+
+// Weighted is Exact for points with weights. Those of each sample are not negative, and not all 0.
+func Weighted(a, b vec.Block, weightsA, weightsB vec.Row) float64 {
+	a, supply := masses(a, weightsA)
+	b, demand := masses(b, weightsB)
+	return exact(a, b, supply, demand, [2]float64{1 << 21, 1 << 21})
+}
+
+// masses shares out 2⁴² units by weight, and drops the points that get none.
+func masses(x vec.Block, weights vec.Row) (kept vec.Block, units []int) {
+	shares := make(vec.Row, x.Len)
+	shares.Affine(1/weights.Max(), weights, 0)
+	floats.CumSum(shares, shares)
+	var picks []int
+	given := 0
+	for j, share := range shares {
+		if upTo := int(math.Round(share / shares[x.Len-1] * (1 << 42))); upTo > given {
+			picks, units, given = append(picks, j), append(units, upTo-given), upTo
+		}
+	}
+	return x.Pick(picks), units
+}
+
+// exact takes each point's mass in whole units. Both samples have as many in all: the product of whole.
+func exact(a, b vec.Block, supply, demand []int, whole [2]float64) float64 {
 	unit := max(extent(a), extent(b))
 	if unit == 0 {
 		return 0
@@ -21,12 +48,11 @@ func Exact(a, b vec.Block) float64 {
 	a, b = scaled(a, -exponent), scaled(b, -exponent) // exactly, so that no square overflows
 	var plan []move
 	if a.Dim == 1 {
-		slices.Sort(a.Row(0))
-		slices.Sort(b.Row(0))
-		plan = staircase(a.Len, b.Len)
+		orderA, orderB := lineOrder(a.Row(0)), lineOrder(b.Row(0))
+		a, b, plan = a.Pick(orderA), b.Pick(orderB), staircase(pick(supply, orderA), pick(demand, orderB))
 	} else {
 		// Shifting or scaling either sample leaves the best plan as it is, and makes it easier to find.
-		plan = transport(standard(a), standard(b))
+		plan = transport(standard(a), standard(b), supply, demand)
 	}
 	total := 0.0
 	for _, m := range plan {
@@ -35,20 +61,40 @@ func Exact(a, b vec.Block) float64 {
 			total += float64(m.mass) * d * d
 		}
 	}
-	return math.Ldexp(math.Sqrt(total/float64(a.Len)/float64(b.Len)), exponent)
+	return math.Ldexp(math.Sqrt(total/whole[0]/whole[1]), exponent)
 }
 
-// A move carries mass between two points. Each of n points has m units for m points that take n.
+// A move carries mass between two points.
 type move struct{ from, to, mass int }
 
 // staircase returns the plan that keeps both samples' order.
-func staircase(n, m int) (plan []move) {
-	for done := 0; done < n*m; {
-		from, to := done/m, done/n
-		mass := min((from+1)*m, (to+1)*n) - done
-		plan, done = append(plan, move{from, to, mass}), done+mass
+func staircase(supply, demand []int) (plan []move) {
+	to, taken := 0, 0
+	for from, left := range supply {
+		for left > 0 {
+			mass := min(left, demand[to]-taken)
+			plan, left, taken = append(plan, move{from, to, mass}), left-mass, taken+mass
+			if taken == demand[to] {
+				to, taken = to+1, 0
+			}
+		}
 	}
 	return plan
+}
+
+// lineOrder returns the places of some values, from the least to the greatest.
+func lineOrder(values vec.Row) []int {
+	order := make([]int, len(values))
+	floats.Argsort(slices.Clone(values), order)
+	return order
+}
+
+func pick(values, places []int) []int {
+	picked := make([]int, len(places))
+	for k, j := range places {
+		picked[k] = values[j]
+	}
+	return picked
 }
 
 func extent(x vec.Block) (size float64) {

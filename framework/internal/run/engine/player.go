@@ -124,7 +124,7 @@ func (p *player) fail(err error) {
 	p.part.Error = err.Error()
 	_, p.part.BadInput = errors.AsType[*scenarios.Error](err)
 	p.markDone()
-	if _, fault := errors.AsType[*host.Fault](err); fault {
+	if !p.part.BadInput { // its cause may pass, so the checkpoints are kept
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.brokeAt = time.Now()

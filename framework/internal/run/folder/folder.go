@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -97,12 +98,27 @@ func (f Folder) Share() (unlock func(), err error) { return f.claim((*flock.Floc
 
 func (f Folder) claim(try func(*flock.Flock) (bool, error)) (unlock func(), err error) {
 	lock := flock.New(f.Path(lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
-	if ok, err := try(lock); err != nil {
+	if ok, err := try(lock); noLocks(err) {
+		return func() {}, nil
+	} else if err != nil {
 		return nil, err
 	} else if !ok {
 		return nil, Refuse("another qsim is at work in %s", f)
 	}
 	return func() { lock.Unlock() }, nil
+}
+
+// noLocks reports whether an error says that the file system has no locks, as some on clusters do not.
+func noLocks(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOLCK)
+}
+
+// Guarded reports whether a claim on the folder keeps others out.
+func (f Folder) Guarded() bool {
+	probe := flock.New(f.Path(lockName))
+	defer probe.Unlock()
+	_, err := probe.TryRLock()
+	return !noLocks(err)
 }
 
 // Path returns the path of a file in the folder.

@@ -119,6 +119,9 @@ func (h *Host) Find(ctx context.Context, role, name string) (*Plugin, error) {
 			return nil, fmt.Errorf("%s serves no %s named %q, but %q; give the plugin and its file one name", path, role, name, served)
 		}
 	}
+	if i := slices.IndexFunc(known, func(other string) bool { return strings.EqualFold(other, name) }); i >= 0 {
+		return h.Find(ctx, role, known[i])
+	}
 	return nil, missing(fmt.Sprintf("there is no %s %q: it is not built in, and no %s%s is in --plugin-dir, QSIM_PLUGIN_PATH or PATH%s",
 		role, name, prefix, name, spell.Suggest(name, known)))
 }
@@ -205,7 +208,7 @@ func (p *Plugin) decode(d *wire.Description) error {
 		return errors.New(`the kind must be "learner", "passive", "active" or "estimator"`)
 	}
 	for _, o := range d.Options {
-		option := plugin.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices}
+		option := plugin.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices, HoldsSteps: o.HoldsSteps}
 		if o.DefaultJson != "" {
 			err := json.Unmarshal([]byte(o.DefaultJson), &option.Default)
 			if err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -65,7 +66,19 @@ func (h *Host) Launch(ctx context.Context, plugin *Plugin, label string, log *os
 	return p, nil
 }
 
+// CheckTemp refuses a temporary folder that cannot be written to.
+func CheckTemp() error {
+	dir, err := os.MkdirTemp("", "qsim")
+	if err != nil {
+		return fmt.Errorf("the temporary folder %s is missing or cannot be written to (%w); set TMPDIR to one that can", os.TempDir(), errors.Unwrap(err))
+	}
+	return os.Remove(dir)
+}
+
 func (p *Process) connect(limit time.Duration) error {
+	if err := CheckTemp(); err != nil {
+		return err
+	}
 	temp, sockets := os.TempDir(), ""
 	if len(temp) > 50 { // a socket's path holds about 100 bytes
 		temp = "/tmp"

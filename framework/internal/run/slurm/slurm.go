@@ -2,11 +2,15 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,7 +20,7 @@ type Job struct {
 	Dir                              string // absolute
 	Cells                            int
 	Partition, Account, Time, Memory string
-	CPUs, MaxRunning                 int
+	CPUs, MaxRunning, Tasks          int
 	Flags                            []string // for qsim in each task
 }
 
@@ -57,7 +61,7 @@ func (j Job) Scripts(ctx context.Context) (tasks, report string, err error) {
 			common += fmt.Sprintf("#SBATCH --%s=%s\n", setting[0], setting[1])
 		}
 	}
-	n := min(j.Cells, largestArray(ctx))
+	n := min(j.Cells, cmp.Or(j.Tasks, j.Cells), largestArray(ctx))
 	array, flags := fmt.Sprintf("0-%d", n-1), ""
 	if j.MaxRunning > 0 {
 		array += fmt.Sprintf("%%%d", j.MaxRunning)
@@ -85,18 +89,49 @@ func largestArray(ctx context.Context) int {
 	return limit
 }
 
-// Submit sends a script to sbatch, and returns the job's number. Only the log's own name is a pattern.
-func (j Job) Submit(ctx context.Context, script, log string, flags ...string) (string, error) {
-	flags = append(flags, "--output="+strings.ReplaceAll(j.Dir, "%", "%%")+"/slurm/"+log)
-	cmd := exec.CommandContext(ctx, "sbatch", append(append([]string{"--parsable"}, flags...), script)...)
-	cmd.Dir = j.Dir
+// A Submitted job has a number, and perhaps the name of the cluster that took it.
+type Submitted struct{ ID, Cluster string }
+
+func (s Submitted) String() string {
+	if s.Cluster == "" {
+		return s.ID
+	}
+	return s.ID + " on the cluster " + s.Cluster
+}
+
+var (
+	directive = regexp.MustCompile(`(?m)^#SBATCH (\S+)$`)
+	jobLine   = regexp.MustCompile(`(?m)^(\d+)(?:;(\S+))?\r?$`)
+)
+
+// Submit sends a script in the job's folder to sbatch. Only the log's own name is a pattern.
+func (j Job) Submit(ctx context.Context, script, log string, flags ...string) (Submitted, error) {
+	text, err := os.ReadFile(filepath.Join(j.Dir, script))
+	if err != nil {
+		return Submitted{}, err
+	}
+	// Variables such as SBATCH_ACCOUNT override a script's directives, but not the command line.
+	header, _, _ := strings.Cut(string(text), "\n\n")
+	args := []string{"--parsable", "--output=" + strings.ReplaceAll(j.Dir, "%", "%%") + "/slurm/" + log}
+	for _, match := range directive.FindAllStringSubmatch(header, -1) {
+		args = append(args, match[1])
+	}
+	cmd := exec.CommandContext(ctx, "sbatch", slices.Concat(args, flags, []string{script})...)
+	var complaint strings.Builder
+	cmd.Dir, cmd.Stderr = j.Dir, &complaint
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { // these have no flag that turns them off
+		return strings.HasPrefix(v, "SBATCH_ARRAY_INX=") || strings.HasPrefix(v, "SBATCH_WAIT=")
+	})
 	out, err := cmd.Output()
+	_, exited := errors.AsType[*exec.ExitError](err)
 	// With --wait, sbatch ends as the job does. The job's number shows that it was taken.
-	if id, _, _ := strings.Cut(strings.TrimSpace(string(out)), ";"); id != "" {
-		return id, ctx.Err()
+	switch jobs := jobLine.FindAllStringSubmatch(string(out), -1); {
+	case jobs != nil && (err == nil || slices.Contains(flags, "--wait")):
+		return Submitted{jobs[len(jobs)-1][1], jobs[len(jobs)-1][2]}, ctx.Err()
+	case err == nil:
+		return Submitted{}, fmt.Errorf("sbatch gave no job's number for %s, but printed %.200q; look in squeue before you submit again", script, out)
+	case exited:
+		return Submitted{}, fmt.Errorf("sbatch refused %s: %s", script, strings.TrimSpace(complaint.String()+string(out)))
 	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", fmt.Errorf("sbatch refused %s: %s", script, strings.TrimSpace(string(exit.Stderr)))
-	}
-	return "", fmt.Errorf("cannot submit to Slurm: %v", err)
+	return Submitted{}, fmt.Errorf("cannot submit to Slurm: %v", err)
 }

@@ -84,7 +84,7 @@ func (Cost) Run(ctx context.Context, in *study.Input) (found study.Findings, _ e
 	if in.Scenario.Problem.Cost != nil {
 		e.Score = score(in, s, paths.Theta)
 	}
-	if s.Inside().Len > 0 {
+	if e.Unsupported = s.Inside().Len == 0; !e.Unsupported {
 		drawing{in, s, extrema.Minima, origin, paths}.all(&found)
 	}
 	if held := in.Fit.HeldOut; held != nil {

@@ -1,0 +1,57 @@
+package table
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"regexp"
+
+	"github.com/x448/float16"
+)
+
+// A numberType is one of NumPy's types for real numbers.
+type numberType struct {
+	kind  byte // f, i or u, for a float, a signed integer and an unsigned one
+	size  int  // in bytes
+	order binary.ByteOrder
+}
+
+var typeCode = regexp.MustCompile(`^([<>|=]?)(f[248]|[iu][1248]|b1)$`)
+
+func parseNumberType(code string) (numberType, error) {
+	parts := typeCode.FindStringSubmatch(code)
+	if parts == nil {
+		return numberType{}, fmt.Errorf("the array holds %.20s, which is no float of up to 64 bits, integer or boolean; save it as float64", code)
+	}
+	t := numberType{kind: parts[2][0], size: int(parts[2][1] - '0'), order: binary.LittleEndian}
+	if parts[1] == ">" {
+		t.order = binary.BigEndian
+	}
+	return t, nil
+}
+
+// at returns the k-th number of some data.
+func (t numberType) at(data []byte, k int) float64 {
+	var bits uint64
+	switch item := data[k*t.size:]; t.size {
+	case 1:
+		bits = uint64(item[0])
+	case 2:
+		bits = uint64(t.order.Uint16(item))
+	case 4:
+		bits = uint64(t.order.Uint32(item))
+	default:
+		bits = t.order.Uint64(item)
+	}
+	switch spare := 64 - 8*t.size; {
+	case t.kind == 'i':
+		return float64(int64(bits<<spare) >> spare)
+	case t.kind != 'f':
+		return float64(bits)
+	case t.size == 2:
+		return float64(float16.Frombits(uint16(bits)).Float32())
+	case t.size == 4:
+		return float64(math.Float32frombits(uint32(bits)))
+	}
+	return math.Float64frombits(bits)
+}

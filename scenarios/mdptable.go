@@ -1,0 +1,136 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/spell"
+	"github.com/qsim-project/qsim/framework/table"
+)
+
+// mdpColumns holds the place of each column in a table of transitions, or −1.
+type mdpColumns struct {
+	state, action, next, probability, cost, reward, ends int
+}
+
+func findMDPColumns(t *table.Table) (c mdpColumns, missing error) {
+	needed := func(name string) int {
+		i, err := t.Find(name)
+		missing = cmp.Or(missing, err)
+		return i
+	}
+	optional := func(name string) int {
+		i, _ := t.Find(name)
+		return i
+	}
+	c = mdpColumns{needed("state"), needed("action"), needed("next_state"), needed("probability"), optional("cost"), optional("reward"), optional("terminated")}
+	if c.ends < 0 {
+		c.ends = optional("done")
+	}
+	if c.cost >= 0 && c.reward >= 0 {
+		return c, fmt.Errorf("%s has both a cost and a reward column; keep one", t.Path)
+	}
+	return c, missing
+}
+
+// readMDP reads a table of transitions. Rows that repeat one add up.
+func (l *loader) readMDP(m *problem.MDP, path string) error {
+	t, err := table.Open(path)
+	if err != nil {
+		return err
+	}
+	at, err := findMDPColumns(t)
+	if err != nil {
+		return err
+	}
+	if l.Format1 && at.ends >= 0 {
+		l.droppedEnds, at.ends = t.Names[at.ends], -1
+	}
+	paid, sign := at.cost, 1.0
+	if at.reward >= 0 {
+		paid, sign = at.reward, -1
+	}
+	labels := []int{at.state, at.action, at.next}
+	numbers := slices.DeleteFunc([]int{at.probability, paid, at.ends}, func(i int) bool { return i < 0 })
+	columns, err := t.Read(numbers, labels)
+	if err = cmp.Or(err, table.Faults(columns)); err != nil {
+		return err
+	}
+	t.Use(slices.Concat(labels, numbers)...)
+	l.notes = append(l.notes, t.Notes...)
+
+	chances := columns[at.probability].Values
+	ends := make([]float64, len(chances))
+	if at.ends >= 0 {
+		ends = columns[at.ends].Values
+	}
+	label := func(column, row int) string { return plain(columns[column].Labels[int(columns[column].Values[row])]) }
+	if m.States == nil { // a state that only ends episodes is none
+		all := slices.Clone(columns[at.state].Labels)
+		for row, end := range ends {
+			if end == 0 {
+				all = append(all, label(at.next, row))
+			}
+		}
+		m.States = ordered(all)
+	}
+	if m.Actions == nil {
+		m.Actions = ordered(columns[at.action].Labels)
+	}
+	states, actions := len(m.States), len(m.Actions)
+	if err := checkSize(states, actions); err != nil {
+		return err
+	}
+	m.Transitions = rows(rows(make([]float64, states*actions*states), states), actions)
+	if paid >= 0 {
+		m.Cost = rows(make([]float64, states*actions), actions)
+	}
+	ending := make([]float64, states*actions)
+	for row, p := range chances {
+		if p < 0 || p > 1+1e-6 {
+			return fmt.Errorf(`%s, column "probability": %v is not between 0 and 1`, t.Where(row), p)
+		} else if ends[row] != 0 && ends[row] != 1 {
+			return fmt.Errorf("%s, column %q: %v is neither true nor false", t.Where(row), t.Names[at.ends], ends[row])
+		}
+		var index [3]int
+		for i, known := range [][]string{m.States, m.Actions, m.States}[:3-int(ends[row])] {
+			name := label(labels[i], row)
+			if index[i] = slices.Index(known, name); index[i] < 0 {
+				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), t.Names[labels[i]], name, spell.Suggest(name, known))
+			}
+		}
+		state, action := index[0], index[1]
+		m.Transitions[state][action][index[2]] += p * (1 - ends[row])
+		ending[state*actions+action] += p * ends[row]
+		if paid >= 0 {
+			m.Cost[state][action] += sign * p * columns[paid].Values[row]
+		}
+	}
+	return checkLaws(m, ending)
+}
+
+// plain spells a number in one way, so that 1 and 1.0 are one state.
+func plain(label string) string {
+	if v, err := strconv.ParseFloat(label, 64); err == nil && v-v == 0 {
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return label
+}
+
+// ordered returns the distinct labels: by value if all are numbers, and otherwise as they came.
+func ordered(labels []string) (out []string) {
+	values, numbers := map[string]float64{}, true
+	for _, label := range labels {
+		if _, seen := values[plain(label)]; !seen {
+			v, err := strconv.ParseFloat(label, 64)
+			out, values[plain(label)], numbers = append(out, plain(label)), v, numbers && err == nil
+		}
+	}
+	if numbers {
+		slices.SortFunc(out, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
+	}
+	return out
+}
