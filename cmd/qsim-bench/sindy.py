@@ -27,7 +27,9 @@ def main(log: str, points: str, truth: str) -> None:
     errors = []
     for degree in DEGREES:
         for threshold in THRESHOLDS:
-            model = pysindy.SINDy(optimizer=pysindy.STLSQ(threshold=threshold), feature_library=pysindy.PolynomialLibrary(degree))
+            model = pysindy.SINDy(
+                optimizer=pysindy.STLSQ(threshold=threshold), feature_library=pysindy.PolynomialLibrary(degree)
+            )
             model.fit(theta, t=1.0, x_dot=gradients)
             errors.append(np.linalg.norm(model.predict(fresh) - wanted) / np.linalg.norm(wanted))
     print(json.dumps({"error": float(min(errors))}))

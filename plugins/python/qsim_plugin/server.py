@@ -58,7 +58,9 @@ def _outlast_signals() -> None:
 
     A forked child must still obey them, or multiprocessing could not end its workers.
     """
-    usual = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGTERM)}  # SIG_IGN would pass through exec
+    usual = {
+        number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGTERM)
+    }  # SIG_IGN would pass through exec
 
     def release() -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, usual)
@@ -69,7 +71,9 @@ def _outlast_signals() -> None:
         release()
 
     # Signals wait during the fork, so that none reaches the child before it obeys.
-    os.register_at_fork(before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, usual), after_in_parent=release, after_in_child=obey)
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, usual), after_in_parent=release, after_in_child=obey
+    )
 
 
 def _exit_with_host(folder: str) -> None:
