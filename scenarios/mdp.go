@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
@@ -47,13 +48,13 @@ func checkLaws(m *problem.MDP, ending []float64) error {
 	return nil
 }
 
-var unseen = regexp.MustCompile(`[\s\pZ\p{Cf}_]`)
+var unseen = regexp.MustCompile(`[\pZ\pC_]|\.$`)
 
 // nearDuplicate names two labels that differ only in case, spaces or marks that do not show, or returns "".
 func nearDuplicate(kind string, labels []string) string {
 	seen := map[string]string{}
 	for _, label := range labels {
-		bare := unseen.ReplaceAllString(cases.Fold().String(label), "")
+		bare := unseen.ReplaceAllString(cases.Fold().String(norm.NFKC.String(label)), "")
 		if other, ok := seen[bare]; ok {
 			return fmt.Sprintf("; the %s %+q and %+q are nearly the same name, so spell them alike if they are one", kind, other, label)
 		}

@@ -197,9 +197,8 @@ func TestTheTrueCauseIsBlamed(t *testing.T) {
 func TestTooLargeAPoolIsRefusedBeforeAnythingStarts(t *testing.T) {
 	s := newShell(t)
 	s.write("s.toml", "[problem]\ndim = 1000\nJ = 'dot(x, x)'\n[learner]\nagents = 30000\n[sampler.multikernel]\npool = 1e6\n")
-	// Only a scenario that has loaded is shown.
-	if text := s.want(2, "qsim check s.toml", "pool", "limit"); strings.Contains(text, "[learner]") {
-		t.Error(text)
+	for _, command := range []string{"eval --at 0", "check"} { // eval starts no plugin
+		s.want(2, "qsim "+command+" s.toml", "pool", "limit")
 	}
 }
 

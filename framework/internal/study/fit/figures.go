@@ -28,7 +28,7 @@ type drawing struct {
 	paths   record.PathSample
 }
 
-const unsupported = "not supported by the data"
+const unsupported = "no support"
 
 // all draws the whole cost in one or two dimensions, and slices of it above that.
 func (d drawing) all(found *study.Findings) {
