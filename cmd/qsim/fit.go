@@ -73,7 +73,7 @@ func (a *app) fit() *cobra.Command {
 	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
 }
 
-// fitLog runs the scenario that a log stands for. Unless the settings name an estimator, that has field.
+// fitLog runs the scenario that a log stands for. Its estimator is field, unless the settings name one.
 func (a *app) fitLog(ctx context.Context, log string) (*framework.Outcome, error) {
 	dir, err := os.MkdirTemp("", "qsim")
 	if err != nil {

@@ -100,7 +100,8 @@ func (o *runner) open(ctx context.Context, scenario string) (*scenarios.Scenario
 	return s, src, err
 }
 
-// checkParams refuses an idle param that a flag has made up or varies, and gives notice of any other.
+// checkParams is given the params that nothing uses, each with whether the file declares it.
+// It refuses one that is undeclared or varied, and gives notice of the rest.
 func (o *runner) checkParams(s *scenarios.Scenario, idle map[string]bool, varied []string) error {
 	for _, name := range slices.Sorted(maps.Keys(idle)) {
 		isVaried := func(key string) bool { return strings.ReplaceAll(key, `"`, "") == "params."+name }
