@@ -15,7 +15,9 @@ import (
 // table writes rows as CSV. Text that a spreadsheet would run as a formula gets a ' in front.
 func table(rows [][]string) []byte {
 	var out bytes.Buffer
+	writer := csv.NewWriter(&out) // a buffer cannot fail
 	for _, row := range rows {
+		row = slices.Clone(row)
 		for i, text := range row {
 			if start := strings.TrimLeft(text, " "); start == "" || !strings.Contains("=+-@\t\r\n", start[:1]) {
 				continue
@@ -24,8 +26,9 @@ func table(rows [][]string) []byte {
 				row[i] = "'" + text
 			}
 		}
+		writer.Write(row)
 	}
-	csv.NewWriter(&out).WriteAll(rows) // a buffer cannot fail
+	writer.Flush()
 	return out.Bytes()
 }
 
@@ -38,6 +41,9 @@ func cell[T ~float64](values []T, i int) string {
 }
 
 func figureCSV(f result.Figure) []byte {
+	if f.Table != nil {
+		return table(f.Table)
+	}
 	if g := f.Grid; g.Values != nil {
 		at := func(axis result.Axis, values []float64, i int) string {
 			if axis.Ticks != nil {

@@ -5,9 +5,7 @@ import (
 	"go/token"
 	"io"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
@@ -18,8 +16,7 @@ type fit struct {
 	*result.Estimator
 	Name        string
 	Coordinates []string
-	// Pictures show the answer, and Evidence backs it.
-	Pictures, Evidence []result.Figure
+	Evidence    []result.Figure // its figures, less those that show the answer
 }
 
 // fits returns the fitted costs of a run. An estimator that failed, or fitted an MDP, has none.
@@ -27,9 +24,7 @@ func fits(r *result.Result) (all []fit) {
 	for _, name := range r.EstimatorOrder {
 		one := fit{Estimator: r.Estimators[name], Name: name, Coordinates: r.Coordinates}
 		for _, f := range r.Figures {
-			if f.Estimator == name && f.Section == "answer" {
-				one.Pictures = append(one.Pictures, f)
-			} else if f.Estimator == name {
+			if f.Estimator == name && f.Section != "answer" {
 				one.Evidence = append(one.Evidence, f)
 			}
 		}
@@ -76,7 +71,7 @@ func (f fit) Answer() string {
 		}
 	}
 	if parts != nil {
-		sentences = append(sentences, "The learner's cost has "+list(parts)+".")
+		sentences = append(sentences, "The learner's cost has "+list(parts, "and")+".")
 	}
 	parts = nil
 	for _, m := range f.Minima {
@@ -91,7 +86,7 @@ func (f fit) Answer() string {
 	case n == 1:
 		sentences = append(sentences, "The fitted cost has one minimum within the data.")
 	case brief:
-		sentences = append(sentences, fmt.Sprintf("The fitted cost has %d minima, at %s, lowest first.", n, list(parts)))
+		sentences = append(sentences, fmt.Sprintf("The fitted cost has %d minima, at %s, lowest first.", n, list(parts, "and")))
 	default:
 		sentences = append(sentences, fmt.Sprintf("The fitted cost has %d minima within the data.", n))
 	}
@@ -101,75 +96,10 @@ func (f fit) Answer() string {
 	return strings.Join(sentences, " ")
 }
 
-func list(parts []string) string {
-	last := len(parts) - 1
-	if last == 0 {
-		return parts[0]
-	}
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
-}
-
-// point writes a place with as many digits as its errors allow.
-func point(at, se []result.Number) string {
-	var parts []string
-	for i, v := range at {
-		value, _ := rounded(v, se[i])
-		parts = append(parts, value)
-	}
-	if len(parts) == 1 {
-		return parts[0]
-	}
-	return "(" + strings.Join(parts, ", ") + ")"
-}
-
-// rounded writes a standard error with two digits, and its value to the same place.
-func rounded(value, se result.Number) (string, string) {
-	v, e := float64(value), float64(se)
-	switch {
-	case !value.Known() || !se.Known():
-		return number(value), "–"
-	case e <= 1e-7*math.Abs(v): // exact, but for rounding
-		return strconv.FormatFloat(v, 'g', 7, 64), strconv.FormatFloat(e, 'g', 1, 64)
-	}
-	place := int(math.Floor(math.Log10(e))) - 1
-	unit := math.Pow10(place)
-	write := func(x float64) string {
-		x = math.Round(x/unit)*unit + 0 // which turns −0 into 0
-		if place < -7 || place > 5 {
-			return strconv.FormatFloat(x, 'g', 8, 64)
-		}
-		return strconv.FormatFloat(x, 'f', max(0, -place), 64)
-	}
-	return write(v), write(e)
-}
-
-// plusMinus writes an estimate with its standard error.
-func plusMinus(value, se result.Number) string {
-	v, e := rounded(value, se)
-	if !se.Known() {
-		return v
-	}
-	return v + " ± " + e
-}
-
-// plusMinuses writes a few estimates. Of many, it writes the first and the last.
-func plusMinuses(values, se []result.Number) string {
-	const most = 6
-	var parts []string
-	for i, v := range values {
-		if len(values) <= most || i < 2 || i == len(values)-1 {
-			parts = append(parts, plusMinus(v, se[i]))
-		} else if i == 2 {
-			parts = append(parts, "…")
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
 // printFit writes a fit for the terminal.
 func printFit(w io.Writer, f fit) {
 	const most = 12 // rows of a table
-	fmt.Fprintf(w, "%s: %s\n", f.Name, oneLine(f.Answer()))
+	fmt.Fprintf(w, "\nThe cost fitted by %s:\n", f.Name)
 	if f.Formula != "" {
 		fmt.Fprintf(w, "\n  J = %s\n", oneLine(f.Formula))
 	}
@@ -198,5 +128,4 @@ func printFit(w io.Writer, f fit) {
 	if s := f.Score; s != nil {
 		fmt.Fprintf(w, "  against the true cost: ∇J is off by %s\n", percent(s.GradientError))
 	}
-	fmt.Fprintln(w)
 }

@@ -14,12 +14,7 @@ import (
 
 // Black, and then Okabe and Ito's colours, which stay apart under every common colour blindness.
 var palette = []color.NRGBA{
-	{
-		0,
-		0,
-		0,
-		255,
-	},
+	{0, 0, 0, 255},
 	{0, 114, 178, 255},
 	{213, 94, 0, 255},
 	{0, 158, 115, 255},
@@ -89,6 +84,19 @@ func (s series) Plot(c draw.Canvas, p *plot.Plot) {
 		c.FillPolygon(s.colour(45), append(low, high...))
 	}
 	s.draw(c, place(s.Y), c.Min.Y)
+	for j, label := range s.Text {
+		s.write(c, vg.Point{X: toX(s.X[j]), Y: toY(s.Y[j])}, clip(label, 20))
+	}
+}
+
+// write centres a label on a point, over a patch that hides the lines beneath.
+func (s series) write(c draw.Canvas, at vg.Point, label string) {
+	style := lettering()
+	style.Color, style.Font.Size, style.XAlign, style.YAlign = s.colour(255), 8.5, draw.XCenter, draw.YCenter
+	half := vg.Point{X: style.Width(label)/2 + 1, Y: 4}
+	c.SetColor(color.White)
+	c.Fill(vg.Rectangle{Min: at.Sub(half), Max: at.Add(half)}.Path())
+	c.FillText(style, at, label)
 }
 
 func (s series) draw(c draw.Canvas, lines [][]vg.Point, ground vg.Length) {
@@ -117,6 +125,15 @@ func (s series) draw(c draw.Canvas, lines [][]vg.Point, ground vg.Length) {
 		}
 		c.SetColor(s.colour(alpha))
 		c.Fill(path)
+	case "text":
+	case "arrows":
+		for _, line := range lines {
+			tip, back := line[len(line)-1], line[0].Sub(line[len(line)-1])
+			length := vg.Length(math.Hypot(float64(back.X), float64(back.Y)))
+			back = back.Scale(min(0.5, 6/max(length, 1e-9)))
+			across := vg.Point{X: -back.Y / 2, Y: back.X / 2}
+			c.StrokeLines(style, line, []vg.Point{tip.Add(back).Add(across), tip, tip.Add(back).Sub(across)})
+		}
 	case "path":
 		c.StrokeLines(draw.LineStyle{Color: s.colour(130), Width: 0.7}, lines...)
 	case "dashed":
@@ -138,35 +155,4 @@ func (s series) swatch(c draw.Canvas, at vg.Point, length vg.Length) {
 		points = []vg.Point{at.Add(vg.Point{X: 3 * length / 4})}
 	}
 	s.draw(c, [][]vg.Point{points}, at.Y-4)
-}
-
-// heat draws a grid's values as cells, from dark to light, and writes each in its cell if it fits.
-type heat result.Grid
-
-func (h heat) Plot(c draw.Canvas, p *plot.Plot) {
-	toX, toY := p.Transforms(&c)
-	known := slices.DeleteFunc(slices.Clone(h.Values[0]), func(v float64) bool { return !(v > 0) })
-	for j, v := range h.Values[0] {
-		if !(v > 0) {
-			continue
-		}
-		x, y := h.X[j%len(h.X)], h.Y[j/len(h.X)]
-		t := math.Log(v/slices.Min(known)) / max(1e-9, math.Log(slices.Max(known)/slices.Min(known)))
-		shade := color.NRGBA{uint8(8 + 227*t), uint8(48 + 195*t), uint8(107 + 143*t), 255}
-		c.FillPolygon(
-			shade,
-			[]vg.Point{
-				{X: toX(x - 0.5), Y: toY(y - 0.5)},
-				{X: toX(x + 0.5), Y: toY(y - 0.5)},
-				{X: toX(x + 0.5), Y: toY(y + 0.5)},
-				{X: toX(x - 0.5), Y: toY(y + 0.5)},
-			},
-		)
-		style := lettering()
-		style.XAlign, style.YAlign, style.Font.Size = draw.XCenter, draw.YCenter, min(10, 90/vg.Length(len(h.X)), 160/vg.Length(len(h.Y)))
-		if t < 0.5 {
-			style.Color = color.White
-		}
-		c.FillText(style, vg.Point{X: toX(x), Y: toY(y)}, number(result.Number(v)))
-	}
 }

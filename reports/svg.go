@@ -18,8 +18,8 @@ import (
 
 // A figure is small enough for its labels to be read on a phone.
 const (
-	width, height = 360, 260
-	rowHeight     = 15
+	width, usualHeight = 360, 260
+	rowHeight          = 15
 )
 
 func lettering() text.Style {
@@ -34,6 +34,7 @@ func clip(label string, most int) string {
 }
 
 func svg(f result.Figure) []byte {
+	height := max(usualHeight, vg.Length(60+14*min(40, len(f.Y.Ticks))))
 	p, canvas := plot.New(), vgsvg.New(width, height)
 	whole := draw.New(canvas)
 	whole.FillPolygon(color.White, []vg.Point{{}, {X: width}, {X: width, Y: height}, {Y: height}})
@@ -58,7 +59,7 @@ func svg(f result.Figure) []byte {
 // legend draws above the plot, where it hides no data, and returns its height.
 func legend(c draw.Canvas, all []series) vg.Length {
 	const left, swatch = 44, 20
-	at, style := vg.Point{X: left, Y: height - rowHeight}, lettering()
+	at, style := vg.Point{X: left, Y: c.Max.Y - rowHeight}, lettering()
 	for _, s := range slices.DeleteFunc(slices.Clone(all), func(s series) bool { return s.Label == "" }) {
 		label := clip(s.Label, 28)
 		size := swatch + 4 + style.Width(label) + 12
@@ -69,7 +70,7 @@ func legend(c draw.Canvas, all []series) vg.Length {
 		c.FillText(style, vg.Point{X: at.X + swatch + 4, Y: at.Y}, label)
 		at.X += size
 	}
-	return height - at.Y
+	return c.Max.Y - at.Y
 }
 
 func setAxis(a *plot.Axis, from result.Axis, room int) {
@@ -79,6 +80,8 @@ func setAxis(a *plot.Axis, from result.Axis, room int) {
 		a.Min, a.Max = 1, 1
 	}
 	switch {
+	case from.Ticks != nil && len(from.Ticks) == 0:
+		a.Tick.Marker, a.Tick.Length, a.Width = plot.ConstantTicks{}, 0, 0
 	case from.Ticks != nil:
 		var ticks plot.ConstantTicks
 		for i, label := range from.Ticks {

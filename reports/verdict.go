@@ -1,123 +1,99 @@
 package reports
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/qsim-project/qsim/framework/result"
 )
 
-func scored(r *result.Result) bool {
-	return slices.ContainsFunc(r.Order, func(name string) bool { return r.Samplers[name].W2 != nil })
+// A verdict says how far to trust a report's answer.
+type verdict struct {
+	Tone string // "good", "plain", "caution" or "failure", which is its colour
+	Text string
 }
 
-// A grade is how a sampler did.
-type grade int
+// largeError is the relative error of a fit from which it is not called a success.
+const largeError = 0.25
 
-const (
-	failed grade = iota
-	unanalysed
-	frozen
-	warned
-	unscored
-	nearTarget
-	exact
-)
-
-func (g grade) String() string {
-	return [...]string{
-		failed:     "failed",
-		unanalysed: "sampled",
-		frozen:     "frozen",
-		warned:     "see the warnings",
-		unscored:   "no sign of trouble",
-		nearTarget: "near the target",
-		exact:      "as good as exact",
-	}[g]
-}
-
-// verdict grades a sampler. No sampler with a warning reads as clean.
-func verdict(r *result.Result, s *result.Sampler) grade {
-	switch {
-	case s.Status != "ok":
-		return failed
-	case s.Diagnostics == nil:
-		return unanalysed
-	case slices.ContainsFunc(s.Warnings, func(w result.Warning) bool { return w.Code == "frozen" }):
-		return frozen
-	case len(s.Warnings) > 0 || s.Passive && len(r.Learner.Warnings) > 0:
-		return warned
-	case s.On != "" && len(r.Estimators[s.On].Warnings) > 0:
-		return warned
-	case s.W2 == nil:
-		return unscored
-	case s.W2.AtFloor:
-		return exact
+// Verdict follows from all that was measured, and not from the warnings alone.
+func (v *runView) Verdict() verdict {
+	doubts, successes := v.findings()
+	if warned := names(v.Advice()); warned != "" {
+		doubts = slices.Insert(doubts, 0, "Read the warnings before you trust "+warned+".")
 	}
-	return nearTarget
+	switch broken := names(v.Failures()); {
+	case broken != "":
+		return verdict{"failure", strings.Join(slices.Concat([]string{"The run failed in " + broken + "."}, doubts, successes), " ")}
+	case doubts != nil:
+		return verdict{"caution", strings.Join(slices.Concat(doubts, successes), " ")}
+	case successes != nil:
+		return verdict{"good", "It worked. " + strings.Join(successes, " ")}
+	}
+	return verdict{"plain", "No check drew a warning. The truth is not known here, so that is no proof."}
 }
 
-func headline(r *result.Result) string {
-	var broken, doubtful, good []string
-	for _, name := range r.Order {
-		switch verdict(r, r.Samplers[name]) {
-		case failed:
-			broken = append(broken, name)
-		case frozen, warned:
-			doubtful = append(doubtful, name)
-		case exact, nearTarget:
-			good = append(good, name)
+func names(remarks []remark) string {
+	var all []string
+	for _, r := range remarks {
+		all = append(all, r.Who)
+	}
+	if all == nil {
+		return ""
+	}
+	return list(slices.Compact(all), "and")
+}
+
+// findings has a sentence for each comparison with the truth, sorted into those that went badly and well.
+func (v *runView) findings() (doubts, successes []string) {
+	note := func(good bool, format string, args ...any) {
+		if good {
+			successes = append(successes, fmt.Sprintf(format, args...))
+		} else {
+			doubts = append(doubts, fmt.Sprintf(format, args...))
 		}
 	}
-	for _, name := range r.EstimatorOrder {
-		if e := r.Estimators[name]; e.Error != "" {
-			broken = append(broken, name)
-		} else if len(e.Warnings) > 0 {
-			doubtful = append(doubtful, name)
+	if v.Missed != nil {
+		note(false, "The run missed what its scenario expects.")
+	}
+	for _, f := range v.Fits {
+		if s := f.Score; s != nil {
+			note(s.GradientError < largeError, "The gradient fitted by %s has an error of %s.", f.Name, percent(s.GradientError))
+		} else if f.Unsupported {
+			note(false, "The data bear out the fit of %s nowhere.", f.Name)
 		}
 	}
-	learner, sentence := cmp.Or(r.Learner, &result.Learner{}), ""
-	if learner.Error != "" {
-		broken = append([]string{"the learner"}, broken...)
+	if m := v.MDP; m != nil && m.RelativeError.Known() {
+		note(m.RelativeError < largeError, "The fitted advantages have an error of %s.", percent(m.RelativeError))
+		if m.Regret > 0.05*m.UniformRegret {
+			note(false, "The policy found loses %s as much as acting at random.", percent(m.Regret/m.UniformRegret))
+		}
 	}
-	switch {
-	case broken != nil:
-		sentence = "The run failed in " + strings.Join(broken, ", ") + "."
-	case doubtful != nil:
-		sentence = "Read the warnings before you trust " + strings.Join(doubtful, ", ") + "."
-	case len(learner.Warnings) > 0:
-		sentence = "Read the warnings before you trust this run."
-	case good != nil:
-		return "It worked: the draws lie at or near the target, and nothing drew a warning."
-	case len(r.Order) > 0:
-		return "Nothing drew a warning. With no true law to score against, that is no proof."
-	default:
-		return "The run finished, and nothing drew a warning."
+	var near []string
+	for _, s := range v.Samplers {
+		switch s.grade() {
+		case offTarget:
+			note(false, "The draws of %s are measurably off their target: W2 is %s times what exact draws score.", s.Name, rough(s.W2.Value/s.W2.Floor))
+		case nearTarget, exact:
+			near = append(near, s.Name)
+		}
+		doubts = append(doubts, s.contradictions()...)
 	}
-	if good != nil {
-		sentence += " The draws of " + strings.Join(good, ", ") + " lie at or near the target."
+	if near != nil {
+		note(true, "The draws of %s lie at or near their target.", list(near, "and"))
 	}
-	return sentence
+	return doubts, successes
 }
 
-// A remark is a warning or a missed expectation, and whom it is about.
-type remark struct{ Who, Text string }
-
-func advice(r *result.Result) (all []remark) {
-	add := func(who string, warnings []result.Warning) {
-		for _, w := range warnings {
-			all = append(all, remark{who, w.Text})
-		}
+// contradictions has a sentence for each piece of theory that a sampler disagrees with.
+func (s sampler) contradictions() (all []string) {
+	if k := s.Killing; k != nil && k.ReferenceLambda0.Known() && k.Lambda0.Known() && !decayAgrees(k) {
+		all = append(all, "The decay rate of "+s.Name+" is further from theory than its error bar allows.")
 	}
-	if r.Learner != nil {
-		add("learner", r.Learner.Warnings)
+	if s.Forecast != nil && s.Forecast.Verdict == "disagrees" {
+		all = append(all, "The run of "+s.Name+" departs from its forecast.")
 	}
-	for _, name := range r.EstimatorOrder {
-		add(name, r.Estimators[name].Warnings)
-	}
-	for _, name := range r.Order {
-		add(name, r.Samplers[name].Warnings)
+	if s.Theorem != nil && s.Theorem.Verdict == "violated" {
+		all = append(all, "The run of "+s.Name+" meets the hypotheses of Theorem 3.9, yet breaks the bound.")
 	}
 	return all
 }

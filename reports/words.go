@@ -2,14 +2,12 @@ package reports
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/template"
 	"unicode"
@@ -18,34 +16,30 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text":      escape,
-	"code":      fence,
-	"n":         number,
-	"ns":        numbers,
-	"percent":   percent,
-	"count":     count,
-	"settings":  settings,
-	"join":      strings.Join,
-	"path":      url.PathEscape,
-	"headline":  headline,
-	"verdict":   verdict,
-	"advice":    advice,
-	"firstLine": firstLine,
-	"problems":  problems,
-	"scored":    scored,
-	"fits":      fits,
-	"pm":        plusMinus,
-	"pms":       plusMinuses,
-	"direction": result.Direction,
-	"inc":       func(n int) int { return n + 1 },
-	"section":   section,
-}
-
-// section returns the figures of one section, which belongs to a sampler or, without one, to the whole run.
-func section(all []result.Figure, sampler, name string) []result.Figure {
-	return slices.DeleteFunc(slices.Clone(all), func(f result.Figure) bool {
-		return f.Sampler != sampler || f.Estimator != "" || cmp.Or(f.Section, "draws") != name
-	})
+	"text":       escape,
+	"code":       fence,
+	"identifier": identifier,
+	"n":          number,
+	"ns":         numbers,
+	"rough":      rough,
+	"percent":    percent,
+	"power":      power,
+	"count":      count,
+	"plural":     plural,
+	"pm":         plusMinus,
+	"pms":        plusMinuses,
+	"settings":   settings,
+	"formulas":   formulas,
+	"plugins":    plugins,
+	"inputs":     inputs,
+	"shell":      shell,
+	"box":        box,
+	"best":       bestActions,
+	"decay":      decay,
+	"join":       strings.Join,
+	"path":       url.PathEscape,
+	"direction":  result.Direction,
+	"inc":        func(n int) int { return n + 1 },
 }
 
 // oneLine drops what would break a line, or a document.
@@ -80,56 +74,97 @@ func firstLine(text string) string {
 	return line
 }
 
-func number(n result.Number) string {
-	switch size := math.Abs(float64(n)); {
-	case !n.Known():
-		return "–"
-	case size >= 1000 && size < 1e7:
-		return strconv.FormatFloat(float64(n), 'f', 0, 64)
+var notInNames = regexp.MustCompile(`[^\pL\pN._-]`)
+
+// identifier makes a name safe between backticks.
+func identifier(name string) string { return notInNames.ReplaceAllString(name, "?") }
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
 	}
-	return strconv.FormatFloat(float64(n), 'g', 3, 64)
+	return count(n) + " " + noun
 }
 
-func numbers(all []result.Number) string {
-	var parts []string
-	for _, n := range all[:min(len(all), 8)] {
-		parts = append(parts, strconv.FormatFloat(float64(n), 'g', 4, 64))
+// list joins some parts with commas, and the last two with a word.
+func list(parts []string, word string) string {
+	last := len(parts) - 1
+	if last == 0 {
+		return parts[0]
 	}
-	if len(all) > len(parts) {
-		parts = append(parts, "…")
-	}
-	return strings.ReplaceAll(strings.Join(parts, ", "), "NaN", "–")
+	return strings.Join(parts[:last], ", ") + " " + word + " " + parts[last]
 }
 
-func percent(n result.Number) string {
-	if !n.Known() {
-		return "–"
+var plainWord = regexp.MustCompile(`^[\w./=:,+@%-]+$`)
+
+// shell writes a command of qsim as a shell takes it.
+func shell(arguments []string) string {
+	line := "qsim"
+	for _, word := range arguments {
+		if !plainWord.MatchString(word) {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+		line += " " + word
 	}
-	return fmt.Sprintf("%.1f%%", 100*n)
+	return line
 }
 
-func count(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
+// settings writes a line for each setting.
 func settings(options map[string]any) string {
-	var parts []string
+	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		text := fmt.Sprint(options[name])
 		if list, _ := json.Marshal(options[name]); bytes.HasPrefix(list, []byte("[")) {
 			text = strings.ReplaceAll(string(list), ",", ", ")
 		}
-		parts = append(parts, fmt.Sprintf("%s = %.120s", name, text))
+		lines = append(lines, name+" = "+clip(text, 100))
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(lines, "\n")
 }
 
-// problems returns the first rows of a sweep that are not ok.
-func problems(s *result.Sweep) []result.Row {
-	rows := slices.DeleteFunc(slices.Clone(s.Rows), func(row result.Row) bool { return row.Status == "ok" })
-	return rows[:min(len(rows), 20)]
+// formulas writes a scenario's formulas, and the values of its params.
+func formulas(sources map[string]string, params map[string]result.Values) (text string) {
+	for _, name := range slices.Sorted(maps.Keys(sources)) {
+		text += name + " = " + sources[name] + "\n"
+	}
+	values := map[string]any{}
+	for name, v := range params {
+		if values[name] = v; len(v) == 1 {
+			values[name] = v[0]
+		}
+	}
+	return text + settings(values)
+}
+
+func plugins(all []result.Plugin) (text string) {
+	for _, p := range all {
+		text += fmt.Sprintf("plugin %s %s, SHA-256 %s\n", p.Name, p.Version, p.SHA256)
+	}
+	return text
+}
+
+func inputs(all []result.Input) (text string) {
+	for _, in := range all {
+		text += fmt.Sprintf("%s = %s (%s)\n", in.Name, number(in.Value), in.Source)
+	}
+	return text
+}
+
+// box writes the theorem's box. An edge that is too far out to matter is infinite.
+func box(intervals [][2]result.Number) string {
+	var parts []string
+	for _, edges := range intervals {
+		low, high := number(edges[0]), number(edges[1])
+		if !(edges[0] > -1e100) {
+			low = "−∞"
+		}
+		if !(edges[1] < 1e100) {
+			high = "∞"
+		}
+		parts = append(parts, "["+low+", "+high+"]")
+	}
+	if alike := slices.Compact(slices.Clone(parts)); len(alike) == 1 && alike[0] == "[−∞, ∞]" {
+		return "all of space"
+	}
+	return strings.ReplaceAll(brief(parts), "], ", "] × ")
 }

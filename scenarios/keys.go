@@ -53,6 +53,7 @@ var keys = map[string][]plugin.Option{
 		{Name: "cost", Help: "In place of a table: C, as [state][action]. Without costs, nothing is scored."},
 		{Name: "reward", Help: "In place of cost: its negative."},
 		{Name: "start", Help: "The first state's law, or one state's name. By default uniform."},
+		{Name: "positions", Help: "Where the report draws each state: a table of STATE = [x, y], or one [x, y] for each state in order."},
 		{Name: "discount", Type: "number", Default: 0.9, Range: "[0, 1)", Help: "The discount on each step."},
 		{
 			Name:    "weight_decay",

@@ -81,6 +81,9 @@ func (top section) scenario() *Scenario {
 	}
 	s.Problem = top.problem()
 	s.columns = top.columns
+	if mdp := top.sub("problem").sub("mdp"); mdp.has("positions") {
+		s.Positions = mdp.positions(s.Problem.Spec.MDP.States)
+	}
 	s.Theorem = top.sub("theorem").theorem(s.Problem.Spec.Dim)
 	top.roles(s)
 	top.sub("expect").expect(s.Samplers)

@@ -141,3 +141,32 @@ func (s section) firstState(states []string) []float64 {
 	s.check("start", sumsToOne(law.Data))
 	return law.Data
 }
+
+func (s section) positions(states []string) (places [][2]float64) {
+	if _, byName := s.raw("positions").(map[string]any); byName {
+		named := s.sub("positions")
+		for _, name := range named.names() {
+			if !slices.Contains(states, name) {
+				named.failf(name, "there is no such state%s", spell.Suggest(name, states))
+			}
+		}
+		for _, state := range states {
+			if !named.has(state) || !slices.Equal(named.array(state).Shape, []int{2}) {
+				s.failf("positions", "needs an [x, y] for the state %q", state)
+			}
+			places = append(places, [2]float64(named.array(state).Data))
+		}
+	} else if all := s.array("positions"); slices.Equal(all.Shape, []int{len(states), 2}) {
+		for _, pair := range rows(all.Data, 2) {
+			places = append(places, [2]float64(pair))
+		}
+	} else {
+		s.failf("positions", "must be a table of STATE = [x, y], or one [x, y] for each of the %d states", len(states))
+	}
+	for i, place := range places {
+		if first := slices.Index(places, place); first < i {
+			s.failf("positions", "puts the states %q and %q in one place", states[first], states[i])
+		}
+	}
+	return places
+}

@@ -30,8 +30,10 @@ type Scenario struct {
 	Learner    *Role // nil if nothing needs a stream
 	Samplers   []*Role
 	Estimators []*Role
-	Theorem    Theorem
-	Sweep      Sweep
+	// Positions places each state of an MDP on a map, if the scenario does.
+	Positions [][2]float64
+	Theorem   Theorem
+	Sweep     Sweep
 	// Files holds the path of each file that the scenario reads, by its dotted key.
 	Files map[string]string
 	// Unused says what was given and plays no part.

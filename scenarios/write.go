@@ -37,6 +37,7 @@ func (s *Scenario) TOML() string {
 	}
 	if spec.MDP != nil {
 		w.mdp(spec.MDP, s.Files["problem.mdp.table"])
+		w.putGiven("positions", s.Positions)
 	}
 	if !s.Theorem.Schedule && (s.HasRestart || s.Learner != nil && s.Learner.Plugin.Needs != "") {
 		w.table("restart")

@@ -54,14 +54,20 @@ func (a *app) fit() *cobra.Command {
 		"qsim fit log.csv --columns a,b --step-size 0.05\nqsim fit log.csv --cost 'k * dot(x - m, x - m) / 2' --unknown 'k=1, m=[0, 0]'",
 		func(ctx context.Context, args []string) error {
 			var sets []string
+			a.Command = append([]string{"fit"}, args...)
 			for i, flag := range shortFlags {
 				if values[i] != "" {
 					sets = append(sets, flag.key+"="+flag.toml(values[i]))
+					a.Command = append(a.Command, "--"+flag.name, values[i])
 				}
 			}
 			for _, table := range tables {
 				name, path, _ := strings.Cut(table, "=")
 				sets = append(sets, "data."+name+"="+tomlText(path))
+				a.Command = append(a.Command, "--data", table)
+			}
+			for _, set := range a.Sets {
+				a.Command = append(a.Command, "--set", set)
 			}
 			a.Sets = append(sets, a.Sets...)
 			return a.show(a.fitLog(ctx, args[0]))

@@ -12,9 +12,11 @@ type Figure struct {
 	Series         []Series
 	// Grid, if it has Values, is written as the figure's CSV. It is drawn if there are no Series.
 	Grid Grid
+	// Table, if it is set, is the figure's CSV instead. Its first row names the columns.
+	Table [][]string
 }
 
-// An Axis is linear, logarithmic, or has a named tick at 0, 1, ….
+// An Axis is linear, logarithmic, or has a named tick at 0, 1, …. With Ticks that are empty but not nil, it is not drawn.
 type Axis struct {
 	Label string
 	Log   bool
@@ -24,12 +26,13 @@ type Axis struct {
 // A Series is one set of points. A NaN breaks a line.
 type Series struct {
 	Label string
-	// Style is "line", "dashed", "area", "dots", "marks", "shade" or "path". Low and High are a band around a
-	// line, and bars on marks.
+	// Style is "line", "dashed", "area", "dots", "marks", "shade", "path", "text" or "arrows". Low and High
+	// are a band around a line, and bars on marks. An arrow runs from one point to the next.
 	Style     string
 	Colour    int // a place in the palette; 0 is the black of what is true
 	X, Y      []float64
 	Low, High []float64
+	Text      []string // to write at the first points
 }
 
 // A Grid holds named columns of values, for each Y and, within that, each X.
@@ -37,4 +40,9 @@ type Grid struct {
 	X, Y   []float64 // Y is nil for a function of one coordinate
 	Names  []string
 	Values [][]float64
+
+	// The rest says how the first column is drawn. It is coloured by its logarithm, unless it is Signed.
+	Signed bool
+	Errors []float64 // which say how many digits to write
+	Marked []bool    // the cells to frame
 }

@@ -42,6 +42,7 @@ type Result struct {
 	Version string `json:"version"` // of qsim
 	Seed    uint64 `json:"seed"`
 	Title   string `json:"title"`
+	Provenance
 
 	Dim         int               `json:"dim"`
 	Beta        Number            `json:"beta"`
@@ -49,6 +50,8 @@ type Result struct {
 	Formulas    map[string]string `json:"formulas,omitempty"` // J, A, kappa and domain
 	Chosen      map[string]any    `json:"chosen,omitempty"`   // the automatic settings, by dotted key
 	Plugins     []Plugin          `json:"plugins"`
+	Params      map[string]Values `json:"params,omitempty"` // the scenario's [params], row by row
+	Notes       []string          `json:"notes,omitempty"`  // on what was given and played no part
 
 	Learner        *Learner              `json:"learner,omitempty"`
 	Samplers       map[string]*Sampler   `json:"samplers"`
@@ -59,6 +62,14 @@ type Result struct {
 	Missed         []string              `json:"missed,omitempty"` // what [expect] asked for in vain
 
 	Figures []Figure `json:"-"`
+	InSweep bool     `json:"-"` // the run is a cell of a sweep, whose folder is two above its own
+}
+
+// Provenance is what it takes to make a run or a sweep again.
+type Provenance struct {
+	Command  []string `json:"command,omitempty"` // qsim's arguments, less those that change no result
+	Commit   string   `json:"commit,omitempty"`  // of qsim's sources, if the build knows it
+	Scenario string   `json:"-"`                 // the text of the folder's scenario.toml
 }
 
 // A Plugin identifies an executable that took part.
@@ -180,8 +191,10 @@ type MDP struct {
 	WeightDecay   Number     `json:"weight_decay"`
 	WeightDecaySE Number     `json:"weight_decay_se"`
 	Policy        []string   `json:"policy"` // the optimal action in each state; empty where the data do not tell
-	Observations  int        `json:"observations"`
-	Note          string     `json:"note,omitempty"`
+	// Best lists, for each state, that action and all that the data cannot tell from it.
+	Best         [][]string `json:"best"`
+	Observations int        `json:"observations"`
+	Note         string     `json:"note,omitempty"`
 
 	// Without the true costs, these are null.
 	TrueAdvantages [][]Number `json:"true_advantages"`

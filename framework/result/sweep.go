@@ -2,17 +2,27 @@ package result
 
 // A Sweep is the outcome of a grid of runs.
 type Sweep struct {
-	Format  int      `json:"format"`
-	Version string   `json:"version"` // of qsim
-	Title   string   `json:"title"`
-	Keys    []string `json:"keys"` // that were varied
-	Cells   int      `json:"cells"`
-	Failed  int      `json:"failed"` // of them, counting those not yet run
-	Rows    []Row    `json:"rows"`
-	Best    []Best   `json:"best"`
-	Slopes  []Slope  `json:"slopes"`
+	Format  int    `json:"format"`
+	Version string `json:"version"` // of qsim
+	Title   string `json:"title"`
+	Provenance
+	Keys     []string       `json:"keys"` // that were varied
+	Cells    int            `json:"cells"`
+	Failed   int            `json:"failed"` // of them, counting those not yet run
+	Warned   int            `json:"warned"` // of them
+	Warnings []SweepWarning `json:"warnings,omitempty"`
+	Rows     []Row          `json:"rows"`
+	Best     []Best         `json:"best"`
+	Slopes   []Slope        `json:"slopes"`
 
 	Figures []Figure `json:"-"`
+}
+
+// A SweepWarning is one kind of warning about one plugin, as the first cell to draw it gave it.
+type SweepWarning struct {
+	Warning
+	Who   string `json:"who"`   // "learner", or the name of a sampler or an estimator
+	Cells int    `json:"cells"` // that drew it
 }
 
 // A Row is one sampler, or one estimator, in one cell of a sweep.
@@ -34,6 +44,7 @@ type Row struct {
 	Params         map[string]Param `json:"params,omitempty"`
 	Verdict        string           `json:"verdict,omitempty"`
 	Warnings       []string         `json:"warnings,omitempty"` // their codes
+	HasReport      bool             `json:"-"`                  // the cell's folder has one
 }
 
 // Best is the setting at which a sampler's mean W2 over the seeds is least.
@@ -43,6 +54,9 @@ type Best struct {
 	W2      Number   `json:"w2"`
 	Margin  Number   `json:"margin"` // half the width of a 95% interval
 	Floor   Number   `json:"floor"`
+	// Others counts the other settings that were measured, and Tied those of them that only noise may have made worse.
+	Others int `json:"others"`
+	Tied   int `json:"tied"`
 }
 
 // A Slope is that of ln W2 against the logarithm of one key, with the others at their best.

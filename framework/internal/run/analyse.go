@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -103,7 +104,13 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	}
 	legacy.Complete(s, rec)
 	r := analysis.Summary(s, rec)
-	r.Version, r.Chosen = Version(), m.Chosen
+	r.Version, r.Chosen, r.Provenance = Version(), m.Chosen, m.provenance()
+	r.InSweep = f.Has("../../"+sweepFile) && f.Has("../../cells")
+	if dir, err := filepath.Abs(string(f)); err == nil {
+		for i, note := range r.Notes { // the report is the same wherever its folder is
+			r.Notes[i] = strings.ReplaceAll(note, dir+string(filepath.Separator), "")
+		}
+	}
 	if column := s.Unused.Ends; column != "" && r.Learner != nil {
 		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "dropped-ends", Key: "problem.mdp.table", Text: fmt.Sprintf(
 			"The qsim that made this run ignored the table's column %q, so no episode ever ended. It is analysed as it was run. Run the scenario afresh.", column)})

@@ -56,6 +56,9 @@ func (o runner) runCell(ctx context.Context, f folder.Folder, m *sweepManifest, 
 			Dir:     cmp.Or(m.Dir, f.Path("inputs")),
 			WorkDir: m.WorkDir,
 		}
+		if len(m.Command) > 1 {
+			o.Command = commandFor("run", m.Command[1], how.Sets)
+		}
 		var s *scenarios.Scenario
 		if s, err = o.load(ctx, f.Path(scenarioFile), how); err == nil {
 			_, err = o.run(ctx, s, "")
@@ -96,7 +99,7 @@ func (o *runner) summarise(f folder.Folder, m *sweepManifest) (*Outcome, error) 
 	for cell := range m.Grid.Cells() {
 		own, r := folder.Folder(f.Path(m.Grid.Folder(cell))), &result.Result{}
 		if err := own.ReadJSON(resultFile, r); err == nil {
-			summary.Add(cell, r)
+			summary.Add(cell, r, own.Has("report.html"))
 			missed += min(1, len(r.Missed))
 		} else if cause, _ := os.ReadFile(own.Path(causeFile)); errors.Is(err, os.ErrNotExist) {
 			summary.AddMissing(cell, string(cause))
@@ -105,7 +108,7 @@ func (o *runner) summarise(f folder.Folder, m *sweepManifest) (*Outcome, error) 
 		}
 	}
 	out := &Outcome{Dir: string(f), Sweep: summary.Finish()}
-	out.Sweep.Format, out.Sweep.Version = record.ResultFormat, Version()
+	out.Sweep.Format, out.Sweep.Version, out.Sweep.Provenance = record.ResultFormat, Version(), m.provenance()
 	if err := publish(f, o.ReportSweep, out.Sweep); err != nil {
 		return nil, err
 	}

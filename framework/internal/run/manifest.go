@@ -32,8 +32,9 @@ const (
 
 // A manifest is what a run or a sweep was started from, and with.
 type manifest struct {
-	Format  int    `json:"format"`
-	Version string `json:"version"`
+	Format  int      `json:"format"`
+	Version string   `json:"version"`
+	Command []string `json:"command,omitempty"`
 	// Scenario is the text of scenario.toml, and Before is what that file held until this was written.
 	Scenario    string         `json:"scenario"`
 	Before      string         `json:"scenario_before,omitempty"`
@@ -55,7 +56,7 @@ type input struct {
 // newManifest notes a scenario's plugins and files. It is the first thing written into a folder, and
 // all else can be made from it, so a run can be resumed however early it was killed.
 func (o *runner) newManifest(ctx context.Context, s *scenarios.Scenario) (*manifest, error) {
-	m := &manifest{Format: record.Format, Version: Version(), SamplesOnly: o.SamplesOnly, SaveStream: o.SaveStream}
+	m := &manifest{Format: record.Format, Version: Version(), Command: o.Command, SamplesOnly: o.SamplesOnly, SaveStream: o.SaveStream}
 	for _, dir := range o.PluginDirs {
 		dir, err := filepath.Abs(dir)
 		if err != nil {

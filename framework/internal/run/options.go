@@ -8,7 +8,6 @@ import (
 	"errors"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
@@ -38,6 +37,8 @@ type Options struct {
 	CheckpointEvery time.Duration // by default 30 s
 	BatchSteps      int           // by default it adapts
 	NoSharedMemory  bool
+	// Command is the arguments of qsim that the report gives. By default they are "run", the scenario and the Sets.
+	Command []string
 
 	// Report and ReportSweep return the files of a report, by name. Any of these four may be nil.
 	Report      func(*result.Result) (map[string][]byte, error)
@@ -121,16 +122,4 @@ func ExitStatus(err error) int {
 		return 2
 	}
 	return 1
-}
-
-// Version returns the version of qsim in this program.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(info.Deps, &info.Main) {
-			if module.Path == "github.com/qsim-project/qsim" && module.Version != "" {
-				return module.Version
-			}
-		}
-	}
-	return "(devel)"
 }

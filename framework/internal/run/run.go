@@ -22,6 +22,9 @@ func Run(ctx context.Context, scenario string, options Options) (*Outcome, error
 	if err != nil {
 		return nil, err
 	}
+	if o.Command == nil {
+		o.Command = commandFor("run", scenario, o.Sets)
+	}
 	return o.run(ctx, s, src.name())
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/internal/run/sweep"
@@ -58,6 +59,13 @@ func Sweep(ctx context.Context, scenario string, plan Plan, options Options) (*O
 	m, err := o.planSweep(ctx, s, src, plan)
 	if err != nil {
 		return nil, err
+	}
+	m.Command = commandFor("sweep", scenario, o.Sets)
+	for _, axis := range plan.Vary {
+		m.Command = append(m.Command, "--vary", axis)
+	}
+	if plan.Seeds > 0 {
+		m.Command = append(m.Command, "--seeds", strconv.Itoa(plan.Seeds))
 	}
 	if plan.Slurm != nil {
 		_, scripts, err := plan.Slurm.prepare(ctx, folder.Folder(cmp.Or(o.Out, "runs/"+src.name())), m, o)

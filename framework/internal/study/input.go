@@ -122,7 +122,7 @@ func (in *Input) DistanceName() string {
 	if in.X.Dim == 1 {
 		return "W2"
 	}
-	return "sliced W2"
+	return "sliced distance"
 }
 
 // Quantiles returns n evenly spaced quantiles of a law's coordinate i.

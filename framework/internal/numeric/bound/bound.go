@@ -92,15 +92,15 @@ func (s *Setting) checks(b *Bound) (all []result.Check) {
 		note(name, status, format, args...)
 	}
 	l, m, eps, gamma := in["L_grad"], in["m"], in["run_eps"], in["run_gamma"]
-	note("A3.1", "waived", "On the box, J has the Lipschitz constant %.4g and ∇J has %.4g.", in["L_J"], l)
-	note("A3.2", "waived", "On the box, x·∇J ≥ m|x|² − b with m = %.4g and b = %.4g.", m, in["b"])
+	note("A3.1", "waived", "On the box, the slope of J is at most %.3g, and that of ∇J at most %.3g.", in["L_J"], l)
+	note("A3.2", "waived", "On the box, J rises fast enough far out: x·∇J ≥ m|x|² − b, with m = %.3g and b = %.3g.", m, in["b"])
 	note("A3.3", "met", "The gradient noise has the mean square ζ = %.4g.", in["zeta"])
-	note("A3.4", "met", "The Gaussian π₀ decays fast enough beyond M = %g.", in["M"])
-	note("A3.5", "met", "The Gaussian π₀ is Lipschitz.")
-	note("A3.6", "met", "The Gaussian π₀ has one mode, and is positive everywhere.")
+	note("A3.4", "met", "The restart law π₀ decays fast enough beyond M = %g.", in["M"])
+	note("A3.5", "met", "The restart law has a bounded slope.")
+	note("A3.6", "met", "The restart law has one peak, and is positive everywhere.")
 	note("A3.7", "met", "qsim runs no kernel that breaks (2.11).")
 	if eta, ok := in["eta"]; ok {
-		test("A3.8 (i)", eta < min(1, m/(4*l*l)), "η = %.4g must be below %.4g.", eta, min(1, m/(4*l*l)))
+		test("A3.8 (i)", eta < min(1, m/(4*l*l)), "The learner's step η = %.3g must be below %.3g.", eta, min(1, m/(4*l*l)))
 	} else {
 		note("A3.8 (i)", "not needed", "The learner has no step size.")
 	}
@@ -108,18 +108,18 @@ func (s *Setting) checks(b *Bound) (all []result.Check) {
 		eps = math.Exp(b.ln["eps"])
 	}
 	most, least := min(1, 1/math.Sqrt(249*l)), max(1/(4*l*l), math.Sqrt(2*math.Pi+4)/(m*math.Sqrt(l)))
-	test("A3.8 (ii)", eps < most, "ε = %.4g must be below %.4g.", eps, most)
-	test("A3.8 (iii)", in["beta"] >= least, "β = %.4g must be at least %.4g.", in["beta"], least)
+	test("A3.8 (ii)", eps < most, "The sampler's step ε = %.3g must be below %.3g.", eps, most)
+	test("A3.8 (iii)", in["beta"] >= least, "β = %.3g must be at least %.3g.", in["beta"], least)
 	if b.lnK == b.lnK {
 		test(
 			"(3.5)",
 			eps*eps*(1-edge) <= gamma && gamma <= math.Pow(eps, 1.5)*(1+edge),
-			"γ = %.4g must lie between ε² = %.4g and ε^1.5 = %.4g.",
+			"The restart law's scale γ = %.3g must lie between ε² = %.3g and ε^1.5 = %.3g.",
 			gamma,
 			eps*eps,
 			math.Pow(eps, 1.5),
 		)
-		test("kε ≥ 1", b.lnK+math.Log(eps) >= -edge, "kε = %s.", Power(b.lnK+math.Log(eps)))
+		test("kε ≥ 1", b.lnK+math.Log(eps) >= -edge, "The number of steps times their size is %s.", Power(b.lnK+math.Log(eps)))
 	} else {
 		test("(3.6)", b.smallEnough(), "ln(1/δ) = %.4g must be at least %s.", -math.Log(in["delta"]), Power(b.ln["neg_log_delta_max"]))
 	}

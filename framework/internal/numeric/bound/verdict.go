@@ -67,21 +67,21 @@ func (s *Setting) Judge(run *Run, x vec.Block, w float64) (*result.Theorem, func
 		)
 	case w > r && math.Log(w-r) > lnU:
 		t.Verdict, t.Sentence = "violated", fmt.Sprintf(
-			"The run meets the hypotheses, yet W2 = %.3g exceeds the bound of %s, which refutes the theorem as read under the two waivers.",
+			"The run meets the hypotheses, yet W2 = %.2g exceeds the bound of %s, which refutes the theorem as read under the two waivers.",
 			w,
 			u,
 		)
 	case vacuous:
 		t.Verdict, t.Sentence = "holds but vacuous", fmt.Sprintf(
-			"W2 = %.3g is not shown to exceed the bound of %s, but second moments alone give %.3g.",
+			"W2 = %.2g is not shown to exceed the bound of %s, but the trivial bound is only %.2g.",
 			w,
 			u,
 			trivial,
 		)
 	case math.Log(w+r) <= lnU:
-		t.Verdict, t.Sentence = "holds", fmt.Sprintf("W2 = %.3g is within the bound of %s, which beats the trivial bound of %.3g.", w, u, trivial)
+		t.Verdict, t.Sentence = "holds", fmt.Sprintf("W2 = %.2g is within the bound of %s, which beats the trivial bound of %.2g.", w, u, trivial)
 	default:
-		t.Verdict, t.Sentence = "inconclusive", fmt.Sprintf("W2 = %.3g is within its own resolution, %.2g, of the bound of %s; add chains.", w, r, u)
+		t.Verdict, t.Sentence = "inconclusive", fmt.Sprintf("W2 = %.2g is within its own resolution, %.2g, of the bound of %s; add chains.", w, r, u)
 	}
 	return t, curve
 }

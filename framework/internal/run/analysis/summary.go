@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -22,6 +23,13 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	for name, source := range map[string]string{"J": spec.J, "A": spec.A, "kappa": spec.Kappa, "domain": spec.Domain} {
 		if source != "" {
 			r.Formulas[name] = source
+		}
+	}
+	r.Params, r.Notes = map[string]result.Values{}, slices.Concat(s.Unused.Notes, rec.Learner.Declared().Notes)
+	for _, name := range slices.Sorted(maps.Keys(spec.Params)) {
+		r.Params[name] = result.Numbers(spec.Params[name].Data)
+		if _, unused := s.Unused.Params[name]; unused {
+			r.Notes = append(r.Notes, "no formula or setting uses params."+name)
 		}
 	}
 	if role := s.Learner; role != nil {

@@ -46,7 +46,7 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 	axis, x := s.numeric(key)
 	f := result.Figure{
 		Name: fmt.Sprint("key-", key+1), Title: "W2 against " + axis.Label, X: axis, Y: result.Axis{Label: "W2", Log: true},
-		Caption: fmt.Sprintf("The mean over %d seed(s), with a 95%% interval. Any other keys are at each sampler's best setting.", len(s.Seeds)),
+		Caption: "The mean over the seeds, with a 95% interval if there are several. Any other keys are where each sampler's W2 was least.",
 	}
 	order := make([]int, len(x))
 	for place := range order {
@@ -63,19 +63,8 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 				continue
 			}
 			mean, margin := at.mean()
-			line.X, line.Y, line.Low, line.High = append(
-				line.X,
-				x[place],
-			), append(
-				line.Y,
-				mean,
-			), append(
-				line.Low,
-				max(mean/4, mean-margin),
-			), append(
-				line.High,
-				mean+margin,
-			)
+			line.X, line.Y = append(line.X, x[place]), append(line.Y, mean)
+			line.Low, line.High = append(line.Low, max(mean/4, mean-margin)), append(line.High, mean+margin)
 			if k == 0 {
 				floor.X, floor.Y = line.X, append(floor.Y, stat.Mean(at.floors, nil))
 			}
@@ -102,15 +91,15 @@ func (s *Summary) drawHeat(best *setting) {
 	f := result.Figure{
 		Name:    best.sampler + "-heat",
 		Title:   "W2 of " + best.sampler,
-		Caption: "The mean over the seeds. Darker is closer to the target. Any other keys are at their best.",
+		Caption: "The mean over the seeds. A stronger colour is closer to the target. Any other keys are where W2 was least.",
 	}
 	f.X, f.Grid.X = s.named(0)
 	f.Y, f.Grid.Y = s.named(1)
 	var values []float64
 	for row := range f.Grid.Y {
 		for column := range f.Grid.X {
-			mean, _ := s.moved(best, map[int]int{0: column, 1: row}).mean()
-			values = append(values, mean)
+			mean, margin := s.moved(best, map[int]int{0: column, 1: row}).mean()
+			values, f.Grid.Errors = append(values, mean), append(f.Grid.Errors, margin)
 		}
 	}
 	f.Grid.Names, f.Grid.Values = []string{"w2"}, [][]float64{values}

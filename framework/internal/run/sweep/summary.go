@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/qsim-project/qsim/framework/result"
 )
@@ -26,6 +25,7 @@ type setting struct {
 	sampler    string
 	places     []int
 	w2, floors []float64
+	noise      float64 // the standard error of ln W2 in one cell, by that cell's own interval
 }
 
 // NewSummary returns an empty summary. Each cell gets a row for each of the estimators, and for each
@@ -73,13 +73,18 @@ func (s *Summary) orBlank(samplers []string) []string {
 }
 
 // Add takes in a cell's result.
-func (s *Summary) Add(cell int, r *result.Result) {
+func (s *Summary) Add(cell int, r *result.Result, hasReport bool) {
+	first := len(s.out.Rows)
 	for _, name := range s.orBlank(r.Order) {
 		s.addSampler(cell, name, r)
 	}
 	for _, name := range s.estimators {
 		s.addEstimator(cell, name, r)
 	}
+	for i := first; i < len(s.out.Rows); i++ {
+		s.out.Rows[i].HasReport = hasReport
+	}
+	s.addWarnings(r)
 	failed := r.Learner != nil && r.Learner.Error != ""
 	for _, one := range r.Samplers {
 		failed = failed || one.Error != ""
@@ -90,6 +95,34 @@ func (s *Summary) Add(cell int, r *result.Result) {
 	if failed {
 		s.out.Failed++
 	}
+}
+
+// addWarnings counts a cell's warnings, each kind once.
+func (s *Summary) addWarnings(r *result.Result) {
+	counted := map[int]bool{}
+	add := func(who string, warnings []result.Warning) {
+		for _, w := range warnings {
+			i := slices.IndexFunc(s.out.Warnings, func(known result.SweepWarning) bool { return known.Who == who && known.Code == w.Code })
+			if i < 0 {
+				i = len(s.out.Warnings)
+				s.out.Warnings = append(s.out.Warnings, result.SweepWarning{Warning: w, Who: who})
+			}
+			counted[i] = true
+		}
+	}
+	if r.Learner != nil {
+		add("learner", r.Learner.Warnings)
+	}
+	for _, name := range r.EstimatorOrder {
+		add(name, r.Estimators[name].Warnings)
+	}
+	for _, name := range r.Order {
+		add(name, r.Samplers[name].Warnings)
+	}
+	for i := range counted {
+		s.out.Warnings[i].Cells++
+	}
+	s.out.Warned += min(1, len(counted))
 }
 
 // outcomeRow returns the parts of a row that samplers and estimators share.
@@ -117,6 +150,7 @@ func (s *Summary) addSampler(cell int, name string, r *result.Result) {
 		key := fmt.Sprint(name, s.places(cell))
 		at := cmp.Or(s.settings[key], &setting{sampler: name, places: s.places(cell)})
 		at.w2, at.floors = append(at.w2, float64(row.W2)), append(at.floors, float64(row.Floor))
+		at.noise = float64((one.W2.High - one.W2.Value) / one.W2.Value / 1.96)
 		s.settings[key] = at
 	}
 	if one.CostRMSE != nil {
@@ -144,27 +178,6 @@ func (s *Summary) addEstimator(cell int, name string, r *result.Result) {
 	s.out.Rows = append(s.out.Rows, row)
 }
 
-// mean returns the mean W2 over the seeds, and half the width of Student's 95% interval.
-func (at *setting) mean() (mean, margin float64) {
-	if at == nil {
-		return math.NaN(), math.NaN()
-	}
-	mean, sd := stat.MeanStdDev(at.w2, nil)
-	n := float64(len(at.w2))
-	return mean, distuv.StudentsT{Sigma: 1, Nu: max(1, n-1)}.Quantile(0.975) * sd / math.Sqrt(n)
-}
-
-// best returns a sampler's best setting among those that worked on the most seeds, or nil.
-func (s *Summary) best(sampler string) (best *setting) {
-	for cell := 0; cell < s.Cells(); cell += len(s.Seeds) {
-		at := s.settings[fmt.Sprint(sampler, s.places(cell))]
-		if at != nil && (best == nil || len(at.w2) > len(best.w2) || len(at.w2) == len(best.w2) && stat.Mean(at.w2, nil) < stat.Mean(best.w2, nil)) {
-			best = at
-		}
-	}
-	return best
-}
-
 // Finish adds the best settings, the slopes and the figures.
 func (s *Summary) Finish() *result.Sweep {
 	var bests []*setting
@@ -177,6 +190,7 @@ func (s *Summary) Finish() *result.Sweep {
 				Margin:  result.Number(margin),
 				Floor:   result.Number(stat.Mean(at.floors, nil)),
 			}
+			best.Others, best.Tied = s.countTies(at)
 			for key, place := range at.places {
 				best.Values = append(best.Values, s.shown(key, place))
 			}

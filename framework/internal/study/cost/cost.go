@@ -120,8 +120,8 @@ func (s *recovery) checkHopping(d *density.Estimate, peaks []density.Peak) {
 	}
 }
 
-// compare returns J at the points, shifted to match the recovered cost where that is known, and
-// notes their root mean square difference there. It returns nil without a J.
+// compare returns J − min J at the points, or nil without a J. It notes the root mean square
+// difference from the recovered cost, where that is known, after a constant is taken off.
 func (s *recovery) compare(points vec.Block, recovered vec.Row) vec.Row {
 	if s.Scenario.Problem.Cost == nil {
 		return nil
@@ -134,8 +134,8 @@ func (s *recovery) compare(points vec.Block, recovered vec.Row) vec.Row {
 			misses = append(misses, miss)
 		}
 	}
-	shift, rmse := stat.PopMeanStdDev(misses, nil)
-	truth.Affine(1, truth, shift)
+	_, rmse := stat.PopMeanStdDev(misses, nil)
 	s.found.CostRMSE = new(result.Number(rmse))
+	truth.Affine(1, truth, -truth[floats.MinIdx(truth)])
 	return truth
 }

@@ -1,7 +1,6 @@
 package cost
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -25,6 +24,12 @@ func (s *recovery) drawOnGrid(d *density.Estimate, covered func(vec.Block) []boo
 	f := result.Figure{Name: "cost", Title: "The recovered cost", X: result.Axis{Label: s.Record.Coordinates[0]}}
 	recovered := result.Series{Label: "recovered", Style: "line", Colour: 2}
 	known := result.Series{Label: "true", Style: "dashed"}
+	var labels result.Series
+	minima := result.Series{Label: "minimum", Style: "marks", Colour: 1}
+	for _, m := range s.found.Minima {
+		place := append(slices.Clone(m.At), m.Cost)
+		minima.X, minima.Y = append(minima.X, float64(place[0])), append(minima.Y, float64(place[1]))
+	}
 	if s.X.Dim == 1 {
 		recovered.X, recovered.Y = grid.X, within
 		known.X, known.Y = grid.X, slices.Clone(truth)
@@ -34,15 +39,15 @@ func (s *recovery) drawOnGrid(d *density.Estimate, covered func(vec.Block) []boo
 			}
 		}
 		f.Y.Label = "J − min J"
-		f.Caption = "−ln(density)/β, where 95% of the draws lie."
+		f.Caption = "The cost is low where the draws are dense. It is shown where 95% of them lie, and each curve is measured from its own lowest point."
 	} else {
 		depth := (log.Max() - d.Level(0.95)) / s.Scenario.Problem.Spec.Beta
-		levels := []float64{depth / 6, depth / 2, depth}
+		levels := []float64{figure.Round(depth / 6), figure.Round(depth / 2), figure.Round(depth)}
+		labels = figure.LevelLabels(2, grid, s.costOf(log), levels...)
 		recovered = figure.Contours(recovered, grid, s.costOf(log), levels...)
 		known = figure.Contours(known, grid, truth, levels...)
 		f.Y.Label = s.Record.Coordinates[1]
-		f.Caption = fmt.Sprintf("−ln(density)/β at %.2g, %.2g and %.2g above its minimum. The outer line holds 95%% of the draws.",
-			levels[0], levels[1], levels[2])
+		f.Caption = "Each line joins points of equal cost, and its number is the height above the lowest point. The outer one holds about 95% of the draws."
 	}
 	if covered != nil {
 		blind, flags := figure.Shade("no observation near", points, covered(points))
@@ -50,7 +55,7 @@ func (s *recovery) drawOnGrid(d *density.Estimate, covered func(vec.Block) []boo
 		f.Series = append(f.Series, blind)
 	}
 	f.Grid = grid
-	f.Series = append(f.Series, recovered, known)
+	f.Series = append(f.Series, recovered, known, labels, minima)
 	s.found.Draw("draws", f)
 }
 
@@ -61,7 +66,7 @@ func (s *recovery) drawProfiles() {
 		Title:   "The recovered cost along each coordinate",
 		X:       result.Axis{Label: "standard deviations from the mean"},
 		Y:       result.Axis{Label: "J − min J"},
-		Caption: "−ln(marginal density)/β, for up to six coordinates, where 95% of the draws lie.",
+		Caption: "Each curve is read from the draws of one coordinate alone, for up to six of them, where 95% of the draws lie.",
 	}
 	for i := range min(s.X.Dim, 6) {
 		d := density.New(s.X.Rows(i, i+1), s.Cores)

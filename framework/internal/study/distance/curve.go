@@ -43,7 +43,10 @@ func Convergence(ctx context.Context, samplers []*study.Input) result.Figure {
 	if first != nil {
 		f.Series = append(f.Series, first.FloorLine(ctx, from, to))
 		f.Y = result.Axis{Label: first.DistanceName(), Log: true}
-		f.Caption = fmt.Sprintf("The %s of each sampler's traced chains. The floor is that of %d exact draws.", f.Y.Label, first.Trace[0].Len)
+		f.Caption = fmt.Sprintf("A curve that has gone flat has settled. Each follows %d chains, and the floor is that of as many exact draws.", first.Trace[0].Len)
+		if first.X.Dim > 1 {
+			f.Caption += " The sliced distance is a quicker measure than W2, and a smaller one, so it has a floor of its own."
+		}
 	}
 	return f
 }

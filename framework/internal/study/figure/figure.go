@@ -4,6 +4,7 @@ package figure
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -109,4 +110,28 @@ func Shade(label string, points vec.Block, passed []bool) (shade result.Series, 
 		shade.X, shade.Y = append(shade.X, point[0]), append(shade.Y, point[1])
 	}
 	return shade, flags
+}
+
+// LevelLabels returns the text that gives each contour its level. The labels take turns on the two sides, to stay apart.
+func LevelLabels(colour int, g result.Grid, values []float64, levels ...float64) result.Series {
+	labels := result.Series{Style: "text", Colour: colour}
+	for k, level := range levels {
+		line := Contours(result.Series{}, g, values, level)
+		if len(line.X) == 0 {
+			continue
+		}
+		at := floats.MaxIdx(line.Y)
+		if k%2 == 1 {
+			at = floats.MinIdx(line.Y)
+		}
+		labels.X, labels.Y = append(labels.X, line.X[at]), append(labels.Y, line.Y[at])
+		labels.Text = append(labels.Text, strconv.FormatFloat(level, 'g', 3, 64))
+	}
+	return labels
+}
+
+// Round returns a number with two digits.
+func Round(v float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 2, 64), 64)
+	return rounded
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -179,9 +177,8 @@ func (d drawing) contourMap() result.Figure {
 	names := d.in.Record.Coordinates
 	return result.Figure{
 		Name: "cost", Title: "The fitted cost", X: result.Axis{Label: names[0]}, Y: result.Axis{Label: names[1]},
-		Caption: fmt.Sprintf("Each contour joins points of equal cost. Measured from %s, their levels are %s.",
-			d.measuredFrom(), strings.ReplaceAll(strings.Trim(fmt.Sprint(levels), "[]"), " ", ", ")),
-		Grid: grid, Series: append(series, marks),
+		Caption: fmt.Sprintf("Each line joins points of equal cost. Its number is that cost, measured from %s.", d.measuredFrom()),
+		Grid:    grid, Series: append(series, figure.LevelLabels(2, grid, cost, levels...), marks),
 	}
 }
 
@@ -190,8 +187,7 @@ func roundLevels(cost vec.Row) (levels []float64) {
 	known := slices.DeleteFunc(slices.Sorted(slices.Values(cost)), math.IsNaN)
 	for _, share := range []float64{0.015, 0.06, 0.14, 0.27, 0.45, 0.65, 0.85} {
 		if len(known) > 0 {
-			level, _ := strconv.ParseFloat(strconv.FormatFloat(known[int(share*float64(len(known)))], 'g', 2, 64), 64)
-			levels = append(levels, level)
+			levels = append(levels, figure.Round(known[int(share*float64(len(known)))]))
 		}
 	}
 	return slices.Compact(levels)

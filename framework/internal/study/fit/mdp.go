@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
@@ -22,22 +24,26 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 		States: truth.States, Actions: truth.Actions,
 		Advantages: fit.Advantages, AdvantagesSE: fit.AdvantagesSE,
 		WeightDecay: fit.WeightDecay, WeightDecaySE: fit.WeightDecaySE,
-		Policy:        bestPolicy(&truth.Dynamics, fit.Advantages),
 		Note:          in.Learner.Caveat,
 		RelativeError: study.Unknown, Regret: study.Unknown, UniformRegret: study.Unknown,
 	}
+	visits := findPolicy(&truth.Dynamics, m)
+	found.MDP = m
+	if places := in.Scenario.Positions; places != nil {
+		found.Draw("answer", drawMap(m, &truth.Dynamics, places))
+	}
 	if truth.Cost != nil {
 		scoreMDP(m, truth)
+		found.Draw("advantages", drawAgainstTruth(m))
 	}
-	found.MDP = m
-	found.Draw("advantages", drawAdvantages(m))
+	found.Draw("answer", drawAdvantages(m, visits))
 	return found, nil
 }
 
-// bestPolicy returns the optimal action in each state, or "" where the data do not tell.
-func bestPolicy(d *problem.Dynamics, advantages [][]result.Number) []string {
-	cost := make([][]float64, len(advantages))
-	for s, row := range advantages {
+// findPolicy fills in the actions that are best under the fitted cost. It returns how often that policy visits each state.
+func findPolicy(d *problem.Dynamics, m *result.MDP) (visits []float64) {
+	cost := make([][]float64, len(m.Advantages))
+	for s, row := range m.Advantages {
 		cost[s] = make([]float64, len(row))
 		for a, v := range row {
 			if v.Known() {
@@ -45,13 +51,25 @@ func bestPolicy(d *problem.Dynamics, advantages [][]result.Number) []string {
 			}
 		}
 	}
-	policy := make([]string, len(d.States))
-	for s, a := range optimal(d, cost) {
-		if advantages[s][0].Known() {
-			policy[s] = d.Actions[a]
+	choices := optimal(d, cost)
+	value, excess, occupancy := d.Evaluate(deterministic(choices, len(d.Actions)), cost)
+	rounding := 1e-9 * floats.Norm(value.Point(0), math.Inf(1))
+	m.Policy, m.Best = make([]string, len(d.States)), make([][]string, len(d.States))
+	for s, chosen := range choices {
+		m.Best[s] = []string{}
+		if !m.Advantages[s][0].Known() {
+			continue
+		}
+		m.Policy[s] = d.Actions[chosen]
+		for a, action := range d.Actions {
+			// A state's advantages sum to 0, so their errors may well be opposite, and add up.
+			noise := float64(m.AdvantagesSE[s][a] + m.AdvantagesSE[s][chosen])
+			if gap := excess.Row(s*len(d.Actions) + a)[0]; gap <= rounding || gap <= 2*noise {
+				m.Best[s] = append(m.Best[s], action)
+			}
 		}
 	}
-	return policy
+	return occupancy.Point(0)
 }
 
 // scoreMDP compares a recovered cost with the true one.
@@ -100,38 +118,4 @@ func optimal(d *problem.Dynamics, cost [][]float64) []int {
 		}
 	}
 	return choices
-}
-
-func drawAdvantages(m *result.MDP) result.Figure {
-	f := result.Figure{
-		Name: "advantages", Title: "The recovered cost C(s,a)",
-		X: result.Axis{Label: "state, action"}, Y: result.Axis{Label: "advantage"},
-		Caption: "Advantages under the uniform policy, with 95% intervals.",
-	}
-	recovered := result.Series{Label: "recovered", Style: "marks", Colour: 2}
-	truth := result.Series{Label: "true", Style: "marks"}
-	for s, state := range m.States {
-		for a, action := range m.Actions {
-			v, margin := float64(m.Advantages[s][a]), 1.96*float64(m.AdvantagesSE[s][a])
-			place := float64(len(recovered.X))
-			recovered.X, recovered.Y = append(recovered.X, place+0.1), append(recovered.Y, v)
-			recovered.Low, recovered.High = append(recovered.Low, v-margin), append(recovered.High, v+margin)
-			if m.TrueAdvantages != nil {
-				truth.X, truth.Y = append(truth.X, place-0.1), append(truth.Y, float64(m.TrueAdvantages[s][a]))
-			}
-			f.X.Ticks = append(f.X.Ticks, state+", "+action)
-		}
-	}
-	switch {
-	case len(recovered.X) <= 4: // few enough to name
-	case truth.X == nil:
-		f.X = result.Axis{Label: "row of the table below, from 0"}
-	default:
-		f.X, f.Y.Label = result.Axis{Label: "true advantage"}, "recovered advantage"
-		recovered.X = truth.Y
-		ends := []float64{slices.Min(truth.Y), slices.Max(truth.Y)}
-		truth = result.Series{Label: "exact", Style: "dashed", X: ends, Y: ends}
-	}
-	f.Series = []result.Series{truth, recovered}
-	return f
 }

@@ -21,17 +21,17 @@ func drawSurvival(in *study.Input, found *study.Findings) {
 	line := []float64{survival[half] + rate*times[half], survival[half] - rate*(times[end]-times[half])}
 	time := result.Axis{Label: "time"}
 	found.Draw("killing", result.Figure{
-		Name: "survival", Title: "Survival", X: time, Y: result.Axis{Label: "ln P(alive)"}, Caption: "The slope in the second half estimates −λ₀.",
+		Name: "survival", Title: "Survival", X: time, Y: result.Axis{Label: "ln of the share alive"}, Caption: "The slope in the second half is minus the decay rate.",
 		Series: []result.Series{
 			{Label: "measured", Style: "line", Colour: 1, X: times, Y: survival},
-			{Label: "the reference's slope", Style: "dashed", X: whole, Y: line},
+			{Label: "theory", Style: "dashed", X: whole, Y: line},
 		},
 	})
 	found.Draw("killing", result.Figure{
 		Name:    "particles",
 		Title:   "Effective number of particles",
 		X:       time,
-		Y:       result.Axis{Label: "1 / Σ w²"},
+		Y:       result.Axis{Label: "particles that count"},
 		Caption: "Taken before any resampling, which restores the full number.",
 		Series: []result.Series{
 			{Label: "effective", Style: "line", Colour: 1, X: times, Y: effective},
@@ -51,7 +51,7 @@ func drawDecay(ctx context.Context, in *study.Input, found *study.Findings) {
 	// The line starts where the faster modes have gone, as far as the floor lets that be seen.
 	from := max(0, slices.IndexFunc(curve.Y, func(v float64) bool { return v < math.Sqrt(curve.Y[0]*floor.Y[0]) })-1)
 	ends := []float64{max(curve.Y[0], curve.Y[from]), floor.Y[0]}
-	slope := result.Series{Label: "exp(−gap · t)", Style: "dashed", Colour: 2, Y: ends}
+	slope := result.Series{Label: "theory", Style: "dashed", Colour: 2, Y: ends}
 	for _, y := range ends {
 		slope.X = append(slope.X, curve.X[from]+math.Log(curve.Y[from]/y)/gap)
 	}
@@ -64,7 +64,7 @@ func drawDecay(ctx context.Context, in *study.Input, found *study.Findings) {
 		X:       result.Axis{Label: "time"},
 		Y:       result.Axis{Label: in.DistanceName(), Log: true},
 		Series:  []result.Series{curve, slope, floor},
-		Caption: "The spectral gap predicts the slope, not the height.",
+		Caption: "Theory predicts the slope, which is the spectral gap, and not the height.",
 	})
 }
 

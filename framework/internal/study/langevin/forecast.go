@@ -57,16 +57,16 @@ func (Forecast) Run(_ context.Context, in *study.Input) (found study.Findings, _
 	switch {
 	case correlation > largestCorrelation:
 		f.Sentence = fmt.Sprintf(
-			"The forecast of %.3g gets no verdict, since it takes observations to be independent, and runs of %d may add %.0f%% to the chains' noise.",
+			"The forecast of %.2g gets no verdict, since it takes observations to be independent, and runs of %d may add %.0f%% to the chains' noise.",
 			f.W2, in.Learner.RunLength, 100*correlation)
 	case agrees:
 		f.Verdict = "agrees"
-		f.Sentence = fmt.Sprintf("The run does what its update rule predicts: W2 is %.3g, and the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
+		f.Sentence = fmt.Sprintf("The run does what its update rule predicts: the marginal distance is %.2g, and the forecast is %.2g ± %.1g.", f.Measured, f.W2, f.SD)
 	default:
 		f.Verdict = "disagrees"
-		f.Sentence = fmt.Sprintf("The run departs from the corrected update rule: W2 is %.3g, but the forecast is %.3g ± %.2g.", f.Measured, f.W2, f.SD)
+		f.Sentence = fmt.Sprintf("The run departs from the corrected update rule: the marginal distance is %.2g, but the forecast is %.2g ± %.1g.", f.Measured, f.W2, f.SD)
 		found.Suspect("forecast", "step_size",
-			"The run disagrees with the Fokker-Planck forecast, so the learner's gradients may be biased or step_size too large.")
+			"The run disagrees with its forecast, so the learner's gradients may be biased or step_size too large.")
 	}
 	return found, nil
 }
@@ -82,7 +82,7 @@ func checkRange(in *study.Input, model *fokkerplanck.Model, gibbs *study.Target)
 	}
 	if !(kick <= largestKick) {
 		refusal = fmt.Sprintf(
-			"There is no forecast, since one kernel kick is %.2g of the target's width, and a diffusion describes the chain only below %g.",
+			"There is no forecast, since one observation can move a chain by %.2g of the target's width, and the forecast holds only below %g.",
 			kick, largestKick)
 	}
 	return kick, refusal
@@ -149,13 +149,11 @@ func compare(in *study.Input, model *fokkerplanck.Model, gibbs *study.Target, f 
 		f.Measured, f.W2, f.SD = result.Number(w), result.Number(mean), result.Number(sd)
 	}
 	return result.Figure{
-		Name:   "forecast",
-		Title:  "W2 against the Fokker-Planck forecast",
-		X:      result.Axis{Label: "steps"},
-		Series: []result.Series{predicted, measured},
-		Y: result.Axis{
-			Label: []string{"W2", "W2 of the marginals, combined"}[in.X.Dim-1],
-		},
+		Name:    "forecast",
+		Title:   "The run against its forecast",
+		X:       result.Axis{Label: "steps"},
+		Series:  []result.Series{predicted, measured},
+		Y:       result.Axis{Label: "marginal distance"},
 		Caption: "The band is two standard deviations of a correct run.",
 	}, agrees, correlation
 }

@@ -78,6 +78,6 @@ func drawBound(in *study.Input, verdict *result.Theorem, lnBound func(step int) 
 		X:       result.Axis{Label: "steps"},
 		Y:       result.Axis{Label: "log10 of the distance"},
 		Series:  []result.Series{measured, upper, trivial},
-		Caption: "The bound says something only where it lies below the trivial bound, which the last step's second moments give.",
+		Caption: "The theorem's bound says something only where it lies below the trivial bound.",
 	}
 }

@@ -1,0 +1,193 @@
+package reports
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/qsim-project/qsim/framework/result"
+)
+
+// A sampler is one sampler's result, as the report shows it.
+type sampler struct {
+	*result.Sampler
+	Name string
+	run  *runView
+}
+
+// A grade is how a sampler did, from worst to best.
+type grade int
+
+const (
+	failed grade = iota
+	unanalysed
+	frozen
+	warned
+	offTarget
+	unscored
+	nearTarget
+	exact
+)
+
+// grade never lets a sampler with a warning read as clean.
+func (s sampler) grade() grade {
+	switch w2 := s.W2; {
+	case s.Status != "ok":
+		return failed
+	case s.Diagnostics == nil:
+		return unanalysed
+	case s.drew("frozen"):
+		return frozen
+	case len(s.Warnings) > 0 || s.Passive && len(s.run.Learner.Warnings) > 0:
+		return warned
+	case s.On != "" && len(s.run.Estimators[s.On].Warnings) > 0:
+		return warned
+	case w2 == nil:
+		return unscored
+	case w2.AtFloor && w2.Low <= w2.Floor && w2.Floor <= w2.High:
+		return exact
+	case w2.AtFloor || w2.Value <= 2*w2.Floor || w2.Low <= w2.Floor:
+		return nearTarget
+	}
+	return offTarget
+}
+
+func (s sampler) drew(codes ...string) bool {
+	return slices.ContainsFunc(s.Warnings, func(w result.Warning) bool { return slices.Contains(codes, w.Code) })
+}
+
+// Result puts the grade into words.
+func (s sampler) Result() string {
+	return [...]string{
+		failed:     "failed",
+		unanalysed: "sampled",
+		frozen:     "frozen",
+		warned:     "see the warnings",
+		offTarget:  "measurably off the target",
+		unscored:   "no sign of trouble",
+		nearTarget: "near the target",
+		exact:      "as good as exact",
+	}[s.grade()]
+}
+
+func (s sampler) Kind() string {
+	if s.Passive {
+		return "passive"
+	}
+	return "active"
+}
+
+// Scores returns W2, its interval and its floor.
+func (s sampler) Scores() []string {
+	if s.W2 == nil {
+		return []string{"–", "–", "–"}
+	}
+	write := func(v result.Number) string { return toPlace(v, s.W2.High-s.W2.Value) }
+	return []string{write(s.W2.Value), write(s.W2.Low) + " to " + write(s.W2.High), toPlace(s.W2.Floor, min(s.W2.High-s.W2.Value, s.W2.Floor))}
+}
+
+// Section returns the figures of one of the sampler's sections.
+func (s sampler) Section(name string) []result.Figure { return s.run.figures(s.Name, name) }
+
+// Leads reports whether the report opens with the sampler's figures.
+func (s sampler) Leads() bool { return s.run.Lead != nil && s.run.Lead[0].Sampler == s.Name }
+
+// pictures returns the figures that best show the sampler's answer.
+func (s sampler) pictures() []result.Figure {
+	draws := s.Section("draws")
+	if len(draws) > 2 { // the recovered cost comes last
+		draws = []result.Figure{draws[0], draws[len(draws)-1]}
+	}
+	slices.Reverse(draws)
+	return draws
+}
+
+// noise returns roughly how far the draws' mean may be off in each coordinate.
+func (s sampler) noise() (sizes []result.Number) {
+	chains, _ := strconv.ParseFloat(fmt.Sprint(s.Options["chains"]), 64)
+	for _, sd := range s.SD {
+		sizes = append(sizes, 2*sd/result.Number(math.Sqrt(chains)))
+	}
+	return sizes
+}
+
+// Short writes a mean or a standard deviation of the draws.
+func (s sampler) Short(values []result.Number) string {
+	if len(values) == 0 || len(values) != len(s.SD) {
+		return "–"
+	}
+	return point(values, s.noise())
+}
+
+// Place writes a peak of the draws, which is less sure than their mean.
+func (s sampler) Place(at []result.Number) string {
+	sizes := s.noise()
+	for i := range sizes {
+		sizes[i] *= 3
+	}
+	return point(at, sizes)
+}
+
+// A momentRow is one coordinate's mean and standard deviation, each followed by the target's if there is one.
+type momentRow struct {
+	Name   string
+	Values []string
+}
+
+// Moments returns the rows of the first few coordinates.
+func (s sampler) Moments() (rows []momentRow) {
+	columns := [][]result.Number{s.Mean, s.SD}
+	if s.Reference != nil {
+		columns = [][]result.Number{s.Mean, s.Reference.Mean, s.SD, s.Reference.SD}
+	}
+	for i, noise := range s.noise() {
+		if i == 12 {
+			return append(rows, momentRow{"…", make([]string, len(columns))})
+		}
+		row := momentRow{Name: s.run.Coordinates[i]}
+		for _, column := range columns {
+			row.Values = append(row.Values, toPlace(column[i], noise))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (s sampler) answer() string {
+	var places []string
+	for _, m := range s.Minima {
+		places = append(places, s.Place(m.At))
+	}
+	switch n := len(places); {
+	case s.Killing != nil && s.Killing.Lambda0.Known():
+		return decay(s.Killing)
+	case n == 1:
+		return fmt.Sprintf("The cost recovered by %s has one minimum, near %s.", s.Name, places[0])
+	case n > 1 && n <= 3:
+		return fmt.Sprintf("The cost recovered by %s has %d minima, near %s.", s.Name, n, list(places, "and"))
+	case n > 3:
+		return fmt.Sprintf("The cost recovered by %s has %d minima. The lowest is near %s.", s.Name, n, places[0])
+	}
+	return fmt.Sprintf("The draws of %s have the mean %s and the standard deviation %s.", s.Name, s.Short(s.Mean), s.Short(s.SD))
+}
+
+// decayAgrees allows three standard errors, and a little for the reference's own grid.
+func decayAgrees(k *result.Killing) bool {
+	return math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) <= float64(3*k.Lambda0SE)+0.001*math.Abs(float64(k.ReferenceLambda0))
+}
+
+// decay compares a killed diffusion's decay rate with theory.
+func decay(k *result.Killing) string {
+	measured := "The decay rate is " + plusMinus(k.Lambda0, k.Lambda0SE)
+	switch theory := toPlace(k.ReferenceLambda0, k.Lambda0SE); {
+	case !k.Lambda0.Known():
+		return ""
+	case !k.ReferenceLambda0.Known():
+		return measured + "."
+	case decayAgrees(k):
+		return measured + ", and theory gives " + theory + ": they agree."
+	default:
+		return measured + ", but theory gives " + theory + ": they differ by more than the error bar allows."
+	}
+}
