@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/plugins"
 	"github.com/qsim-project/qsim/reports"
 )
@@ -57,9 +58,11 @@ func TestABuiltinUnderAnotherNameGetsTheSameResultAndReport(t *testing.T) {
 					executables = append(executables, role+"-twin-"+plugin)
 					o.Sets = append(o.Sets, key+".plugin="+prefix+plugin)
 				}
-				o.Report = reports.Run
+				o.Report = func(r *result.Result) (map[string][]byte, error) {
+					r.Plugins, r.Command = nil, nil
+					return reports.Run(r)
+				}
 				out := runWith(t, c.scenario, withOdd(t, o, executables...))
-				out.Result.Plugins = nil
 				files = string(must(json.MarshalIndent(out.Result, "", ""))) + string(must(os.ReadFile(filepath.Join(out.Dir, "report.html"))))
 				if !strings.Contains(files, prefix) {
 					t.Error("no twin took part")

@@ -67,9 +67,9 @@ type Result struct {
 
 // Provenance is what it takes to make a run or a sweep again.
 type Provenance struct {
-	Command  []string `json:"command,omitempty"` // qsim's arguments, less those that change no result
-	Commit   string   `json:"commit,omitempty"`  // of qsim's sources, if the build knows it
-	Scenario string   `json:"-"`                 // the text of the folder's scenario.toml
+	Command  []string `json:"-"`                // qsim's arguments, less those that change no result
+	Commit   string   `json:"commit,omitempty"` // of qsim's sources, if the build knows it
+	Scenario string   `json:"-"`                // the text of the folder's scenario.toml
 }
 
 // A Plugin identifies an executable that took part.
