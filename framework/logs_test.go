@@ -164,7 +164,7 @@ func TestRealLogsMislead(t *testing.T) {
 		"every 50th step":          {training{every: 50}, []string{rate}, "coarse-log", "every 50 steps"},
 		"all runs start near zero": {training{start: 0.01}, []string{rate}, "narrow-log", "same"},
 		"one run":                  {training{runs: 1}, []string{rate}, "narrow-log", "only 1 run"},
-		"runs told apart by seed":  {training{runColumn: "seed"}, []string{rate, "learner.run_column=seed"}, "", ""},
+		"runs told apart by seed":  {training{runColumn: "seed"}, []string{rate}, "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -190,7 +190,7 @@ func TestRealLogsMislead(t *testing.T) {
 			}
 		})
 	}
-	_, err := try(t, fmt.Sprintf("[learner]\nfile = %q\nstep_size = 0.2\ncolumns = ['w0', 'w1', 'w2']\n[sampler.multikernel]", training{runColumn: "seed", runs: 3}.log(t)), options(t))
+	_, err := try(t, fmt.Sprintf("[learner]\nfile = %q\nstep_size = 0.2\nusual_names = false\ncolumns = ['w0', 'w1', 'w2']\n[sampler.multikernel]", training{runColumn: "seed", runs: 3}.log(t)), options(t))
 	wantError(t, err, 2, "resets within a run", "seed")
 	r := run(t, fmt.Sprintf("[learner]\nfile = %q\nstep_size = 0.2\n[sampler.multikernel]\nchains = 400\nsteps = 300", training{}.log(t)))
 	if s := r.Samplers["multikernel"]; r.Chosen["problem.beta"] == nil || len(s.Warnings) > 0 || r.Learner.Passes < 1 {
@@ -207,7 +207,7 @@ func TestBadLogsAreReportedWithTheirPlace(t *testing.T) {
 	for _, c := range [][]string{
 		{"run,step,w\n" + body, "learner.columns=['v']", "log.csv", `"v"`},
 		{"run,step,w\n" + body + "3,10,abc\n", "seed=1", "log.csv", "42", `"w"`, "abc"},
-		{"run,step,w\n" + body + "3,10,NaN\n", "seed=1", "log.csv", "42", `"w"`},
+		{"run,step,w\n" + body + "3,10,NaN\n3,11,1\n", "seed=1", "log.csv", "42", `"w"`},
 		{"run,step,w\n0,0,1\n0,1,2\n", "seed=1", "log.csv", "too short"},
 		{"run,step,loss\n" + body, "seed=1", "learner.columns", "loss"},
 	} {

@@ -57,6 +57,14 @@ func PrintRun(w io.Writer, r *result.Result) {
 	if r.Learner != nil && r.Learner.Passes > 1 {
 		notes = append(notes, fmt.Sprintf("learner: the log was played %s times", rough(r.Learner.Passes)))
 	}
+	if r.Learner != nil {
+		for _, s := range r.Learner.Skipped {
+			notes = append(notes, fmt.Sprintf("learner: left out %s, since %s", plural(s.Rows, "row"), s.Reason))
+		}
+		for line := range strings.Lines(inferred(r.Learner.Inferred)) {
+			notes = append(notes, "learner: the log shows "+strings.TrimSpace(line))
+		}
+	}
 	for line := range strings.Lines(settings(r.Chosen)) {
 		chosen = append(chosen, "chose "+strings.TrimSpace(line))
 	}

@@ -30,6 +30,7 @@ var functions = template.FuncMap{
 	"pms":        plusMinuses,
 	"settings":   settings,
 	"formulas":   formulas,
+	"inferred":   inferred,
 	"plugins":    plugins,
 	"inputs":     inputs,
 	"shell":      shell,
@@ -134,6 +135,13 @@ func formulas(sources map[string]string, params map[string]result.Values) (text 
 		}
 	}
 	return text + settings(values)
+}
+
+func inferred(values map[string]float64) (text string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		text += fmt.Sprintf("%s = %.3g\n", name, values[name])
+	}
+	return text
 }
 
 func plugins(all []result.Plugin) (text string) {

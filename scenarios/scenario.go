@@ -35,6 +35,7 @@ type Scenario struct {
 	Theorem   Theorem
 	Sweep     Sweep
 	// Files holds the path of each file that the scenario reads, by its dotted key.
+	// Where a key has several, those after the first are under KEY[1], KEY[2] and so on.
 	Files map[string]string
 	// Unused says what was given and plays no part.
 	Unused Unused

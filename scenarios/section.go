@@ -3,10 +3,6 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -137,35 +133,11 @@ func (s section) value(o plugin.Option) any {
 	}
 	v, err := o.Check(v)
 	s.check(o.Name, err)
-	if o.Type == "file" {
+	switch o.Type {
+	case "file":
 		return s.file(o.Name, v.(string))
+	case "files":
+		return s.fileSet(o.Name, v.([]string))
 	}
 	return v
-}
-
-// file finds a file, and notes that the scenario reads it.
-var ownStream = regexp.MustCompile(`^/(dev/stdin$|dev/fd/|proc/self/fd/)`)
-
-func (s section) file(key, name string) string {
-	dotted, path := strings.Join(s.key(key), "."), name
-	if !filepath.IsAbs(name) {
-		path = filepath.Join(s.Dir, name)
-		if _, err := os.Stat(path); err != nil && s.source.wasSet(s.key(key)) {
-			path = filepath.Join(s.WorkDir, name)
-		}
-	}
-	// A name such as /dev/stdin means another file in each process.
-	if info, err := os.Stat(path); err == nil && s.Spool != nil && (info.Mode()&fs.ModeNamedPipe != 0 || ownStream.MatchString(path)) {
-		path, err = s.Spool(path)
-		s.check(key, err)
-	}
-	if info, err := os.Stat(path); err != nil && !(s.Finished && s.path[0] != "data" && s.path[0] != "problem") {
-		s.failf(key, "cannot read the file: %v; a path is relative to the scenario", err)
-	} else if err == nil && !info.Mode().IsRegular() {
-		s.failf(key, "%s is not a plain file", path)
-	}
-	path, err := filepath.Abs(path)
-	s.check(key, err)
-	s.files[dotted] = path
-	return path
 }

@@ -172,8 +172,8 @@ func (w *writer) estimator(s *Scenario, r *Role) {
 
 func (w *writer) options(s *Scenario, r *Role) {
 	for _, o := range r.Plugin.Options {
-		if path, ok := s.Files[r.Key()+"."+o.Name]; ok {
-			w.put(o.Name, path)
+		if key := r.Key() + "." + o.Name; s.Files[key] != "" {
+			w.put(o.Name, s.filesUnder(key))
 		} else if v, ok := r.Options[o.Name]; ok {
 			w.put(o.Name, v)
 		} else {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -28,7 +29,12 @@ var shortFlags = []shortFlag{
 	{"run-column", "learner.run_column", "the `COLUMN` that tells runs apart", tomlText},
 	{"step-column", "learner.step_column", "the `COLUMN` that counts updates", tomlText},
 	{"step-size", "learner.step_size", "the learning `RATE`, or the column that holds it", strings.TrimSpace},
-	{"momentum", "learner.momentum", "the heavy-ball momentum `MU` to undo", strings.TrimSpace},
+	{"updates-per-row", "learner.updates_per_row", "`N` updates lie between rows, as in an epoch", strings.TrimSpace},
+	{"optimizer", "learner.optimizer", "the `NAME` of the optimiser to undo: sgd, adam or adamw", tomlText},
+	{"momentum", "learner.momentum", "SGD's momentum `MU`", strings.TrimSpace},
+	{"weight-decay", "learner.weight_decay", "the optimiser's own weight `DECAY`", strings.TrimSpace},
+	{"clip-norm", "learner.clip_norm", "the `LENGTH` to which gradients were cut", strings.TrimSpace},
+	{"minibatch", "learner.minibatch", "`N` examples gave each gradient", strings.TrimSpace},
 	{"model", "estimator.field.model", "fit only one `FAMILY`: quadratic, polynomial or smooth", tomlText},
 	{"cost", "estimator.parametric.J", "the cost's `FORMULA`, if it is known but for some numbers", tomlText},
 	{"unknown", "estimator.parametric.unknown", "first guesses for those numbers, as `NAME=GUESS,…`", func(v string) string { return "{" + v + "}" }},
@@ -50,7 +56,7 @@ func tomlList(value string) string {
 func (a *app) fit() *cobra.Command {
 	values := make([]string, len(shortFlags))
 	var tables []string
-	c := a.command("fit LOG", "Fit the cost that a training log was minimising; - is standard input",
+	c := a.command("fit LOG…", "Fit the cost that a training log was minimising; each LOG is a file, a folder or a glob, and - is standard input",
 		"qsim fit log.csv --columns a,b --step-size 0.05\nqsim fit log.csv --cost 'k * dot(x - m, x - m) / 2' --unknown 'k=1, m=[0, 0]'",
 		func(ctx context.Context, args []string) error {
 			var sets []string
@@ -61,16 +67,16 @@ func (a *app) fit() *cobra.Command {
 					a.Command = append(a.Command, "--"+flag.name, values[i])
 				}
 			}
-			for _, table := range tables {
-				name, path, _ := strings.Cut(table, "=")
+			for _, data := range tables {
+				name, path, _ := strings.Cut(data, "=")
 				sets = append(sets, "data."+name+"="+tomlText(path))
-				a.Command = append(a.Command, "--data", table)
+				a.Command = append(a.Command, "--data", data)
 			}
 			for _, set := range a.Sets {
 				a.Command = append(a.Command, "--set", set)
 			}
 			a.Sets = append(sets, a.Sets...)
-			return a.show(a.fitLog(ctx, args[0]))
+			return a.show(a.fitLog(ctx, args))
 		})
 	for i, flag := range shortFlags {
 		c.Flags().StringVar(&values[i], flag.name, "", flag.help+" ("+flag.key+")")
@@ -80,19 +86,24 @@ func (a *app) fit() *cobra.Command {
 }
 
 // fitLog runs the scenario that a log stands for. Its estimator is field, unless the settings name one.
-func (a *app) fitLog(ctx context.Context, log string) (*framework.Outcome, error) {
+func (a *app) fitLog(ctx context.Context, logs []string) (*framework.Outcome, error) {
 	dir, err := os.MkdirTemp("", "qsim")
 	if err != nil {
 		return nil, fmt.Errorf("%w; set TMPDIR to a folder that can be written to", err)
 	}
 	defer os.RemoveAll(dir)
-	name := filepath.Base(log)
-	if log == "-" {
-		name, log = "stdin", "/dev/stdin"
-	} else if _, err := os.Stat(log); err != nil {
-		return nil, a.usage(err)
+	var paths []string
+	for _, log := range logs {
+		if log == "-" {
+			log = "/dev/stdin"
+		} else if _, err := table.Files(log); err != nil {
+			return nil, a.usage(err)
+		}
+		path, _ := filepath.Abs(log)
+		paths = append(paths, tomlText(path))
 	}
-	sets := []string{"title=" + tomlText("The cost behind "+name), "learner.file=" + tomlText(log)}
+	name := logName(logs)
+	sets := []string{"title=" + tomlText("The cost behind "+name), "learner.file=[" + strings.Join(paths, ", ") + "]"}
 	if !slices.ContainsFunc(a.Sets, func(set string) bool { return strings.HasPrefix(set, "estimator.") }) {
 		sets = append(sets, "estimator.field={}")
 	}
@@ -103,6 +114,21 @@ func (a *app) fitLog(ctx context.Context, log string) (*framework.Outcome, error
 	}
 	out, err := framework.Run(ctx, scenario, a.Options)
 	return out, blameFlag(err, scenario)
+}
+
+// logName returns what to call a log: the name of its one file or folder, or else that of the folder around it.
+func logName(logs []string) string {
+	if logs[0] == "-" {
+		return "stdin"
+	}
+	path, _ := filepath.Abs(logs[0])
+	if len(logs) > 1 {
+		path = filepath.Dir(path)
+	}
+	for _, err := os.Stat(path); err != nil; _, err = os.Stat(path) {
+		path = filepath.Dir(path)
+	}
+	return strings.Trim(filepath.Base(path), "/")
 }
 
 // blameFlag makes a mistake in the settings point at the flag for its key, since the user wrote no scenario.

@@ -90,7 +90,7 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 	names := strings.Fields(use)[1:]
 	c := &cobra.Command{Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  ")}
 	c.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != len(names) {
+		if several := strings.HasSuffix(use, "…"); len(args) < len(names) || len(args) > len(names) && !several {
 			return fmt.Errorf("got %d argument(s), but the usage is: %s", len(args), c.UseLine())
 		}
 		return nil

@@ -19,16 +19,22 @@ type Env struct {
 }
 
 // Progress tells the host that a long call is still at work. It is cheap enough to call often.
-func (e Env) Progress() {
+func (e Env) Progress() { e.Show("", 0) }
+
+// Show is Progress with a bar for the user. The share of the task that is done runs from 0 to 1, and must end at 1.
+func (e Env) Show(task string, share float64) {
 	if e.session != nil {
-		e.session.progress()
+		e.session.progress(task, share)
 	}
 }
 
 // Warn adds a warning to the report. Call it from the constructor.
-func (e Env) Warn(code, format string, args ...any) {
+func (e Env) Warn(code, format string, args ...any) { e.WarnOf(code, "", format, args...) }
+
+// WarnOf is Warn with the key of the setting at fault.
+func (e Env) WarnOf(code, key, format string, args ...any) {
 	if e.session != nil {
-		e.session.warnings = append(e.session.warnings, &wire.Warning{Code: code, Text: fmt.Sprintf(format, args...)})
+		e.session.warnings = append(e.session.warnings, &wire.Warning{Code: code, Key: key, Text: fmt.Sprintf(format, args...)})
 	}
 }
 

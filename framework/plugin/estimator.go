@@ -23,6 +23,7 @@ type Estimator interface {
 type Task struct {
 	Coordinates []string          // a name for each
 	Dynamics    *problem.Dynamics // if the plugin's Needs is "mdp"
+	Reading     Reading
 	// Enough is how many rows to take from a learner that never ends. The constructor may change it.
 	Enough int
 }

@@ -17,14 +17,14 @@ import (
 //
 //	StepSize float64 `qsim:"step_size" default:"0.01" range:"(0, inf)" help:"The learning rate."`
 //
-// Other tags are choices:"a b c", required:"true", and type, for a string that is a "file" or a
+// Other tags are choices:"a b c", required:"true", and type, for a string that is a "file", strings that are "files", or a
 // [problem.Formula] that is a "kernel" in u or a "cost". A cost may use the scenario's tables, and
 // names that the plugin itself defines. A map[string]dsl.Value takes a table of "numbers".
 // A field without a default is left zero, for the
 // constructor to fill; the value that it chooses is recorded with the run.
 type Option struct {
 	Name string `json:"name"`
-	// Type is "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel", "cost",
+	// Type is "int", "number", "vector", "bool", "string", "strings", "file", "files", "formula", "kernel", "cost",
 	// "numbers" or "number or string". One value may stand for a vector or a list of strings.
 	Type     string   `json:"type"`
 	Help     string   `json:"help"`
@@ -61,7 +61,7 @@ func (o Option) Check(value any) (any, error) {
 		return int(math.Round(v)), err
 	case "vector":
 		return list(value, o.number)
-	case "strings":
+	case "strings", "files":
 		return list(value, o.text)
 	case "numbers":
 		_, err := numbers(value)

@@ -111,5 +111,8 @@ func decodeTask(start *wire.StartEstimator) (*Task, error) {
 		return nil, nil
 	}
 	task := &Task{Coordinates: start.Coordinates, Enough: wire.UsualRows}
-	return task, json.Unmarshal([]byte(cmp.Or(start.DynamicsJson, "null")), &task.Dynamics)
+	return task, errors.Join(
+		json.Unmarshal([]byte(cmp.Or(start.DynamicsJson, "null")), &task.Dynamics),
+		json.Unmarshal([]byte(cmp.Or(start.ReadingJson, "null")), &task.Reading),
+	)
 }

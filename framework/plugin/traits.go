@@ -1,6 +1,9 @@
 package plugin
 
-import "github.com/qsim-project/qsim/framework/problem"
+import (
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
+)
 
 // PassiveLangevin is the [Description.Dynamics] of a sampler that follows eq. 2.9 of Snow and
 // Krishnamurthy. The host checks its runs against Theorem 3.9, and forecasts their law.
@@ -27,6 +30,11 @@ type Traits struct {
 	Caveat string `json:"caveat,omitempty"`
 	// Notes say what it left out of its input. The host prints them at the start.
 	Notes []string `json:"notes,omitempty"`
+	// Skipped counts the rows of a log that were left out, and Inferred is what the log shows of its optimiser.
+	Skipped  []result.Skipped   `json:"skipped,omitempty"`
+	Inferred map[string]float64 `json:"inferred,omitempty"`
+	// Reading says how g stands to ∇J, if it is not simply that plus noise. Estimators are told it.
+	Reading Reading `json:"reading,omitzero"`
 
 	// The next are a sampler's.
 
@@ -46,4 +54,27 @@ type Traits struct {
 	Tolerates []string `json:"tolerates,omitempty"`
 	// Advice holds a sentence for the host to add to its warning of each code.
 	Advice map[string]string `json:"advice,omitempty"`
+}
+
+// A Reading says what a learner's g is, where it had to be read off an optimiser's steps.
+type Reading struct {
+	// Averaged says that g is the mean gradient over a row's Updates, which are plain steps at its Rate.
+	Averaged bool `json:"averaged,omitempty"`
+	// ScaleUnknown says that each coordinate of g is off by a positive factor, which is the same throughout a run.
+	ScaleUnknown bool `json:"scale_unknown,omitempty"`
+	// Decay is λ, if the steps followed ∇J + λθ. That term has been taken off g, at the row's θ, unless the scale is unknown.
+	Decay float64 `json:"decay,omitempty"`
+	// ClipNorm is the length to which longer gradients were cut, if the rows have such gradients.
+	ClipNorm float64 `json:"clip_norm,omitempty"`
+	// Minibatch is how many examples gave each gradient, if that is known.
+	Minibatch int `json:"minibatch,omitempty"`
+}
+
+// CheckScale returns the error for a reader that needs the true size of g, if that is unknown.
+func (r Reading) CheckScale(reader string) error {
+	if !r.ScaleUnknown {
+		return nil
+	}
+	return Invalid("learner.optimizer", "its steps show each coordinate's gradient only up to a factor, and %s needs the true size. "+
+		"Log the gradients too, or give the cost's form to the estimator parametric", reader)
 }

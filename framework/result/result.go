@@ -100,6 +100,16 @@ type Learner struct {
 	Outcome
 	Observations int    `json:"observations"`
 	Passes       Number `json:"passes,omitempty"` // how many times a recorded log was played
+
+	Skipped []Skipped `json:"skipped,omitempty"`
+	// Inferred is what a log shows of its optimiser: any of weight_decay, momentum, dampening, clip_norm and gradient_scale.
+	Inferred map[string]float64 `json:"inferred,omitempty"`
+}
+
+// Skipped counts the rows of a log that were left out for one reason.
+type Skipped struct {
+	Rows   int    `json:"rows"`
+	Reason string `json:"reason"`
 }
 
 // A Sampler is one sampler's draws, and how good they are.

@@ -1,27 +1,32 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-// cells collects one column.
+// cells reads one column, a cell at a time.
 type cells struct {
-	Column
-	codes    map[string]int // set for a column of labels
-	last     float64        // the number that gave the last label
-	fault    string
-	faultRow int
+	value  float64
+	empty  bool
+	unread string // the cell's text, if that is no number
+
+	codes  map[string]int // set for a column of labels
+	labels []string
+	last   struct{ number, code float64 } // the last number that was taken for a label
+
+	count, sum, size float64 // of the numbers that were read from text
 
 	// A comma inside a number is a decimal mark unless it may group thousands.
-	comma, point, sure bool
-	commaRow           int
-	commaCell          string
+	point, sure bool
+	comma       string // the first cell that has one
 }
 
 var (
@@ -38,71 +43,75 @@ func number(cell string) (float64, bool) {
 	return v, err == nil
 }
 
-func (c *cells) refuse(row int, format string, args ...any) {
-	if c.fault == "" {
-		c.fault, c.faultRow = fmt.Sprintf(format, args...), row
-	}
-}
+func (c *cells) setEmpty() { c.value, c.empty, c.unread = math.NaN(), true, "" }
 
-func (c *cells) addText(cell string) {
-	row := len(c.Values)
+// absent lists what programs write for a value that is missing.
+var absent = []string{"na", "n/a", "null", "none", "<na>"}
+
+func (c *cells) setText(cell string) {
 	if cell == "" {
-		c.refuse(row, "the cell is empty")
-	}
-	if c.codes != nil {
-		c.addLabel(cell)
+		return
+	} else if c.codes != nil {
+		c.setLabel(cell)
 		return
 	}
 	v, ok := number(cell)
 	switch {
 	case ok && strings.Contains(cell, ","):
-		if !c.comma {
-			c.comma, c.commaRow, c.commaCell = true, row, strings.Clone(cell)
-		}
+		c.comma = cmp.Or(c.comma, cell)
 		c.sure = c.sure || !thousands.MatchString(cell)
 	case ok:
 		c.point = c.point || strings.Contains(cell, ".")
 	case strings.EqualFold(cell, "true"):
 		v = 1
 	case !strings.EqualFold(cell, "false"):
-		c.refuse(row, "%.40q is not a number", cell)
-	}
-	c.addNumber(v)
-}
-
-func (c *cells) addNumber(v float64) {
-	if math.IsNaN(v) || math.IsInf(v, 0) {
-		c.refuse(len(c.Values), "%v is not a finite number", v)
-	}
-	if c.codes != nil {
-		if n := len(c.Values); n > 0 && v == c.last {
-			c.Values = append(c.Values, c.Values[n-1])
-			return
-		}
-		c.last = v
-		c.addLabel(strconv.FormatFloat(v, 'f', -1, 64))
+		c.unread, c.empty = cell, slices.Contains(absent, strings.ToLower(cell))
 		return
 	}
-	c.Values = append(c.Values, v)
+	c.count, c.sum, c.size = c.count+1, c.sum+v, c.size+math.Abs(v)
+	c.setNumber(v)
 }
 
-func (c *cells) addLabel(cell string) {
+func (c *cells) setNumber(v float64) {
+	switch {
+	case c.codes == nil:
+		c.value, c.empty = v, false
+	case v != v:
+	case c.labels != nil && v == c.last.number:
+		c.value, c.empty = c.last.code, false
+	default:
+		c.setLabel(strconv.FormatFloat(v, 'f', -1, 64))
+		c.last.number, c.last.code = v, c.value
+	}
+}
+
+func (c *cells) setLabel(cell string) {
 	cell = norm.NFC.String(cell)
 	code, ok := c.codes[cell]
 	if !ok {
-		code, cell = len(c.Labels), strings.Clone(cell)
-		c.codes[cell], c.Labels = code, append(c.Labels, cell)
+		code, cell = len(c.labels), strings.Clone(cell)
+		c.codes[cell], c.labels = code, append(c.labels, cell)
 	}
-	c.Values = append(c.Values, float64(code))
+	c.value, c.empty, c.last.number = float64(code), false, math.NaN()
 }
 
-// checkMarks refuses commas whose meaning is in doubt. Between semicolons they are decimal marks.
-func (c *cells) checkMarks(delimiter rune) {
-	if c.comma && (c.point || !c.sure && delimiter != ';') {
-		c.refuse(
-			c.commaRow,
-			"the comma in %q may be a decimal mark or may group thousands; save the numbers with decimal points and no grouping",
-			c.commaCell,
-		)
+// flaw says why the cell holds no finite number or label, or returns "".
+func (c *cells) flaw() string {
+	switch {
+	case c.value-c.value == 0:
+		return ""
+	case c.unread != "":
+		return fmt.Sprintf("%.40q is not a number", c.unread)
+	case c.empty:
+		return "the cell is empty"
 	}
+	return fmt.Sprintf("%v is not a finite number", c.value)
+}
+
+// doubt says if the column has commas whose meaning is unclear, or returns "".
+func (c *cells) doubt() string {
+	if c.comma == "" || c.sure && !c.point {
+		return ""
+	}
+	return fmt.Sprintf("the comma in %q may be a decimal mark or may group thousands; save the numbers with decimal points and no grouping", c.comma)
 }

@@ -11,7 +11,7 @@ import (
 
 // A numberType is one of NumPy's types for real numbers.
 type numberType struct {
-	kind  byte // f, i or u, for a float, a signed integer and an unsigned one
+	kind  byte // f, i, u or B, for a float, a signed integer, an unsigned one and a bfloat16
 	size  int  // in bytes
 	order binary.ByteOrder
 }
@@ -46,6 +46,8 @@ func (t numberType) at(data []byte, k int) float64 {
 	switch spare := 64 - 8*t.size; {
 	case t.kind == 'i':
 		return float64(int64(bits<<spare) >> spare)
+	case t.kind == 'B':
+		return float64(math.Float32frombits(uint32(bits) << 16))
 	case t.kind != 'f':
 		return float64(bits)
 	case t.size == 2:

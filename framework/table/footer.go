@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"gonum.org/v1/gonum/floats"
 )
 
 // A footer holds back the rows that look like a spreadsheet's totals, until it is known whether they end the table.
@@ -45,13 +43,13 @@ func (f *footer) take(r record) bool {
 }
 
 // finish leaves out the last rows if they sum up those above. One that is called a total and is none is refused.
-func (f *footer) finish(t *Table, readers []*cells) error {
+func (f *footer) finish(s *scan, l *layout) error {
 	for _, r := range f.held {
 		label := f.label(r)
-		numbers, summaries := countSummaries(r, t.layout, readers)
+		numbers, summaries := countSummaries(r, l, s.cells)
 		switch total := strings.Contains(strings.ToLower(label), "total"); {
 		case summaries > 0 && (total || summaries == numbers) || total && numbers == 0:
-			t.note("line %d, %q, sums up the rows above it, and is left out", r.line, label)
+			s.table.note("line %d, %q, sums up the rows above it, and is left out", r.line, label)
 		case total:
 			return fmt.Errorf("line %d is labelled %q, but holds no column's sum; delete it, or rename it if it is data", r.line, label)
 		default:
@@ -68,10 +66,9 @@ func countSummaries(r record, l *layout, readers []*cells) (numbers, summaries i
 			continue
 		}
 		v, _ := number(r.cells[l.named[i]])
-		sum, size := floats.Sum(c.Values), floats.Norm(c.Values, 1)
 		numbers++
-		for _, n := range []float64{1, float64(len(c.Values))} {
-			if math.Abs(v-sum/n) <= 0.005*size/n {
+		for _, n := range []float64{1, c.count} {
+			if math.Abs(v-c.sum/n) <= 0.005*c.size/n {
 				summaries++
 				break
 			}

@@ -9,16 +9,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // A layout says how a text file is divided, and where its data begin.
 type layout struct {
-	delimiter rune  // a space stands for any run of spaces
-	firstLine int   // of the data
-	width     int   // cells to a row
+	delimiter rune // a space stands for any run of spaces
+	firstLine int  // of the data
+	width     int  // cells to a row
+	header    []string
 	named     []int // each named column's place in a row
 }
 
@@ -29,7 +27,7 @@ type record struct {
 
 // records yields the rows of a text that hold anything, with their cells trimmed.
 func records(r io.Reader, delimiter rune, yield func(record) bool) error {
-	reader := csv.NewReader(&newlines{Reader: transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))})
+	reader := csv.NewReader(r)
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = delimiter, -1, true, true
 	reader.TrimLeadingSpace = delimiter != '\t'
 	for {
@@ -50,26 +48,6 @@ func records(r io.Reader, delimiter rune, yield func(record) bool) error {
 			return nil
 		}
 	}
-}
-
-// newlines ends every line with LF. Excel for the Mac can end them with CR alone.
-type newlines struct {
-	io.Reader
-	last byte
-}
-
-func (r *newlines) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	out := p[:0]
-	for _, c := range p[:n] {
-		if c == '\r' {
-			out = append(out, '\n')
-		} else if c != '\n' || r.last != '\r' {
-			out = append(out, c)
-		}
-		r.last = c
-	}
-	return len(out), err
 }
 
 func filled(cell string) bool { return cell != "" }
@@ -95,12 +73,9 @@ func (r record) comment() bool {
 }
 
 // sample returns the first rows under a delimiter, and the usual width of those that hold numbers.
-func sample(f io.ReadSeeker, delimiter rune) (rows []record, width int, err error) {
-	if _, err := f.Seek(0, io.SeekStart); err != nil {
-		return nil, 0, err
-	}
+func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err error) {
 	widths := map[int]int{}
-	err = records(io.LimitReader(f, 16<<20), delimiter, func(r record) bool {
+	err = records(io.LimitReader(plainText(f), 16<<20), delimiter, func(r record) bool {
 		rows = append(rows, record{r.line, slices.Clone(r.cells)})
 		if !r.comment() && r.count(numeric) > 0 {
 			widths[len(r.cells)]++
@@ -113,7 +88,7 @@ func sample(f io.ReadSeeker, delimiter rune) (rows []record, width int, err erro
 	return rows, width, err
 }
 
-func (t *Table) openText(f io.ReadSeeker) error {
+func (t *Table) openText(f *io.SectionReader) error {
 	var rows []record
 	l := &layout{}
 	for _, delimiter := range []rune{'\t', ';', ',', ' '} {
@@ -129,10 +104,10 @@ func (t *Table) openText(f io.ReadSeeker) error {
 		}
 	}
 	if l.width == 0 {
-		return errors.New("there is no row of numbers; the file must be CSV, TSV or .npy")
+		return fmt.Errorf("%w; %s", ErrNoRows, readable)
 	}
 	if l.width > maxColumns {
-		return fmt.Errorf("there are more than the limit of %d columns", maxColumns)
+		return errTooWide
 	}
 	header, err := l.findHeader(rows)
 	if err != nil {
@@ -155,7 +130,7 @@ func (t *Table) openText(f io.ReadSeeker) error {
 	if len(t.Names) == 0 {
 		return errors.New("no column has a name")
 	}
-	t.layout = l
+	t.format, l.header = l, header
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"archive/zip"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -11,15 +13,6 @@ import (
 	"strings"
 )
 
-// An array is the shape of a .npy file. One axis is a column, two are (row, column), and three
-// are (run, step, column), for which the table gains the columns run and step.
-type array struct {
-	runs, steps, columns int
-	hasRuns, fortran     bool
-	numberType
-	start int64 // of the numbers, in the file
-}
-
 const npyMagic = "\x93NUMPY"
 
 // The header is a Python dict, whose keys may come in any order.
@@ -29,96 +22,118 @@ var (
 	npyShape   = regexp.MustCompile(`['"]shape['"]\s*:\s*\(([\d\sL,]*)\)`)
 )
 
-// readHeader returns the header's text, and where it ends.
-func readHeader(f io.ReaderAt) (text string, end int64, err error) {
+// readHeader reads up to an array's numbers, and returns the header's text and how many bytes came before them.
+func readHeader(r io.Reader) (text string, end int64, err error) {
 	var lead [12]byte
-	if _, err := f.ReadAt(lead[:], 0); err != nil || string(lead[:6]) != npyMagic {
+	if _, err := io.ReadFull(r, lead[:10]); err != nil || string(lead[:6]) != npyMagic {
 		return "", 0, errors.New("not a .npy file")
 	}
-	start, length := int64(12), binary.LittleEndian.Uint32(lead[8:])
-	switch version := lead[6]; version {
+	switch end = 10; lead[6] {
 	case 1:
-		start, length = 10, length&0xffff
 	case 2, 3:
+		io.ReadFull(r, lead[10:])
+		end = 12
 	default:
-		return "", 0, fmt.Errorf("the file has version %d of NumPy's format, and qsim reads up to 3", version)
+		return "", 0, fmt.Errorf("the file has version %d of NumPy's format, and qsim reads up to 3", lead[6])
 	}
-	header := make([]byte, min(length, 1<<20))
-	if _, err := f.ReadAt(header, start); err != nil {
+	header := make([]byte, min(binary.LittleEndian.Uint32(lead[8:]), 1<<20))
+	if _, err := io.ReadFull(r, header); err != nil {
 		return "", 0, errors.New("not a .npy file: its header is cut short")
 	}
-	return string(header), start + int64(length), nil
+	return string(header), end + int64(len(header)), nil
 }
 
-func (t *Table) openArray(f *io.SectionReader) error {
-	header, start, err := readHeader(f)
+// A notNumbers is the error for an array of something else.
+type notNumbers struct{ error }
+
+// readArray describes the .npy file, of some size, that open gives.
+func readArray(f *io.SectionReader, size int64, open func(*io.SectionReader) (io.Reader, error)) (*array, error) {
+	r, err := open(f)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	header, start, err := readHeader(r)
+	if err != nil {
+		return nil, err
 	}
 	kind, order, axes := npyType.FindStringSubmatch(header), npyFortran.FindStringSubmatch(header), npyShape.FindStringSubmatch(header)
 	if order == nil || axes == nil {
-		return errors.New("not a .npy file: its header is damaged")
+		return nil, errors.New("not a .npy file: its header is damaged")
 	} else if kind == nil {
-		return errors.New("the array holds records; save it as float64, with a column for each field")
+		return nil, notNumbers{errors.New("the array holds records; save it as float64, with a column for each field")}
 	}
-	a := &array{runs: 1, columns: 1, fortran: order[1] == "True", start: start}
+	a := &array{fortran: order[1] == "True", open: open, start: start}
 	if a.numberType, err = parseNumberType(kind[1]); err != nil {
-		return err
+		return nil, notNumbers{err}
 	}
-	var shape []int
 	for _, digits := range strings.FieldsFunc(axes[1], func(r rune) bool { return r < '0' || r > '9' }) {
-		n, _ := strconv.Atoi(digits) // one that overflows is past the limit
-		shape = append(shape, n)
+		n, _ := strconv.Atoi(digits) // one that overflows is more than any file holds
+		a.shape = append(a.shape, n)
 	}
-	switch len(shape) {
-	case 1:
-		a.steps = shape[0]
-	case 2:
-		a.steps, a.columns = shape[0], shape[1]
-	case 3:
-		a.runs, a.steps, a.columns, a.hasRuns = shape[0], shape[1], shape[2], true
-	}
-	if a.steps < 1 || slices.Min(shape) < 1 {
-		return fmt.Errorf("the array's shape is %v, where (row, column) or (run, step, column) is needed", shape)
-	}
-	if a.columns > maxColumns || float64(a.runs)*float64(a.steps)*float64(a.columns) > maxCells {
-		return fmt.Errorf("the shape %v is past the limit of %d columns or %d cells", shape, maxColumns, maxCells)
-	}
-	if want, got := int64(a.runs*a.steps*a.columns*a.size), f.Size()-start; got < want {
-		return fmt.Errorf("the file ends before its numbers do: the shape %v takes %d bytes, and there are %d", shape, want, got)
-	} else if got > want {
-		return fmt.Errorf("%d bytes follow the array of shape %v; save one array to a file", got-want, shape)
-	}
-	t.array, t.Names = a, numbered(a.columns)
-	if a.hasRuns {
-		t.Names = append(t.Names, "run", "step")
-	}
-	return nil
+	return a, a.checkSize(size - start)
 }
 
-func (t *Table) readArray(f *io.SectionReader, readers []*cells) error {
-	a := t.array
-	data := make([]byte, f.Size()-a.start)
-	if _, err := f.ReadAt(data, a.start); err != nil {
-		return fmt.Errorf("%s: %w", t.Path, err)
-	}
-	for i, c := range readers {
-		if c == nil {
-			continue
-		}
-		c.Values = make([]float64, 0, a.runs*a.steps)
-		for run := range a.runs {
-			for step := range a.steps {
-				switch {
-				case i >= a.columns:
-					c.addNumber(float64([]int{run, step}[i-a.columns]))
-				case a.fortran:
-					c.addNumber(a.at(data, (i*a.steps+step)*a.runs+run))
-				default:
-					c.addNumber(a.at(data, (run*a.steps+step)*a.columns+i))
-				}
-			}
-		}
-	}
-	return nil
+func wholeFile(f *io.SectionReader) (io.Reader, error) {
+	return io.NewSectionReader(f, 0, f.Size()), nil
 }
+
+// openNPY takes one axis for a column, two for (row, column), and three for (run, step, column).
+func (t *Table) openNPY(f *io.SectionReader) error {
+	a, err := readArray(f, f.Size(), wholeFile)
+	if err != nil {
+		return err
+	}
+	if len(a.shape) < 1 || len(a.shape) > 3 || slices.Min(a.shape) < 1 {
+		return fmt.Errorf("the array's shape is %v, where (row, column) or (run, step, column) is needed", a.shape)
+	}
+	return t.useArrays([]*array{a}, a.shape[:max(1, len(a.shape)-1)])
+}
+
+func (t *Table) openNPZ(f *io.SectionReader, oneRow bool) error {
+	archive, err := zip.NewReader(f, f.Size())
+	if err != nil {
+		return fmt.Errorf("this zip archive cannot be read (%w)", err)
+	}
+	var all []*array
+	for i, member := range archive.File {
+		name, isArray := strings.CutSuffix(member.Name, ".npy")
+		if !isArray {
+			return errors.New("this is a zip archive, such as .xlsx or PyTorch's .pt, and no .npz; " + readable)
+		}
+		a, err := readArray(f, int64(member.UncompressedSize64), func(f *io.SectionReader) (io.Reader, error) {
+			archive, err := zip.NewReader(f, f.Size())
+			if err != nil || i >= len(archive.File) {
+				return nil, errors.New("the file has changed")
+			}
+			return archive.File[i].Open()
+		})
+		if _, other := err.(notNumbers); other {
+			t.note("the array %q does not hold numbers, and is left out", name)
+			continue
+		} else if err != nil {
+			return fmt.Errorf("the array %q: %w", name, err)
+		}
+		a.name, all = name, append(all, a)
+	}
+	if all == nil {
+		return errors.New("there is no array of numbers")
+	} else if oneRow {
+		return t.useArrays(all, nil)
+	}
+	return t.useArrays(all, rowAxes(all))
+}
+
+// rowAxes returns the lengths of the axes that count a .npz file's rows. The largest array decides:
+// with three axes it is (run, step, column), as a .npy file is, unless the others show it to be a matrix for each row.
+func rowAxes(all []*array) []int {
+	largest := slices.MaxFunc(all, func(a, b *array) int { return cmp.Compare(product(a.shape), product(b.shape)) }).shape
+	countsRows := func(a *array) bool {
+		return slices.Equal(a.shape, largest[:1]) && largest[0] != largest[1] && strings.Contains(fold(a.name), "step") || len(a.shape) == 2 && biasName.MatchString(a.name)
+	}
+	if len(largest) == 3 && !slices.ContainsFunc(all, countsRows) {
+		return largest[:2]
+	}
+	return largest[:min(1, len(largest))]
+}
+
+var biasName = regexp.MustCompile(`(?i)^b\d*$|bias`)

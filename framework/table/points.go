@@ -19,7 +19,7 @@ func Points(path string, names ...string) (vec.Block, error) {
 
 // Points reads each row as a point, whose coordinates are the given columns.
 func (t *Table) Points(coordinates []int) (vec.Block, error) {
-	if t.array != nil && t.array.hasRuns {
+	if a, ok := t.format.(*arrays); ok && len(a.rowAxes) == 2 {
 		return vec.Block{}, fmt.Errorf("%s has three axes, but a sample has two: (point, coordinate); of a trace, save trace[:, -1]", t.Path)
 	}
 	columns, err := t.Read(coordinates, nil)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -126,5 +127,26 @@ func FuzzPoints(f *testing.F) {
 		if err == nil && (points.Len == 0 || points.NonFinite() >= 0) {
 			t.Fatalf("accepted %v", points.Flat())
 		}
+	})
+}
+
+func FuzzScan(f *testing.F) {
+	header := `{"w":{"dtype":"F16","shape":[1,2],"data_offsets":[0,4]}}`
+	f.Add("t.safetensors", string(binary.LittleEndian.AppendUint64(nil, uint64(len(header))))+header+"\x00\x3c\x00\x40")
+	f.Add("t.jsonl", "{\"step\": 1, \"w\": [NaN, {\"a\": 2}]}\n{\"step\": 2, \"w\"")
+	f.Add("t.csv", "step,w\n1,\n2,1e")
+	f.Add("t.parquet", "PAR1\x00\x00\x00\x00PAR1")
+	f.Add("t.npz", "PK\x03\x04")
+	f.Fuzz(func(t *testing.T, name, content string) {
+		table, err := Open(save(t, "t"+regexp.MustCompile(`\.[a-z]{1,12}$`).FindString(name), content))
+		if err != nil {
+			return
+		}
+		table.Scan(table.All(), nil, func(row *Row) error {
+			if len(row.Values) != len(table.Names) {
+				t.Fatalf("a row has %d values for the columns %q", len(row.Values), table.Names)
+			}
+			return nil
+		})
 	})
 }

@@ -55,13 +55,14 @@ func bumpAt(z vec.Block, centre []float64) vec.Row {
 
 func (b *bumps) Size() int { return b.bowl.Size() + b.centres.Len }
 
-func (b *bumps) Slopes(theta vec.Block, visit func(int, []int, vec.Block)) {
+func (b *bumps) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
+	theta := d.Theta
 	z, count := b.apply(theta), b.centres.Len
 	values := make([]vec.Row, count)
 	for k := range values {
 		values[k] = bumpAt(z, b.centres.Point(k))
 	}
-	b.bowl.Slopes(theta, func(i int, functions []int, ofBowl vec.Block) {
+	b.bowl.Slopes(d, func(i int, functions []int, ofBowl vec.Block) {
 		all := vec.NewBlock(ofBowl.Dim+count, z.Len)
 		all.Rows(0, ofBowl.Dim).Copy(ofBowl)
 		slopes := all.Rows(ofBowl.Dim, all.Dim)

@@ -32,6 +32,9 @@ type estimator struct {
 }
 
 func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
+	if err := task.Reading.CheckScale("the estimator field"); err != nil {
+		return nil, err
+	}
 	dim := len(task.Coordinates)
 	if most := map[string]int{"polynomial": polynomialDims, "smooth": smoothDims}[o.Model]; most > 0 && dim > most {
 		return nil, plugin.Invalid("model", `%q is limited to %d coordinates, and there are %d; use "auto"`, o.Model, most, dim)
@@ -75,12 +78,16 @@ func (e *estimator) fit() (plugin.Fit, error) {
 				"and its support is that region.", final.data.Len(), best.data.Len())
 		}
 	}
+	seen := final.data
+	if explained {
+		final.candidate = unshuffle(final.candidate, report)
+	}
 	cost := final.cost(final.data, final.noise)
 	regress.Widen(cost, final.check.Widening())
 	cost.Projection = space.projection
 	cost.Support = regress.Nowhere()
 	if explained {
-		cost.Support = append([]plugin.Region{regress.Cover(final.data)}, final.bounds...)
+		cost.Support = append([]plugin.Region{regress.Cover(seen)}, final.bounds...)
 		cost.Undetermined = space.lift(final.undetermined)
 	}
 	e.warn(report, final, cost, circling, explained)

@@ -94,7 +94,8 @@ func multiply(row vec.Row, z vec.Block, powers []int, lowered int) {
 	}
 }
 
-func (m monomials) Slopes(theta vec.Block, visit func(int, []int, vec.Block)) {
+func (m monomials) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
+	theta := d.Theta
 	z := m.apply(theta)
 	for i, scale := range m.scale {
 		functions := regress.Where(m.Size(), func(f int) bool { return m.powers[f][i] > 0 })

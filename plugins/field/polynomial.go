@@ -43,7 +43,7 @@ func (p *polynomial) name() string {
 }
 
 func (p *polynomial) gradients(theta vec.Block) vec.Block {
-	return regress.Predict(p.terms, p.solution.Weights, theta)
+	return regress.Predict(p.terms, p.solution.Weights, regress.Data{Theta: theta})
 }
 
 func (p *polynomial) refit(d regress.Data, noise regress.Noise) model {

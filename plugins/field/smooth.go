@@ -35,7 +35,7 @@ type smooth struct {
 func (*smooth) name() string { return "smooth" }
 
 func (s *smooth) gradients(theta vec.Block) vec.Block {
-	return regress.Predict(s.basis, s.solution.Weights, theta)
+	return regress.Predict(s.basis, s.solution.Weights, regress.Data{Theta: theta})
 }
 
 func (s *smooth) refit(d regress.Data, noise regress.Noise) model {

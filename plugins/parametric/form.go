@@ -1,7 +1,6 @@
 package parametric
 
 import (
-	"context"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
 
 // A form is the user's formula, compiled with its unknowns as further inputs.
@@ -21,6 +19,7 @@ type form struct {
 	unknowns []dsl.Unknown
 	guess    vec.Row // all their numbers
 	gradient *dsl.Func
+	linear   bool      // in its sums over tables, so that a minibatch's gradient can be drawn
 	jacobian *dsl.Func // for each number, the gradient's derivative by it
 }
 
@@ -45,6 +44,7 @@ func newForm(o *options, env plugin.Env, dim int) (*form, error) {
 	if err != nil {
 		return nil, plugin.Invalid("J", "%w", err)
 	}
+	f.linear = cost.Unbiased()
 	env.Await(func() { f.gradient, f.jacobian = cost.Gradient(), cost.Sensitivity().Gradient() })
 	return f, nil
 }
@@ -57,37 +57,6 @@ func inputs(theta vec.Block, values vec.Row) vec.Block {
 		in.Row(theta.Dim + k).Fill(v)
 	}
 	return in
-}
-
-// gradients returns ∇J at each point, for some values of the unknowns.
-func (f *form) gradients(theta vec.Block, values vec.Row) vec.Block {
-	g := vec.NewBlock(theta.Dim, theta.Len)
-	f.env.Blocks(context.Background(), theta.Len, vec.Width/2, func(_, lo, hi int) error {
-		f.gradient.Eval(g.Slice(lo, hi), inputs(theta.Slice(lo, hi), values))
-		return nil
-	})
-	return g
-}
-
-// A tangent is the form made linear around some values. As a basis, it has a function for each number.
-type tangent struct {
-	*form
-	values vec.Row
-}
-
-func (t tangent) Size() int { return len(t.values) }
-
-func (t tangent) Slopes(theta vec.Block, visit func(int, []int, vec.Block)) {
-	dim := theta.Dim
-	all, slopes := vec.NewBlock(t.Size()*dim, theta.Len), vec.NewBlock(t.Size(), theta.Len)
-	t.jacobian.Eval(all, inputs(theta, t.values))
-	every := regress.Where(t.Size(), func(int) bool { return true })
-	for i := range dim {
-		for k := range every {
-			copy(slopes.Row(k), all.Row(k*dim+i))
-		}
-		visit(i, every, slopes)
-	}
 }
 
 // cost returns the formula at some values, as data.

@@ -38,7 +38,7 @@ const (
 
 type estimator struct {
 	*regress.Sample
-	form *form
+	model model
 }
 
 func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
@@ -48,14 +48,48 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 		return nil, err
 	}
 	work := f.gradient.Work() + f.jacobian.Work() + len(f.guess)*len(f.guess)*dim
-	return &estimator{regress.NewSample(env, task, mostWork/work), f}, nil
+	m := model{form: f, Reading: task.Reading}
+	if m.clips() {
+		work *= 1 + 2*len(f.guess)
+	}
+	return &estimator{regress.NewSample(env, task, mostWork/work), m}, nil
 }
 
-// Traits says that few runs are no flaw here, since the form shows the cost beyond their paths.
-func (*estimator) Traits() plugin.Traits { return plugin.Traits{Tolerates: []string{"narrow-log"}} }
+// Traits says that few runs are no flaw here, since the form shows the cost beyond their paths. Nor is what it can simulate.
+func (e *estimator) Traits() plugin.Traits {
+	tolerates := []string{"narrow-log"}
+	if e.model.Averaged {
+		tolerates = append(tolerates, "coarse-log")
+	}
+	if e.model.clips() {
+		tolerates = append(tolerates, "clipped")
+	}
+	return plugin.Traits{Tolerates: tolerates}
+}
+
+// prepare returns the model for some rows, and as many of them as it can afford.
+func (e *estimator) prepare(d regress.Data, report *regress.Report) (*model, regress.Data) {
+	m := e.model
+	updates := m.updates(d)
+	m.simulating = m.clips() || updates.Max() > 1
+	if m.ScaleUnknown {
+		normalise(d)
+		report.Note("Adam's steps were undone. They show each coordinate's gradient only up to a factor, which was fitted too.")
+	}
+	if m.clips() {
+		report.Note("The gradients were clipped, so the clipping of minibatches was simulated.")
+	}
+	if updates.Max() > 1 {
+		report.Note("The log skips steps, so the model's own descent was simulated from each row to the next.")
+		if most := max(200, mostWork/(m.gradient.Work()*(1+2*len(m.guess))*int(updates.Sum())/d.Len())); d.Len() > most {
+			d = d.Pick(regress.Thin(d.Len(), most))
+		}
+	}
+	return &m, d
+}
 
 func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
-	e.form.env.Await(func() { fit, err = e.fit() })
+	e.model.env.Await(func() { fit, err = e.fit() })
 	return fit, err
 }
 
@@ -64,19 +98,30 @@ func (e *estimator) fit() (plugin.Fit, error) {
 	if err != nil {
 		return plugin.Fit{}, err
 	}
-	s, err := e.form.search(d)
+	m, d := e.prepare(d, report)
+	s, err := m.searchWidely(d)
 	if err != nil {
 		return plugin.Fit{}, err
 	}
 	if tame := report.DropWild(d, s.noise.Standard(s.residuals.Grad)); tame.Len() < d.Len() {
 		d = tame
-		if s, err = e.form.search(d); err != nil {
+		if s, err = m.search(d, s.linear.values); err != nil {
 			return plugin.Fit{}, err
 		}
 	}
 	check := regress.CrossCheck(d, s.noise, s.refit)
-	cost := e.form.cost(s.linear.values)
-	cost.Factor = s.equations.Solve(nil).Errors(s.linear, d, s.residuals.Grad, s.noise)
+	cost := m.cost(s.linear.values)
+	cost.Factor = s.errors()
+	if lag := d.EpochLag(s.noise.Standard(s.residuals.Grad)); lag > 0 && !check.Fails(regress.Tolerance) {
+		if fair, factor := m.instrumented(d.WithEarlier(lag), s); fair != nil {
+			cost = m.cost(fair.linear.values)
+			cost.Factor = factor
+			report.NoteEpochs(lag)
+		} else {
+			report.Warn("shuffled-epochs", "learner.file", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
+				"That biases the fit, and this log is too still to remove the bias. Log more runs, from scattered starts.")
+		}
+	}
 	regress.Widen(cost, check.Widening())
 	cost.Support = []plugin.Region{regress.Cover(d)}
 	if check.Fails(regress.Tolerance) {

@@ -18,17 +18,33 @@ type state struct {
 	settled   bool
 }
 
+// searchWidely searches from the first guesses. Unknown scales give the search false valleys, so
+// with them it also begins from larger and smaller guesses, and takes the best.
+func (m *model) searchWidely(d regress.Data) (*state, error) {
+	best, err := m.search(d, m.guess)
+	for _, factor := range []float64{10, 0.1} {
+		if err != nil || !m.ScaleUnknown {
+			break
+		}
+		guess := make(vec.Row, len(m.guess))
+		guess.Affine(factor, m.guess, 0)
+		if s, err := m.search(d, guess); err == nil && regress.Squares(s.residuals.Grad).Sum() < 0.9999*regress.Squares(best.residuals.Grad).Sum() {
+			best = s
+		}
+	}
+	return best, err
+}
+
 // search finds the unknowns by the method of Levenberg and Marquardt. Each step solves the least
 // squares of the form made linear, with a penalty that grows while the step makes things worse.
 // After each step, the noise is estimated again.
-func (f *form) search(d regress.Data) (*state, error) {
-	predicted := f.gradients(d.Theta, f.guess)
+func (m *model) search(d regress.Data, guess vec.Row) (*state, error) {
+	predicted := m.predict(d, guess)
 	if j := predicted.NonFinite(); j >= 0 {
 		return nil, plugin.Invalid("unknown", "with these first guesses, J has no finite gradient at step %d of run %d, where x = %.4g",
 			d.Step[j], d.Run[j], d.Theta.Point(j)[:min(d.Theta.Dim, 5)])
 	}
-	// The first guesses may be far off, so their residuals say little of the noise.
-	s := f.stateAt(d, f.guess, predicted, regress.EstimateNoise(d.Grad, vec.NewBlock(d.Grad.Dim, d.Len()), false))
+	s := m.stateAt(d, guess, predicted, false)
 	if slopes := s.equations.Right.Sum(); slopes-slopes != 0 {
 		return nil, plugin.Invalid("unknown", "at these first guesses, J's gradient has no finite derivative by the unknowns, as sqrt(k) has none at 0; try others")
 	}
@@ -36,20 +52,20 @@ func (f *form) search(d regress.Data) (*state, error) {
 	for step := range mostSteps {
 		// A full step lowers the squared residuals by its own squared length in standard errors.
 		full := s.equations.Solve(nil)
-		if gain := full.Weights.Dot(s.equations.Right); step > 0 && gain < 0.003 {
+		if gain := full.Weights.Dot(s.equations.Right); step > 0 && (gain < 0.003 || m.simulating && gain < 0.05) {
 			s.settled = true
 			break
 		}
-		penalty := make([]float64, len(f.guess))
+		penalty := make([]float64, len(guess))
 		for k := range penalty {
 			penalty[k] = damping * s.equations.Gram.At(k, k)
 		}
 		values := s.equations.Solve(penalty).Weights
 		values.Add(values, s.linear.values)
-		predicted := f.gradients(d.Theta, values)
-		switch misses := regress.Squares(s.noise.Standard(regress.Difference(d.Grad, predicted))).Sum(); {
+		predicted := m.predict(d, values)
+		switch misses := regress.Squares(s.noise.Standard(regress.Difference(d.Grad, m.scaled(d, predicted)))).Sum(); {
 		case misses <= s.equations.Total*(1+1e-12):
-			s = f.stateAt(d, values, predicted, regress.EstimateNoise(d.Grad, predicted, true))
+			s = m.stateAt(d, values, predicted, true)
 			damping /= 10
 		case damping > 1e6: // no step helps, so this is the least
 			s.settled = true
@@ -61,17 +77,35 @@ func (f *form) search(d regress.Data) (*state, error) {
 	return s, nil
 }
 
-func (f *form) stateAt(d regress.Data, values vec.Row, predicted vec.Block, noise regress.Noise) *state {
-	s := &state{linear: tangent{f, values}, predicted: predicted, residuals: d, noise: noise}
-	s.residuals.Grad = regress.Difference(d.Grad, predicted)
-	s.equations = regress.NewEquations(s.linear, s.residuals, noise)
+// scaled returns some predictions in the units of the rows' g.
+func (m *model) scaled(d regress.Data, predicted vec.Block) vec.Block {
+	if !m.ScaleUnknown {
+		return predicted
+	}
+	return fitScales(d, predicted).apply(predicted, d.Run)
+}
+
+// stateAt takes the predictions for some values. Unless those are near the best, their residuals say little of the noise.
+func (m *model) stateAt(d regress.Data, values vec.Row, predicted vec.Block, near bool) *state {
+	s := &state{linear: tangent{model: m, values: values, widths: m.widths(d, values)}, predicted: m.scaled(d, predicted), residuals: d}
+	if m.ScaleUnknown {
+		s.linear.scales = fitScales(d, predicted)
+		s.linear.scales.findMimics(s.linear, d, predicted)
+	}
+	if near && !m.ScaleUnknown { // the factors were fitted with every number counting alike
+		s.noise = regress.EstimateNoise(d.Grad, s.predicted, true)
+	} else {
+		s.noise = regress.EstimateNoise(d.Grad, vec.NewBlock(d.Grad.Dim, d.Len()), false)
+	}
+	s.residuals.Grad = regress.Difference(d.Grad, s.predicted)
+	s.equations = regress.NewEquations(s.linear, s.residuals, s.noise)
 	return s
 }
 
 // refit returns the predictions of a fit to some of the rows. That lies near the whole fit, so one step finds it.
 func (s *state) refit(rows []int) vec.Block {
 	step := regress.NewEquations(s.linear, s.residuals.Pick(rows), s.noise.Pick(rows)).Solve(nil).Weights
-	g := regress.Predict(s.linear, step, s.residuals.Theta)
+	g := regress.Predict(s.linear, step, s.residuals)
 	for i := range g.Dim {
 		g.Row(i).Add(g.Row(i), s.predicted.Row(i))
 	}

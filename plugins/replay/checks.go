@@ -1,192 +1,182 @@
 package replay
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// check looks for the ways in which a log gives a confident wrong answer.
-func (l *log) check(env plugin.Env) {
-	if l.grad != nil {
-		l.checkAlignment(env)
-	} else {
-		if l.unusedRate != "" {
-			env.Warn(
-				"unused-rate",
-				"The column %q gives other learning rates than learner.step_size, so the gradients have the wrong size. Set step_size = %q.",
-				l.unusedRate,
-				l.unusedRate,
-			)
-		}
-		if !l.checkGaps(env) {
-			l.checkMemory(env)
-		}
-		l.checkJumps(env)
-	}
-	l.narrow = l.checkStarts(env)
+// A stretch is some consecutive rows of one run.
+type stretch struct {
+	rows  []record
+	first bool // it begins the run
 }
 
-// each visits places that have at least the given number of rows after them, evenly through the
-// log but not too many. Each coordinate i is a visit of its own.
-func (l *log) each(after int, visit func(r run, k, i int)) {
-	stride, n := len(l.theta[0])*len(l.theta)/200_000|1, 0
+// sample returns stretches from all through the log, with a bounded number of rows in all.
+func (l *log) sample() (all []stretch, _ error) {
+	budget := max(200, 400_000/l.dim)
+	length := min(1024, budget/4)
+	share := float64(budget) / float64(max(1, l.rows.count))
+	credit := [2]float64{1, 1} // for stretches that begin a run, and for the others
 	for _, r := range l.runs {
-		for k := range len(r) - after {
-			n++
-			if n%stride == 0 {
-				for i := range l.theta {
-					visit(r, k, i)
-				}
+		for lo := 0; lo < r.len(); lo += length {
+			kind := min(lo, 1)
+			if credit[kind] += share; credit[kind] < 1 {
+				continue
+			}
+			credit[kind] = min(1, credit[kind]-1)
+			rows, err := l.records(r, lo, min(r.len(), lo+length))
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, stretch{rows, lo == 0})
+		}
+	}
+	return all, nil
+}
+
+// check looks for the ways in which a log gives a confident wrong answer, and decides how to read it.
+func (l *log) check(sample []stretch) {
+	var gaps []float64
+	for _, s := range sample {
+		for k := 1; k < len(s.rows); k++ {
+			gaps = append(gaps, s.rows[k].step()-s.rows[k-1].step())
+		}
+	}
+	if l.spacing = 1; gaps == nil {
+		return
+	}
+	l.spacing = median(gaps)
+	usual := l.updates(record{0, 0}, record{0, l.spacing})
+	l.traits.Reading.Minibatch = l.Minibatch
+	if l.logged {
+		l.checkAgreement(sample, usual)
+		l.checkClipping(l.gradients(sample), true)
+	} else {
+		l.checkSteps(sample, usual)
+	}
+	l.traits.Narrow = l.checkStarts(sample)
+}
+
+// checkSteps checks a log whose gradients are read off its steps, which are usually so many updates apart.
+func (l *log) checkSteps(sample []stretch, usual float64) {
+	reading, sgd := &l.traits.Reading, l.Optimizer == "sgd"
+	reading.ScaleUnknown, reading.Averaged = !sgd, sgd && (usual == 1 || l.Momentum == 0 || l.forgets(usual))
+	if l.Optimizer != "adamw" {
+		reading.Decay = l.WeightDecay
+	}
+	if l.unusedRate != "" {
+		l.env.WarnOf("unused-rate", "step_size",
+			"The column %q gives other learning rates than learner.step_size, so the gradients have the wrong size. Set step_size = %[1]q.", l.unusedRate)
+	}
+	if l.perEpoch && l.UpdatesPerRow == 0 {
+		l.env.WarnOf("unknown-scale", "updates_per_row", "Each row of the log is an epoch, and nothing counts the updates within one. So the cost's scale is unknown: "+
+			"it comes out too steep, by the number of updates in an epoch. Set learner.updates_per_row to that number.")
+	}
+	if l.Momentum > 0 && usual == 1 {
+		l.chooseVelocity(sample)
+		l.checkDampening(sample)
+	}
+	gradients := l.gradients(sample)
+	l.checkClipping(gradients, sgd && usual == 1)
+	if sgd {
+		l.checkMemory(sample, gradients, usual)
+		l.checkGaps(sample, usual)
+		l.checkJumps(gradients)
+	}
+}
+
+// gradients undoes the optimiser on each stretch. A row that gives no gradient begins a new stretch.
+func (l *log) gradients(sample []stretch) (all [][]vec.Row) {
+	for _, s := range sample {
+		u, found := l.newUndoer(), []vec.Row(nil)
+		for _, row := range s.rows {
+			if o, reason := u.push(row); o != nil {
+				found = append(found, slices.Clone(l.g(o)))
+			} else if reason != "" && !l.logged {
+				all, found = append(all, found), nil
 			}
 		}
+		all = append(all, found)
 	}
+	return all
 }
 
-// signs estimates a correlation from how often two signs agree, which large early moves cannot sway.
-type signs struct{ sum, n float64 }
-
-func (s *signs) add(a, b float64) {
-	if a*b != 0 {
-		s.sum, s.n = s.sum+math.Copysign(1, a*b), s.n+1
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return math.NaN()
 	}
+	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-func (s *signs) correlation() float64 { return math.Sin(math.Pi / 2 * s.sum / s.n) }
-
-// checkAlignment asks whether a logged gradient explains the move after its row, or the one before.
-func (l *log) checkAlignment(env plugin.Env) {
-	var after, before signs
-	l.each(3, func(r run, k, i int) {
-		change := l.grad[i][r[k+2]] - l.grad[i][r[k+1]]
-		after.add(change, l.move(r, k+2, i)-l.move(r, k+1, i))
-		before.add(change, l.move(r, k+1, i)-l.move(r, k, i))
-	})
-	switch margin := 0.2 + 4/math.Sqrt(after.n); {
-	case before.correlation() > math.Abs(after.correlation())+margin:
-		l.late = 1
-		env.Warn(
-			"late-rows",
-			"Each logged gradient matches the move before its row, so θ was logged after the update. Each gradient has been paired with the θ of the row before.",
-		)
-	case after.correlation() < -0.6-margin && before.correlation() < 0.6:
-		env.Warn("uphill", "The iterates move along the logged gradients, not against them. If the learner maximises, negate the gradient columns.")
+// checkGaps warns if the gradient changes much between rows.
+func (l *log) checkGaps(sample []stretch, usual float64) {
+	if usual < 1.5 {
+		return
 	}
-}
-
-// checkGaps warns if the gradient changes much between rows. It reports whether rows skip steps.
-func (l *log) checkGaps(env plugin.Env) bool {
-	var gaps []float64
-	theta, moves := make([][]float64, len(l.theta)), make([][]float64, len(l.theta))
-	l.each(1, func(r run, k, i int) {
-		gaps, theta[i], moves[i] = append(gaps, l.gap(r, k)), append(theta[i], l.theta[i][r[k]]), append(moves[i], l.move(r, k, i))
-	})
-	gap, closed := stat.Mean(gaps, nil), 0.0
-	for i := range theta {
-		if share := stat.Covariance(theta[i], moves[i], nil) / stat.Variance(theta[i], nil); share > closed {
+	closed := 0.0
+	for i := range l.dim {
+		var theta, moves []float64
+		for _, s := range sample {
+			for k := 1; k < len(s.rows); k++ {
+				theta, moves = append(theta, l.theta(s.rows[k-1])[i]), append(moves, l.theta(s.rows[k-1])[i]-l.theta(s.rows[k])[i])
+			}
+		}
+		if share := stat.Covariance(theta, moves, nil) / stat.Variance(theta, nil); share > closed {
 			closed = share
 		}
 	}
-	if gap > 1.5 && closed > 0.1 {
-		env.Warn(
-			"coarse-log",
-			"The log has a row for every %.0f steps, in which a run covers %.0f%% of its way to the minimum. Differences then flatten the cost. Log more often, or log the gradients.",
-			gap,
-			100*closed,
-		)
-	}
-	return gap > 1.5
-}
-
-// checkMemory looks for an optimiser that remembers. Plain SGD's noise is white, so neighbouring
-// first and second differences of g have correlations of −1/2 and −2/3. Memory raises both. Without
-// noise it shows at the start: momentum gathers speed, and Adam's first step has one size.
-func (l *log) checkMemory(env plugin.Env) {
-	var first, second, speeding signs
-	l.each(5, func(r run, k, i int) {
-		var g [4]float64
-		for n := range g {
-			_, g[n] = l.observation(r, k+n, i)
-		}
-		first.add(g[1]-g[0], g[2]-g[1])
-		second.add(g[2]-2*g[1]+g[0], g[3]-2*g[2]+g[1])
-	})
-	unit := 0
-	for _, r := range l.runs {
-		if l.observations(r) > 1 {
-			_, g0 := l.observation(r, 0, 0)
-			_, g1 := l.observation(r, 1, 0)
-			speeding.add(1, math.Abs(g1)-1.3*math.Abs(g0))
-			if math.Abs(math.Abs(g0)-1) < 1e-3 {
-				unit++
-			}
-		}
-	}
-	noise := 3 / math.Sqrt(first.n)
-	if l.momentum > 0 && first.correlation() < -0.55-noise {
-		env.Warn("optimiser-memory",
-			"Undoing a momentum of %v makes the gradients swing back and forth (their changes have a lag-1 correlation of %+.2f, where plain SGD "+
-				"gives −0.5), so the recovered cost is distorted. Lower learner.momentum, or leave it out.", l.momentum, first.correlation())
-		return
-	}
-	remembers := second.correlation() < -0.2 && second.correlation() > -0.6+noise && first.correlation() > -0.35+noise
-	if remembers || speeding.n >= 20 && speeding.sum > 0.8*speeding.n || 10*unit > 9*len(l.runs) {
-		env.Warn(
-			"optimiser-memory",
-			"The steps remember earlier gradients (their changes have a lag-1 correlation of %+.2f, where plain SGD gives −0.5), so the recovered cost is distorted. For heavy-ball momentum set learner.momentum. For Adam, log the gradients and name them in learner.gradients.",
-			first.correlation(),
-		)
+	found := fmt.Sprintf("The log has a row for every %.0f steps, in which a run covers %.0f%% of its way to the minimum.", usual, 100*closed)
+	switch {
+	case closed <= 0.1:
+	case l.traits.Reading.Averaged:
+		l.env.WarnOf("coarse-log", "file", "%s Differences then flatten the cost. Log more often, log the gradients, or give the cost's form to the estimator parametric.", found)
+	default:
+		l.env.WarnOf("coarse-log", "file", "%s Momentum can then be undone only roughly. Log every step, or log the gradients.", found)
 	}
 }
 
 // checkJumps looks for restarts that no column marks.
-func (l *log) checkJumps(env plugin.Env) {
-	size := func(r run, k int) (sum float64) {
-		for i := range l.theta {
-			sum += l.velocity(r, k, i) * l.velocity(r, k, i)
-		}
-		return sum
-	}
+func (l *log) checkJumps(gradients [][]vec.Row) {
 	var jumps, all float64
-	for _, r := range l.runs {
-		for k := range len(r) - 1 {
-			s := size(r, k)
-			all += s
-			if k > 0 && k+2 < len(r) && s > 30*(size(r, k-1)+size(r, k+1)) {
-				jumps += s
+	for _, g := range gradients {
+		for k := range g {
+			size := g[k].Dot(g[k])
+			all += size
+			if k > 0 && k+1 < len(g) && size > 30*(g[k-1].Dot(g[k-1])+g[k+1].Dot(g[k+1])) {
+				jumps += size
 			}
 		}
 	}
 	if jumps > 0.15*all {
-		env.Warn(
-			"merged-runs",
+		l.env.WarnOf("merged-runs", "run_column",
 			"Lone jumps make up %.0f%% of the squared gradients, as when several runs are taken for one. Name the column that tells them apart in learner.run_column.",
-			100*jumps/all,
-		)
+			100*jumps/all)
 	}
 }
 
 // checkStarts warns when the runs all follow one path, and so say nothing about the rest of space.
-func (l *log) checkStarts(env plugin.Env) (narrow bool) {
+func (l *log) checkStarts(sample []stretch) (narrow bool) {
 	if len(l.runs) < 10 {
-		env.Warn("narrow-log", "The log has only %d run(s), so it shows the cost along few paths. Log many runs from scattered starts.", len(l.runs))
+		l.env.WarnOf("narrow-log", "file", "The log has only %d run(s), so it shows the cost along few paths. Log many runs from scattered starts.", len(l.runs))
 		return true
 	}
-	starts := make([]float64, len(l.runs))
-	for i, column := range l.theta {
-		for j, r := range l.runs {
-			starts[j] = column[r[0]]
+	for i, name := range l.Columns {
+		var starts, all []float64
+		for _, s := range sample {
+			if s.first {
+				starts = append(starts, l.theta(s.rows[0])[i])
+			}
+			for _, row := range s.rows {
+				all = append(all, l.theta(row)[i])
+			}
 		}
-		if stat.StdDev(starts, nil) < 0.2*stat.StdDev(column, nil) && bulk(starts) <= 0.2*bulk(column) {
-			env.Warn(
-				"narrow-log",
-				"All runs start at nearly the same %s, so the log shows the cost along one path. Log runs from scattered starts.",
-				l.names[i],
-			)
+		if len(starts) >= 8 && stat.StdDev(starts, nil) < 0.2*stat.StdDev(all, nil) && bulk(starts) <= 0.2*bulk(all) {
+			l.env.WarnOf("narrow-log", "file", "All runs start at nearly the same %s, so the log shows the cost along one path. Log runs from scattered starts.", name)
 			return true
 		}
 	}
@@ -195,10 +185,6 @@ func (l *log) checkStarts(env plugin.Env) (narrow bool) {
 
 // bulk returns the width of the middle nine tenths of some values, which a few wild ones cannot sway.
 func bulk(values []float64) float64 {
-	rng, some := vec.Seed(0).Rand(0, 0), make([]float64, 2000)
-	for k := range some {
-		some[k] = values[rng.IntN(len(values))]
-	}
-	slices.Sort(some)
-	return some[len(some)*19/20] - some[len(some)/20]
+	slices.Sort(values)
+	return values[len(values)*19/20] - values[len(values)/20]
 }

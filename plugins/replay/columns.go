@@ -10,98 +10,181 @@ import (
 	"github.com/qsim-project/qsim/framework/table"
 )
 
-// roles holds the indices of the columns that play each part.
-type roles struct{ theta, grad, run, step, rate []int }
+// The names that loggers give the run and the step, the likeliest first.
+var (
+	runNames  = []string{"run", "run_id", "run_name", "seed", "trial", "trial_id"}
+	stepNames = []string{"step", "global_step", "trainer/global_step", "train/global_step", "train_step", "iteration", "iterations", "iter", "update", "_step", "epoch"}
+)
 
-// assign finds each role's columns, and writes their names into the options.
-func assign(o *options, t *table.Table) (roles, error) {
-	var failure error
-	// find looks up the names that were given, or else the first of the usual ones that is there.
-	find := func(key string, given []string, usual ...string) (found []int) {
-		for _, name := range slices.DeleteFunc(slices.Clone(given), func(s string) bool { return s == "" }) {
-			i, err := t.Find(name)
-			if err != nil {
-				failure = plugin.Invalid(key, "%w", err)
-				return nil
-			}
-			found = append(found, i)
+// roles holds the indices of the columns that play each part. Those that play none are −1.
+type roles struct {
+	theta, grad            []int
+	run, step, rate, epoch int
+}
+
+// A finder looks columns up, and keeps its first failure.
+type finder struct {
+	*table.Table
+	failure error
+}
+
+// all returns the columns that some patterns stand for.
+func (f *finder) all(key string, patterns ...string) (found []int) {
+	for _, pattern := range patterns {
+		columns, err := f.Match(pattern)
+		if err != nil && f.failure == nil {
+			f.failure = plugin.Invalid(key, "%w", err)
 		}
-		for _, name := range usual {
-			if i, err := t.Find(name); err == nil && found == nil {
-				found = []int{i}
-			}
+		found = append(found, columns...)
+	}
+	return found
+}
+
+// one returns the column that is given, or else the first of the usual ones that is there and is not taken.
+func (f *finder) one(key, given string, taken []int, usual ...string) int {
+	if given != "" {
+		i, err := f.Find(given)
+		if err != nil && f.failure == nil {
+			f.failure = plugin.Invalid(key, "%w", err)
 		}
-		return found
+		return i
 	}
-	names := func(indices []int) (all []string) {
-		for _, i := range indices {
-			all = append(all, t.Names[i])
+	for _, name := range usual {
+		if i, err := f.Find(name); err == nil && !slices.Contains(taken, i) {
+			return i
 		}
-		return all
 	}
-	rateName, _ := o.StepSize.(string)
-	c := roles{
-		run: find("run_column", []string{o.RunColumn}, "run"), step: find("step_column", []string{o.StepColumn}, "step"),
-		rate:  find("step_size", []string{rateName}, "lr", "learning_rate"),
-		theta: find("columns", o.Columns), grad: find("gradients", o.Gradients),
+	return -1
+}
+
+func (f *finder) names(columns ...int) (all []string) {
+	for _, i := range columns {
+		if i >= 0 {
+			all = append(all, f.Names[i])
+		}
 	}
-	if failure != nil {
-		return c, failure
+	return all
+}
+
+// assign finds each role's columns in a file. The first file fills in the options that were left open,
+// and so every later file must have the same columns.
+func (l *log) assign(t *table.Table, checkpoint bool) (roles, error) {
+	f, first := &finder{Table: t}, l.dim == 0
+	c := roles{theta: f.all("columns", l.Columns...), grad: f.all("gradients", l.Gradients...)}
+	runs, steps := runNames, stepNames
+	if !l.UsualNames {
+		runs, steps = runs[:1], steps[:1]
 	}
+	exact := slices.DeleteFunc(slices.Clone(c.theta), func(i int) bool { return !slices.Contains(l.Columns, t.Names[i]) })
+	rateName, _ := l.StepSize.(string)
+	rates := slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool { return !lightningRate.MatchString(name) })
+	c.run = f.one("run_column", l.RunColumn, exact, runs...)
+	c.step = f.one("step_column", l.StepColumn, exact, steps...)
+	c.rate = f.one("step_size", rateName, exact, append([]string{"lr", "learning_rate", "train/learning_rate", "train/lr"}, rates...)...)
+	c.epoch = f.one("", "", exact, "epoch")
+	if f.failure != nil {
+		return c, f.failure
+	}
+	taken := slices.Concat([]int{c.run, c.step, c.rate, c.epoch}, c.grad)
 	if c.theta == nil {
-		taken := slices.Concat(c.run, c.step, c.rate, c.grad)
-		c.theta = slices.DeleteFunc(t.All(), func(i int) bool {
-			return slices.Contains(taken, i) || strings.HasPrefix(strings.ToLower(t.Names[i]), "grad_")
-		})
-		left := names(c.theta[:min(20, len(c.theta))])
-		c.theta = slices.DeleteFunc(c.theta, func(i int) bool { return metric.MatchString(strings.ToLower(t.Names[i])) })
-		if !coordinates(names(c.theta)) {
-			return c, plugin.Invalid(
-				"columns",
-				"say which of %.30q in %s are the coordinates, as in columns = [\"w0\", \"w1\"]; a loss or an epoch is not one",
-				left,
-				t.Path,
-			)
+		if c.theta, f.failure = guessCoordinates(t, taken, checkpoint); f.failure != nil {
+			return c, f.failure
 		}
 	}
-	if c.grad == nil {
-		for _, name := range names(c.theta) {
-			c.grad = append(c.grad, find("", nil, "grad_"+name)...)
-		}
+	// A pattern such as * passes over the columns that play other parts.
+	c.theta = slices.DeleteFunc(c.theta, func(i int) bool {
+		return !slices.Contains(exact, i) && (slices.Contains(taken, i) || gradientName.MatchString(t.Names[i]))
+	})
+	if c.grad == nil && first {
+		c.grad = findGradients(f, c.theta)
 	}
-	o.Columns, o.Gradients = names(c.theta), names(c.grad)
-	o.RunColumn, o.StepColumn = strings.Join(names(c.run), ""), strings.Join(names(c.step), "")
-	switch {
-	case len(slices.Compact(slices.Sorted(slices.Values(c.theta)))) < len(c.theta):
-		return c, plugin.Invalid("columns", "names a column twice")
-	case c.grad != nil && len(c.grad) != len(c.theta):
-		return c, plugin.Invalid("gradients", "%q are gradients for %d coordinates, but there are %d", o.Gradients, len(c.grad), len(c.theta))
-	case c.grad != nil && o.Momentum > 0:
-		return c, plugin.Invalid("momentum", "has no use beside logged gradients, which are taken as they are")
-	case c.grad != nil:
-		c.rate = nil
-	case o.StepSize == nil && c.rate == nil:
-		return c, plugin.Invalid("step_size", "is needed to read gradients off the iterates: give the learning rate, or the column that holds it")
-	case o.StepSize == nil:
-		o.StepSize = t.Names[c.rate[0]]
+	if l.UseSteps {
+		c.grad = nil
+	}
+	if first {
+		return c, l.settle(f, c)
 	}
 	return c, nil
 }
 
+// settle checks the first file's columns, and writes them into the options.
+func (l *log) settle(f *finder, c roles) error {
+	l.Columns, l.Gradients, l.headings = f.names(c.theta...), f.names(c.grad...), f.Names[:min(20, len(f.Names))]
+	for name, column := range map[*string]int{&l.RunColumn: c.run, &l.StepColumn: c.step} {
+		*name = strings.Join(f.names(column), "")
+	}
+	if c.run >= 0 && !strings.EqualFold(l.RunColumn, "run") {
+		l.note("the column %q tells the runs apart", l.RunColumn)
+	}
+	if c.step >= 0 && !strings.EqualFold(l.StepColumn, "step") {
+		l.note("the column %q orders the rows, and counts their steps", l.StepColumn)
+	}
+	l.dim, l.logged, l.rated = len(c.theta), c.grad != nil, l.StepSize != nil || c.rate >= 0
+	switch {
+	case l.dim == 0:
+		return plugin.Invalid("columns", "names no column that could hold a coordinate")
+	case len(slices.Compact(slices.Sorted(slices.Values(c.theta)))) < l.dim:
+		return plugin.Invalid("columns", "names a column twice")
+	case l.logged && len(c.grad) != l.dim:
+		return plugin.Invalid("gradients", "%.30q are gradients for %d coordinates, but there are %d", l.Gradients[:min(20, len(c.grad))], len(c.grad), l.dim)
+	case !l.logged && !l.rated:
+		return plugin.Invalid("step_size", "is needed to read gradients off the iterates: give the learning rate, or the column that holds it")
+	case !l.logged && l.StepSize == nil:
+		l.StepSize = f.Names[c.rate]
+	}
+	return nil
+}
+
 var (
-	index  = regexp.MustCompile(`[-_.\[ ]*\d+\]?$`)
-	metric = regexp.MustCompile(`(^|[-_ /.])(loss|cost|reward|acc|accuracy|epoch|time)$`)
-	symbol = regexp.MustCompile(`^(theta|x|w|weights?|params?|coef|beta|p|b|v|θ|)$`)
+	lightningRate = regexp.MustCompile(`(?i)^lr-[a-z]+$`)
+	gradientName  = regexp.MustCompile(`(?i)^grad(ient)?s?[_./\[]`)
+	family        = regexp.MustCompile(`^[^./\[]*`) // the name of the array or the object that a column is part of
+	index         = regexp.MustCompile(`[-_.\[ ]*\d+\]?$`)
+	metric        = regexp.MustCompile(`(^|[-_ /.])(loss|cost|reward|acc|accuracy|epoch|time)(_step|_epoch)?$|^(_|lr-|val[_/]|created_at$)`)
+	symbol        = regexp.MustCompile(`^(theta|x|w|weights?|params?|parameters|coef|beta|p|b|v|θ|)$`)
 )
 
-// coordinates reports whether names can only be those of coordinates: one numbered family with a
-// parameter's name, or single letters that no counter goes by.
+// findGradients returns the columns that are named after the coordinates, as grad_w0 is after w0, and grads.w after params.w.
+func findGradients(f *finder, theta []int) (found []int) {
+	for _, name := range f.names(theta...) {
+		var usual []string
+		for _, word := range []string{"grad", "grads", "gradient", "gradients"} {
+			usual = append(usual, word+"_"+name, word+"."+name, word+"/"+name)
+			if rest := family.ReplaceAllString(name, ""); rest != "" {
+				usual = append(usual, word+rest)
+			}
+		}
+		if i := f.one("", "", nil, usual...); i >= 0 {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// guessCoordinates returns the columns that play no other part, if they can only be coordinates.
+func guessCoordinates(t *table.Table, taken []int, checkpoint bool) ([]int, error) {
+	f := &finder{Table: t}
+	left := slices.DeleteFunc(t.All(), func(i int) bool { return slices.Contains(taken, i) || gradientName.MatchString(t.Names[i]) })
+	theta := slices.DeleteFunc(slices.Clone(left), func(i int) bool {
+		name := strings.ToLower(t.Names[i])
+		return metric.MatchString(name) || slices.Contains(stepNames, name) || slices.Contains(runNames, name)
+	})
+	if !checkpoint && !coordinates(f.names(theta...)) {
+		return nil, plugin.Invalid("columns", "say which of %.30q in %s are the coordinates, as in columns = [\"w*\", \"bias\"]; a loss or an epoch is not one",
+			f.names(left[:min(20, len(left))]...), t.Path)
+	}
+	return theta, nil
+}
+
+// coordinates reports whether names can only be those of coordinates: one numbered family or one object
+// with a parameter's name, the parts of arrays, or single letters that no counter goes by.
 func coordinates(names []string) bool {
-	stem := func(name string) string { return index.ReplaceAllString(strings.ToLower(name), "") }
-	family, letters := true, true
+	stem := func(name string) string { return index.ReplaceAllString(family.FindString(strings.ToLower(name)), "") }
+	related, arrays, letters := true, true, true
 	for _, name := range names {
-		family = family && stem(name) == stem(names[0]) && symbol.MatchString(stem(name))
+		related = related && stem(name) == stem(names[0]) && symbol.MatchString(stem(name))
+		arrays = arrays && strings.HasSuffix(name, "]") && family.FindString(name) == family.FindString(names[0])
 		letters = letters && utf8.RuneCountInString(name) == 1 && !strings.ContainsAny(strings.ToLower(name), "efgijklnrt")
 	}
-	return len(names) > 0 && (family || letters)
+	return len(names) > 0 && (related || arrays || letters)
 }

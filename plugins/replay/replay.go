@@ -1,28 +1,52 @@
-// Package replay is the learner that plays a recorded training log. Unless the log holds
-// gradients, they are read off consecutive iterates of one run:
+// Package replay is the learner that plays a recorded training log.
 //
-//	v_k = (θ_k − θ_{k+1}) / η_k,  g_k = v_k − μ v_{k−1},
-//
-// where μ is the heavy-ball momentum. g_k belongs to θ_k, and none is formed across two runs.
+// It reads the log's files into runs (read.go, order.go), checks some stretches of them for the ways
+// in which logs mislead (checks.go), and undoes the optimiser to find each row's gradient (undo.go).
+// The rows wait in temporary files, so that memory does not grow with the log.
 package replay
 
 import (
-	"context"
-	"sort"
-
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
-	"github.com/qsim-project/qsim/plugins/internal/saved"
 )
 
 type options struct {
-	File       string   `qsim:"file" type:"file" required:"true" help:"A CSV, TSV or .npy log, with a row for each iterate."`
-	Columns    []string `qsim:"columns" help:"The columns that hold θ. Needed unless they are one numbered family, such as w0, w1."`
-	Gradients  []string `qsim:"gradients" help:"The columns that hold logged gradients, used in place of differences. By default grad_NAME for each coordinate NAME, if there."`
-	RunColumn  string   `qsim:"run_column" help:"The column that tells runs apart. By default run, if there."`
-	StepColumn string   `qsim:"step_column" help:"The column that counts updates. By default step, if there."`
-	StepSize   any      `qsim:"step_size" range:"(0, inf)" help:"The learning rate, or the column that holds it. By default the column lr or learning_rate."`
-	Momentum   float64  `qsim:"momentum" default:"0" range:"[0, 1)" help:"The heavy-ball momentum to undo, as PyTorch's SGD defines it."`
+	File       []string `qsim:"file" type:"files" required:"true" help:"The log: a file, a folder, a glob or a list. Each file is a run, unless it has a run column or is a checkpoint."`
+	Columns    []string `qsim:"columns" help:"The columns that hold θ, where * matches anything. Needed unless they are one family, such as w0, w1."`
+	Gradients  []string `qsim:"gradients" help:"The columns that hold logged gradients, used in place of the steps. By default grad_NAME for each coordinate NAME, if there."`
+	RunColumn  string   `qsim:"run_column" help:"The column that tells runs apart. By default run, or a usual name such as seed."`
+	StepColumn string   `qsim:"step_column" help:"The column that counts updates. By default step, or a usual name such as global_step."`
+	UsualNames bool     `qsim:"usual_names" default:"true" help:"Where there is no column run or step, look for their usual other names."`
+	UseSteps   bool     `qsim:"use_steps" help:"Read the gradients off the steps, even if some are logged."`
+
+	StepSize      any `qsim:"step_size" range:"(0, inf)" help:"The learning rate, or the column that holds it. By default the column lr or learning_rate."`
+	UpdatesPerRow int `qsim:"updates_per_row" range:"[1, 1e9]" help:"How many updates lie between rows, if no column counts them, as when each row is an epoch."`
+
+	Optimizer   string    `qsim:"optimizer" default:"sgd" choices:"sgd adam adamw" help:"The optimiser to undo. Its settings have PyTorch's names and meanings."`
+	Momentum    float64   `qsim:"momentum" default:"0" range:"[0, 1)" help:"SGD's momentum."`
+	Dampening   float64   `qsim:"dampening" default:"0" range:"[0, 1)" help:"The share of each gradient that is kept out of the momentum."`
+	Nesterov    bool      `qsim:"nesterov" help:"The momentum is Nesterov's."`
+	Velocity    string    `qsim:"velocity" choices:"pytorch keras" help:"Keras keeps the rate inside its momentum, and PyTorch and optax outside. That matters only if the rate changes. By default the log decides."`
+	Betas       []float64 `qsim:"betas" default:"[0.9, 0.999]" range:"[0, 1)" help:"Adam's two rates of forgetting."`
+	Epsilon     float64   `qsim:"epsilon" default:"1e-8" range:"[0, inf)" help:"What Adam adds to its divisor."`
+	WeightDecay float64   `qsim:"weight_decay" default:"0" range:"[0, inf)" help:"The optimiser's own weight decay. It is taken off, and so is no part of J."`
+	ClipNorm    float64   `qsim:"clip_norm" range:"(0, inf)" help:"The length to which longer gradients were cut. By default the log shows it, if it can."`
+	Minibatch   int       `qsim:"minibatch" range:"[1, 1e7]" help:"The examples in one gradient. With it, parametric can allow for clipping."`
+	Maximize    bool      `qsim:"maximize" help:"The logged gradients are those of a reward, which the learner climbs. J is then minus that reward."`
+}
+
+func (o *options) check() error {
+	switch sgd := o.Optimizer == "sgd"; {
+	case len(o.Betas) != 2:
+		return plugin.Invalid("betas", "must be two numbers, such as [0.9, 0.999]")
+	case !sgd && o.Momentum > 0:
+		return plugin.Invalid("momentum", "is SGD's; Adam's is the first of betas")
+	case o.Nesterov && (o.Momentum == 0 || o.Dampening > 0):
+		return plugin.Invalid("nesterov", "needs SGD with a momentum and no dampening")
+	case o.Dampening > 0 && o.Momentum == 0:
+		return plugin.Invalid("dampening", "has no effect without a momentum; give that too")
+	}
+	return nil
 }
 
 // Plugin returns the plugin.
@@ -32,81 +56,37 @@ func Plugin() plugin.Plugin {
 	return p
 }
 
-type learner struct {
-	saved.Parts // empty: the stream is a pure function of the step
-	env         plugin.Env
-	log         *log
-	agents      []agent
-	ends        []int // for each run: how many observations it and the runs before it give
-}
-
-// An agent plays its runs back to back, in a new random order on each pass. Its first pass starts
-// part of the way in, so that each step of the stream holds a mix of ages.
-type agent struct {
-	runs           []run
-	length, offset int
-	pass           int
-	order, ends    []int // this pass's runs, and where each ends
-}
+// A log with fewer observations than this is refused.
+const fewest = 12
 
 func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner, error) {
-	log, err := read(o, env)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	l, err := read(o, env)
 	if err != nil {
 		return nil, err
 	}
-	log.check(env)
-	l := &learner{env: env, log: log, agents: make([]agent, min(env.Agents, len(log.runs)))}
-	total := 0
-	for i, r := range log.runs {
-		total += log.observations(r)
-		l.ends = append(l.ends, total)
-		a := &l.agents[i%len(l.agents)]
-		a.runs, a.length = append(a.runs, r), a.length+log.observations(r)
+	defer l.rows.close()
+	sample, err := l.sample()
+	if err != nil {
+		return nil, err
 	}
-	rng := env.Seed.For("offsets").Rand(0, 0)
-	for j := range l.agents {
-		l.agents[j].offset, l.agents[j].pass = rng.IntN(l.agents[j].length), -1
+	env.Await(func() { l.check(sample) })
+	p := &player{log: l}
+	if p.observations, p.runs, err = l.observe(); err != nil {
+		return nil, err
 	}
-	return l, nil
-}
-
-func (l *learner) Info() plugin.Info {
-	return plugin.Info{Dim: len(l.log.theta), Agents: len(l.agents), Coordinates: l.log.names, Ages: true, Distinct: l.ends[len(l.ends)-1]}
-}
-
-func (l *learner) Traits() plugin.Traits {
-	return plugin.Traits{StepSize: l.log.fixedRate, Narrow: l.log.narrow, Notes: l.log.notes}
-}
-
-// locate returns the run that agent j plays at a step of the stream, and the place in it.
-func (l *learner) locate(j, step int) (run, int) {
-	a := &l.agents[j]
-	pass, at := (step+a.offset)/a.length, (step+a.offset)%a.length
-	if pass != a.pass {
-		a.pass, a.order, a.ends = pass, l.env.Seed.Rand(pass, j).Perm(len(a.runs)), a.ends[:0]
-		end := 0
-		for _, r := range a.order {
-			end += l.log.observations(a.runs[r])
-			a.ends = append(a.ends, end)
-		}
+	if p.observations.count < fewest {
+		return nil, plugin.Invalid("file", "%s is too short to use: its %d rows in %d runs give %d gradients, and at least %d are needed%s",
+			l.name(), l.rows.count, len(l.runs), p.observations.count, fewest, l.whyFew())
 	}
-	i := sort.SearchInts(a.ends, at+1)
-	r := a.runs[a.order[i]]
-	return r, at - a.ends[i] + l.log.observations(r)
-}
-
-func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Blocks(ctx, b.Agents, 32, func(_, lo, hi int) error {
-		for k := range b.Steps {
-			theta, g := b.Theta(k), b.Grad(k)
-			for j := lo; j < hi; j++ {
-				r, at := l.locate(j, b.Step+k)
-				b.Ages[k*b.Agents+j] = (float64(at) + 0.5) / float64(l.log.observations(r))
-				for i := range b.Dim {
-					theta.Row(i)[j], g.Row(i)[j] = l.log.observation(r, at, i)
-				}
-			}
-		}
-		return nil
-	})
+	if idle := len(l.runs) - len(p.runs); idle > 0 && l.clipping.norm == 0 && 20*idle > len(l.runs) {
+		env.WarnOf("short-runs", "run_column", "%d of the log's %d runs have too few rows to give a gradient, and are left out. Check learner.run_column.", idle, len(l.runs))
+	} else if idle > 0 {
+		l.note("%d of the log's %d runs give no gradient, and are left out", idle, len(l.runs))
+	}
+	l.runs = nil
+	p.deal()
+	return p, nil
 }

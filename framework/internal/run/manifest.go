@@ -26,8 +26,6 @@ const (
 	manifestFile = "run.json"
 	scenarioFile = "scenario.toml"
 	resultFile   = "result.json"
-	// A plugin's file above this size is recorded by its path and hash, and not copied.
-	largestCopy = 32 << 20
 )
 
 // A manifest is what a run or a sweep was started from, and with.
@@ -44,13 +42,6 @@ type manifest struct {
 	SamplesOnly bool           `json:"samples_only"`
 	SaveStream  bool           `json:"save_stream"`
 	Chosen      map[string]any `json:"chosen,omitempty"`
-}
-
-type input struct {
-	Key    string `json:"key"`
-	Path   string `json:"path"`             // absolute, or within the folder
-	Source string `json:"source,omitempty"` // until the copy is safely made
-	SHA256 string `json:"sha256"`
 }
 
 // newManifest notes a scenario's plugins and files. It is the first thing written into a folder, and
@@ -85,31 +76,7 @@ func (m *manifest) add(ctx context.Context, h *host.Host, s *scenarios.Scenario)
 			m.Plugins = append(m.Plugins, noted)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Files)) {
-		if path := s.Files[key]; !slices.ContainsFunc(m.Inputs, func(in input) bool { return in.Key == key && in.Path == path }) {
-			hash, err := folder.Hash(path)
-			if err != nil {
-				return err
-			}
-			m.Inputs = append(m.Inputs, input{Key: key, Path: path, SHA256: hash})
-		}
-	}
-	return nil
-}
-
-// planCopies gives each input that is to be copied its place in the folder.
-func (m *manifest) planCopies() {
-	for i, in := range m.Inputs {
-		info, err := os.Stat(in.Path)
-		if err == nil && info.Size() > largestCopy && !strings.HasPrefix(in.Key, "data.") && !strings.HasPrefix(in.Key, "problem.") {
-			continue
-		}
-		name := "inputs/" + filepath.Base(in.Path)
-		if slices.ContainsFunc(m.Inputs[:i], func(other input) bool { return strings.EqualFold(other.Path, name) }) {
-			name = fmt.Sprintf("inputs/%d/%s", i, filepath.Base(in.Path))
-		}
-		m.Inputs[i].Source, m.Inputs[i].Path = in.Path, name
-	}
+	return m.addInputs(ctx, s)
 }
 
 // text returns the scenario as its folder holds it.
@@ -182,16 +149,6 @@ func (m *manifest) settle(f folder.Folder) error {
 		return folder.Refuse("cannot resume: the scenario %s has changed since the start; run it afresh", f.Path(scenarioFile))
 	}
 	return f.WriteBytes(scenarioFile, []byte(m.Scenario))
-}
-
-func copyFile(w io.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(w, file)
-	return err
 }
 
 // reopen refuses a folder if anything that decides the samples has changed.

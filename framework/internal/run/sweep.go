@@ -141,7 +141,7 @@ func (o *runner) planSweep(ctx context.Context, s *scenarios.Scenario, src sourc
 	if src.temp != "" {
 		m.Dir = ""
 		for i, in := range m.Inputs {
-			if inside, err := filepath.Rel(dir, in.Path); err == nil && filepath.IsLocal(inside) {
+			if inside := within(dir, in.Path); inside != "" {
 				m.Inputs[i].Source, m.Inputs[i].Path = in.Path, "inputs/"+inside
 			}
 		}

@@ -239,7 +239,7 @@ func (x *Description) GetDynamics() string {
 type Option struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// "int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel",
+	// "int", "number", "vector", "bool", "string", "strings", "file", "files", "formula", "kernel",
 	// "number or string", "cost" or "numbers".
 	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Help string `protobuf:"bytes,3,opt,name=help,proto3" json:"help,omitempty"`
@@ -683,7 +683,7 @@ func (x *Reply) GetFailure() *Failure {
 	return nil
 }
 
-func (x *Reply) GetProgress() *Empty {
+func (x *Reply) GetProgress() *Progress {
 	if x != nil {
 		if x, ok := x.Body.(*Reply_Progress); ok {
 			return x.Progress
@@ -800,7 +800,7 @@ type Reply_Failure struct {
 }
 
 type Reply_Progress struct {
-	Progress *Empty `protobuf:"bytes,2,opt,name=progress,proto3,oneof"` // the plugin is still at work
+	Progress *Progress `protobuf:"bytes,2,opt,name=progress,proto3,oneof"` // the plugin is still at work
 }
 
 type Reply_Evaluate struct {
@@ -909,6 +909,59 @@ func (*Empty) Descriptor() ([]byte, []int) {
 	return file_qsim_proto_rawDescGZIP(), []int{6}
 }
 
+// A Progress may be empty. If it names a task, the host shows a bar.
+type Progress struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Share         float64                `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"` // of the task that is done, from 0 to 1
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_qsim_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Progress) GetTask() string {
+	if x != nil {
+		return x.Task
+	}
+	return ""
+}
+
+func (x *Progress) GetShare() float64 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
 // Points are little-endian float64, one row of `count` numbers for each coordinate.
 type Points struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -921,7 +974,7 @@ type Points struct {
 
 func (x *Points) Reset() {
 	*x = Points{}
-	mi := &file_qsim_proto_msgTypes[7]
+	mi := &file_qsim_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +986,7 @@ func (x *Points) String() string {
 func (*Points) ProtoMessage() {}
 
 func (x *Points) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[7]
+	mi := &file_qsim_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +999,7 @@ func (x *Points) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Points.ProtoReflect.Descriptor instead.
 func (*Points) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{7}
+	return file_qsim_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Points) GetDim() int64 {
@@ -980,7 +1033,7 @@ type Values struct {
 
 func (x *Values) Reset() {
 	*x = Values{}
-	mi := &file_qsim_proto_msgTypes[8]
+	mi := &file_qsim_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1045,7 @@ func (x *Values) String() string {
 func (*Values) ProtoMessage() {}
 
 func (x *Values) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[8]
+	mi := &file_qsim_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1058,7 @@ func (x *Values) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Values.ProtoReflect.Descriptor instead.
 func (*Values) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{8}
+	return file_qsim_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Values) GetCost() *Points {
@@ -1038,7 +1091,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_qsim_proto_msgTypes[9]
+	mi := &file_qsim_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1103,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[9]
+	mi := &file_qsim_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1116,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{9}
+	return file_qsim_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Batch) GetStep() int64 {
@@ -1122,7 +1175,7 @@ type Setup struct {
 
 func (x *Setup) Reset() {
 	*x = Setup{}
-	mi := &file_qsim_proto_msgTypes[10]
+	mi := &file_qsim_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1187,7 @@ func (x *Setup) String() string {
 func (*Setup) ProtoMessage() {}
 
 func (x *Setup) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[10]
+	mi := &file_qsim_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1200,7 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setup.ProtoReflect.Descriptor instead.
 func (*Setup) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{10}
+	return file_qsim_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Setup) GetName() string {
@@ -1200,7 +1253,7 @@ type Law struct {
 
 func (x *Law) Reset() {
 	*x = Law{}
-	mi := &file_qsim_proto_msgTypes[11]
+	mi := &file_qsim_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1265,7 @@ func (x *Law) String() string {
 func (*Law) ProtoMessage() {}
 
 func (x *Law) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[11]
+	mi := &file_qsim_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1278,7 @@ func (x *Law) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Law.ProtoReflect.Descriptor instead.
 func (*Law) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{11}
+	return file_qsim_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Law) GetMean() []float64 {
@@ -1268,7 +1321,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_qsim_proto_msgTypes[12]
+	mi := &file_qsim_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1280,7 +1333,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[12]
+	mi := &file_qsim_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1293,7 +1346,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{12}
+	return file_qsim_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Problem) GetDim() int64 {
@@ -1338,7 +1391,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_qsim_proto_msgTypes[13]
+	mi := &file_qsim_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1403,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[13]
+	mi := &file_qsim_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1416,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{13}
+	return file_qsim_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Plan) GetBeta() float64 {
@@ -1418,7 +1471,7 @@ type StartLearner struct {
 
 func (x *StartLearner) Reset() {
 	*x = StartLearner{}
-	mi := &file_qsim_proto_msgTypes[14]
+	mi := &file_qsim_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1483,7 @@ func (x *StartLearner) String() string {
 func (*StartLearner) ProtoMessage() {}
 
 func (x *StartLearner) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[14]
+	mi := &file_qsim_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1496,7 @@ func (x *StartLearner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartLearner.ProtoReflect.Descriptor instead.
 func (*StartLearner) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{14}
+	return file_qsim_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StartLearner) GetSetup() *Setup {
@@ -1472,7 +1525,7 @@ type StartPassive struct {
 
 func (x *StartPassive) Reset() {
 	*x = StartPassive{}
-	mi := &file_qsim_proto_msgTypes[15]
+	mi := &file_qsim_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1537,7 @@ func (x *StartPassive) String() string {
 func (*StartPassive) ProtoMessage() {}
 
 func (x *StartPassive) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[15]
+	mi := &file_qsim_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1550,7 @@ func (x *StartPassive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPassive.ProtoReflect.Descriptor instead.
 func (*StartPassive) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{15}
+	return file_qsim_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StartPassive) GetSetup() *Setup {
@@ -1532,7 +1585,7 @@ type StartActive struct {
 
 func (x *StartActive) Reset() {
 	*x = StartActive{}
-	mi := &file_qsim_proto_msgTypes[16]
+	mi := &file_qsim_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1597,7 @@ func (x *StartActive) String() string {
 func (*StartActive) ProtoMessage() {}
 
 func (x *StartActive) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[16]
+	mi := &file_qsim_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1610,7 @@ func (x *StartActive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartActive.ProtoReflect.Descriptor instead.
 func (*StartActive) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{16}
+	return file_qsim_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StartActive) GetSetup() *Setup {
@@ -1587,13 +1640,14 @@ type StartEstimator struct {
 	Setup         *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
 	Coordinates   []string               `protobuf:"bytes,2,rep,name=coordinates,proto3" json:"coordinates,omitempty"`                       // a name for each
 	DynamicsJson  string                 `protobuf:"bytes,3,opt,name=dynamics_json,json=dynamicsJson,proto3" json:"dynamics_json,omitempty"` // of an MDP, for an estimator that needs "mdp"
+	ReadingJson   string                 `protobuf:"bytes,4,opt,name=reading_json,json=readingJson,proto3" json:"reading_json,omitempty"`    // the `reading` of the learner's traits
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StartEstimator) Reset() {
 	*x = StartEstimator{}
-	mi := &file_qsim_proto_msgTypes[17]
+	mi := &file_qsim_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1659,7 @@ func (x *StartEstimator) String() string {
 func (*StartEstimator) ProtoMessage() {}
 
 func (x *StartEstimator) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[17]
+	mi := &file_qsim_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1672,7 @@ func (x *StartEstimator) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartEstimator.ProtoReflect.Descriptor instead.
 func (*StartEstimator) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{17}
+	return file_qsim_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StartEstimator) GetSetup() *Setup {
@@ -1638,6 +1692,13 @@ func (x *StartEstimator) GetCoordinates() []string {
 func (x *StartEstimator) GetDynamicsJson() string {
 	if x != nil {
 		return x.DynamicsJson
+	}
+	return ""
+}
+
+func (x *StartEstimator) GetReadingJson() string {
+	if x != nil {
+		return x.ReadingJson
 	}
 	return ""
 }
@@ -1670,7 +1731,7 @@ type Started struct {
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_qsim_proto_msgTypes[18]
+	mi := &file_qsim_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1743,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[18]
+	mi := &file_qsim_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +1756,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{18}
+	return file_qsim_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Started) GetOptionsJson() string {
@@ -1814,7 +1875,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_qsim_proto_msgTypes[19]
+	mi := &file_qsim_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +1887,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[19]
+	mi := &file_qsim_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +1900,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{19}
+	return file_qsim_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Warning) GetCode() string {
@@ -1872,7 +1933,7 @@ type Fill struct {
 
 func (x *Fill) Reset() {
 	*x = Fill{}
-	mi := &file_qsim_proto_msgTypes[20]
+	mi := &file_qsim_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +1945,7 @@ func (x *Fill) String() string {
 func (*Fill) ProtoMessage() {}
 
 func (x *Fill) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[20]
+	mi := &file_qsim_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +1958,7 @@ func (x *Fill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fill.ProtoReflect.Descriptor instead.
 func (*Fill) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{20}
+	return file_qsim_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Fill) GetBatch() *Batch {
@@ -1923,7 +1984,7 @@ type Filled struct {
 
 func (x *Filled) Reset() {
 	*x = Filled{}
-	mi := &file_qsim_proto_msgTypes[21]
+	mi := &file_qsim_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +1996,7 @@ func (x *Filled) String() string {
 func (*Filled) ProtoMessage() {}
 
 func (x *Filled) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[21]
+	mi := &file_qsim_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2009,7 @@ func (x *Filled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filled.ProtoReflect.Descriptor instead.
 func (*Filled) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{21}
+	return file_qsim_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Filled) GetData() []byte {
@@ -1996,7 +2057,7 @@ type ReadRows struct {
 
 func (x *ReadRows) Reset() {
 	*x = ReadRows{}
-	mi := &file_qsim_proto_msgTypes[22]
+	mi := &file_qsim_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2069,7 @@ func (x *ReadRows) String() string {
 func (*ReadRows) ProtoMessage() {}
 
 func (x *ReadRows) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[22]
+	mi := &file_qsim_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2082,7 @@ func (x *ReadRows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRows.ProtoReflect.Descriptor instead.
 func (*ReadRows) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{22}
+	return file_qsim_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadRows) GetFrom() int64 {
@@ -2059,7 +2120,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_qsim_proto_msgTypes[23]
+	mi := &file_qsim_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2132,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[23]
+	mi := &file_qsim_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2145,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{23}
+	return file_qsim_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Rows) GetTheta() *Points {
@@ -2175,7 +2236,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_qsim_proto_msgTypes[24]
+	mi := &file_qsim_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2248,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[24]
+	mi := &file_qsim_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2261,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{24}
+	return file_qsim_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Extent) GetLow() []float64 {
@@ -2228,7 +2289,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2240,7 +2301,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2253,7 +2314,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{25}
+	return file_qsim_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Advance) GetSteps() int64 {
@@ -2287,7 +2348,7 @@ type Advanced struct {
 
 func (x *Advanced) Reset() {
 	*x = Advanced{}
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2299,7 +2360,7 @@ func (x *Advanced) String() string {
 func (*Advanced) ProtoMessage() {}
 
 func (x *Advanced) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2312,7 +2373,7 @@ func (x *Advanced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advanced.ProtoReflect.Descriptor instead.
 func (*Advanced) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{26}
+	return file_qsim_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Advanced) GetFrozen() bool {
@@ -2339,7 +2400,7 @@ type GetState struct {
 
 func (x *GetState) Reset() {
 	*x = GetState{}
-	mi := &file_qsim_proto_msgTypes[27]
+	mi := &file_qsim_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2412,7 @@ func (x *GetState) String() string {
 func (*GetState) ProtoMessage() {}
 
 func (x *GetState) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[27]
+	mi := &file_qsim_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2425,7 @@ func (x *GetState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetState.ProtoReflect.Descriptor instead.
 func (*GetState) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{27}
+	return file_qsim_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetState) GetLimit() int64 {
@@ -2385,7 +2446,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_qsim_proto_msgTypes[28]
+	mi := &file_qsim_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2458,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[28]
+	mi := &file_qsim_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +2471,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{28}
+	return file_qsim_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *State) GetPositions() *Points {
@@ -2443,7 +2504,7 @@ type Series struct {
 
 func (x *Series) Reset() {
 	*x = Series{}
-	mi := &file_qsim_proto_msgTypes[29]
+	mi := &file_qsim_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2516,7 @@ func (x *Series) String() string {
 func (*Series) ProtoMessage() {}
 
 func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[29]
+	mi := &file_qsim_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2529,7 @@ func (x *Series) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Series.ProtoReflect.Descriptor instead.
 func (*Series) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{29}
+	return file_qsim_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Series) GetValues() []float64 {
@@ -2490,7 +2551,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_qsim_proto_msgTypes[30]
+	mi := &file_qsim_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2502,7 +2563,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[30]
+	mi := &file_qsim_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2515,7 +2576,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{30}
+	return file_qsim_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2596,10 +2657,10 @@ const file_qsim_proto_rawDesc = "" +
 	"\tread_rows\x18\f \x01(\v2\x11.qsim.v1.ReadRowsH\x00R\breadRows\x12)\n" +
 	"\aobserve\x18\r \x01(\v2\r.qsim.v1.RowsH\x00R\aobserve\x12)\n" +
 	"\aget_fit\x18\x0e \x01(\v2\x0e.qsim.v1.EmptyH\x00R\x06getFitB\x06\n" +
-	"\x04body\"\xad\x04\n" +
+	"\x04body\"\xb0\x04\n" +
 	"\x05Reply\x12,\n" +
-	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12,\n" +
-	"\bprogress\x18\x02 \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bprogress\x12-\n" +
+	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12/\n" +
+	"\bprogress\x18\x02 \x01(\v2\x11.qsim.v1.ProgressH\x00R\bprogress\x12-\n" +
 	"\bevaluate\x18\x03 \x01(\v2\x0f.qsim.v1.PointsH\x00R\bevaluate\x12,\n" +
 	"\astarted\x18\x04 \x01(\v2\x10.qsim.v1.StartedH\x00R\astarted\x12)\n" +
 	"\x06filled\x18\x05 \x01(\v2\x0f.qsim.v1.FilledH\x00R\x06filled\x12/\n" +
@@ -2613,7 +2674,10 @@ const file_qsim_proto_rawDesc = "" +
 	"\bobserved\x18\f \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bobserved\x12\x1b\n" +
 	"\bfit_json\x18\r \x01(\tH\x00R\afitJsonB\x06\n" +
 	"\x04body\"\a\n" +
-	"\x05Empty\"D\n" +
+	"\x05Empty\"4\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
+	"\x05share\x18\x02 \x01(\x01R\x05share\"D\n" +
 	"\x06Points\x12\x10\n" +
 	"\x03dim\x18\x01 \x01(\x03R\x03dim\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x12\n" +
@@ -2662,11 +2726,12 @@ const file_qsim_proto_rawDesc = "" +
 	"\vStartActive\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12!\n" +
 	"\x04plan\x18\x02 \x01(\v2\r.qsim.v1.PlanR\x04plan\x12*\n" +
-	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"}\n" +
+	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"\xa0\x01\n" +
 	"\x0eStartEstimator\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12 \n" +
 	"\vcoordinates\x18\x02 \x03(\tR\vcoordinates\x12#\n" +
-	"\rdynamics_json\x18\x03 \x01(\tR\fdynamicsJson\"\xd2\x03\n" +
+	"\rdynamics_json\x18\x03 \x01(\tR\fdynamicsJson\x12!\n" +
+	"\freading_json\x18\x04 \x01(\tR\vreadingJson\"\xd2\x03\n" +
 	"\aStarted\x12!\n" +
 	"\foptions_json\x18\x01 \x01(\tR\voptionsJson\x12 \n" +
 	"\vcheckpoints\x18\x02 \x01(\bR\vcheckpoints\x12,\n" +
@@ -2763,7 +2828,7 @@ func file_qsim_proto_rawDescGZIP() []byte {
 	return file_qsim_proto_rawDescData
 }
 
-var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_qsim_proto_goTypes = []any{
 	(*DescribeRequest)(nil), // 0: qsim.v1.DescribeRequest
 	(*DescribeReply)(nil),   // 1: qsim.v1.DescribeReply
@@ -2772,88 +2837,89 @@ var file_qsim_proto_goTypes = []any{
 	(*Request)(nil),         // 4: qsim.v1.Request
 	(*Reply)(nil),           // 5: qsim.v1.Reply
 	(*Empty)(nil),           // 6: qsim.v1.Empty
-	(*Points)(nil),          // 7: qsim.v1.Points
-	(*Values)(nil),          // 8: qsim.v1.Values
-	(*Batch)(nil),           // 9: qsim.v1.Batch
-	(*Setup)(nil),           // 10: qsim.v1.Setup
-	(*Law)(nil),             // 11: qsim.v1.Law
-	(*Problem)(nil),         // 12: qsim.v1.Problem
-	(*Plan)(nil),            // 13: qsim.v1.Plan
-	(*StartLearner)(nil),    // 14: qsim.v1.StartLearner
-	(*StartPassive)(nil),    // 15: qsim.v1.StartPassive
-	(*StartActive)(nil),     // 16: qsim.v1.StartActive
-	(*StartEstimator)(nil),  // 17: qsim.v1.StartEstimator
-	(*Started)(nil),         // 18: qsim.v1.Started
-	(*Warning)(nil),         // 19: qsim.v1.Warning
-	(*Fill)(nil),            // 20: qsim.v1.Fill
-	(*Filled)(nil),          // 21: qsim.v1.Filled
-	(*ReadRows)(nil),        // 22: qsim.v1.ReadRows
-	(*Rows)(nil),            // 23: qsim.v1.Rows
-	(*Extent)(nil),          // 24: qsim.v1.Extent
-	(*Advance)(nil),         // 25: qsim.v1.Advance
-	(*Advanced)(nil),        // 26: qsim.v1.Advanced
-	(*GetState)(nil),        // 27: qsim.v1.GetState
-	(*State)(nil),           // 28: qsim.v1.State
-	(*Series)(nil),          // 29: qsim.v1.Series
-	(*Failure)(nil),         // 30: qsim.v1.Failure
-	nil,                     // 31: qsim.v1.Rows.RunNamesEntry
-	nil,                     // 32: qsim.v1.State.SeriesEntry
+	(*Progress)(nil),        // 7: qsim.v1.Progress
+	(*Points)(nil),          // 8: qsim.v1.Points
+	(*Values)(nil),          // 9: qsim.v1.Values
+	(*Batch)(nil),           // 10: qsim.v1.Batch
+	(*Setup)(nil),           // 11: qsim.v1.Setup
+	(*Law)(nil),             // 12: qsim.v1.Law
+	(*Problem)(nil),         // 13: qsim.v1.Problem
+	(*Plan)(nil),            // 14: qsim.v1.Plan
+	(*StartLearner)(nil),    // 15: qsim.v1.StartLearner
+	(*StartPassive)(nil),    // 16: qsim.v1.StartPassive
+	(*StartActive)(nil),     // 17: qsim.v1.StartActive
+	(*StartEstimator)(nil),  // 18: qsim.v1.StartEstimator
+	(*Started)(nil),         // 19: qsim.v1.Started
+	(*Warning)(nil),         // 20: qsim.v1.Warning
+	(*Fill)(nil),            // 21: qsim.v1.Fill
+	(*Filled)(nil),          // 22: qsim.v1.Filled
+	(*ReadRows)(nil),        // 23: qsim.v1.ReadRows
+	(*Rows)(nil),            // 24: qsim.v1.Rows
+	(*Extent)(nil),          // 25: qsim.v1.Extent
+	(*Advance)(nil),         // 26: qsim.v1.Advance
+	(*Advanced)(nil),        // 27: qsim.v1.Advanced
+	(*GetState)(nil),        // 28: qsim.v1.GetState
+	(*State)(nil),           // 29: qsim.v1.State
+	(*Series)(nil),          // 30: qsim.v1.Series
+	(*Failure)(nil),         // 31: qsim.v1.Failure
+	nil,                     // 32: qsim.v1.Rows.RunNamesEntry
+	nil,                     // 33: qsim.v1.State.SeriesEntry
 }
 var file_qsim_proto_depIdxs = []int32{
 	2,  // 0: qsim.v1.DescribeReply.plugins:type_name -> qsim.v1.Description
 	3,  // 1: qsim.v1.Description.options:type_name -> qsim.v1.Option
-	14, // 2: qsim.v1.Request.start_learner:type_name -> qsim.v1.StartLearner
-	15, // 3: qsim.v1.Request.start_passive:type_name -> qsim.v1.StartPassive
-	16, // 4: qsim.v1.Request.start_active:type_name -> qsim.v1.StartActive
-	20, // 5: qsim.v1.Request.fill:type_name -> qsim.v1.Fill
-	25, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
-	27, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
+	15, // 2: qsim.v1.Request.start_learner:type_name -> qsim.v1.StartLearner
+	16, // 3: qsim.v1.Request.start_passive:type_name -> qsim.v1.StartPassive
+	17, // 4: qsim.v1.Request.start_active:type_name -> qsim.v1.StartActive
+	21, // 5: qsim.v1.Request.fill:type_name -> qsim.v1.Fill
+	26, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
+	28, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
 	6,  // 8: qsim.v1.Request.save:type_name -> qsim.v1.Empty
-	7,  // 9: qsim.v1.Request.evaluate:type_name -> qsim.v1.Points
-	8,  // 10: qsim.v1.Request.values:type_name -> qsim.v1.Values
-	17, // 11: qsim.v1.Request.start_estimator:type_name -> qsim.v1.StartEstimator
-	22, // 12: qsim.v1.Request.read_rows:type_name -> qsim.v1.ReadRows
-	23, // 13: qsim.v1.Request.observe:type_name -> qsim.v1.Rows
+	8,  // 9: qsim.v1.Request.evaluate:type_name -> qsim.v1.Points
+	9,  // 10: qsim.v1.Request.values:type_name -> qsim.v1.Values
+	18, // 11: qsim.v1.Request.start_estimator:type_name -> qsim.v1.StartEstimator
+	23, // 12: qsim.v1.Request.read_rows:type_name -> qsim.v1.ReadRows
+	24, // 13: qsim.v1.Request.observe:type_name -> qsim.v1.Rows
 	6,  // 14: qsim.v1.Request.get_fit:type_name -> qsim.v1.Empty
-	30, // 15: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
-	6,  // 16: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
-	7,  // 17: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
-	18, // 18: qsim.v1.Reply.started:type_name -> qsim.v1.Started
-	21, // 19: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
-	26, // 20: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
-	28, // 21: qsim.v1.Reply.state:type_name -> qsim.v1.State
+	31, // 15: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
+	7,  // 16: qsim.v1.Reply.progress:type_name -> qsim.v1.Progress
+	8,  // 17: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
+	19, // 18: qsim.v1.Reply.started:type_name -> qsim.v1.Started
+	22, // 19: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
+	27, // 20: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
+	29, // 21: qsim.v1.Reply.state:type_name -> qsim.v1.State
 	6,  // 22: qsim.v1.Reply.restored:type_name -> qsim.v1.Empty
-	8,  // 23: qsim.v1.Reply.values:type_name -> qsim.v1.Values
-	23, // 24: qsim.v1.Reply.rows:type_name -> qsim.v1.Rows
+	9,  // 23: qsim.v1.Reply.values:type_name -> qsim.v1.Values
+	24, // 24: qsim.v1.Reply.rows:type_name -> qsim.v1.Rows
 	6,  // 25: qsim.v1.Reply.observed:type_name -> qsim.v1.Empty
-	7,  // 26: qsim.v1.Values.cost:type_name -> qsim.v1.Points
-	7,  // 27: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
-	11, // 28: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
-	7,  // 29: qsim.v1.Plan.start:type_name -> qsim.v1.Points
-	11, // 30: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
-	10, // 31: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
-	12, // 32: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
-	10, // 33: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
-	13, // 34: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
-	9,  // 35: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
-	10, // 36: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
-	13, // 37: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
-	12, // 38: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
-	10, // 39: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
-	19, // 40: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
-	11, // 41: qsim.v1.Started.restart:type_name -> qsim.v1.Law
-	9,  // 42: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
-	24, // 43: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
-	7,  // 44: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
-	7,  // 45: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
-	7,  // 46: qsim.v1.Rows.next:type_name -> qsim.v1.Points
-	31, // 47: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
-	9,  // 48: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	27, // 49: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
-	28, // 50: qsim.v1.Advanced.state:type_name -> qsim.v1.State
-	7,  // 51: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	32, // 52: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	29, // 53: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	8,  // 26: qsim.v1.Values.cost:type_name -> qsim.v1.Points
+	8,  // 27: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
+	12, // 28: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
+	8,  // 29: qsim.v1.Plan.start:type_name -> qsim.v1.Points
+	12, // 30: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
+	11, // 31: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
+	13, // 32: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
+	11, // 33: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
+	14, // 34: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
+	10, // 35: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
+	11, // 36: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
+	14, // 37: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
+	13, // 38: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
+	11, // 39: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
+	20, // 40: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
+	12, // 41: qsim.v1.Started.restart:type_name -> qsim.v1.Law
+	10, // 42: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
+	25, // 43: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
+	8,  // 44: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
+	8,  // 45: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
+	8,  // 46: qsim.v1.Rows.next:type_name -> qsim.v1.Points
+	32, // 47: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
+	10, // 48: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
+	28, // 49: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	29, // 50: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	8,  // 51: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	33, // 52: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	30, // 53: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
 	0,  // 54: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
 	4,  // 55: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
 	1,  // 56: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
@@ -2901,16 +2967,16 @@ func file_qsim_proto_init() {
 		(*Reply_Observed)(nil),
 		(*Reply_FitJson)(nil),
 	}
-	file_qsim_proto_msgTypes[9].OneofWrappers = []any{}
-	file_qsim_proto_msgTypes[21].OneofWrappers = []any{}
-	file_qsim_proto_msgTypes[30].OneofWrappers = []any{}
+	file_qsim_proto_msgTypes[10].OneofWrappers = []any{}
+	file_qsim_proto_msgTypes[22].OneofWrappers = []any{}
+	file_qsim_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_qsim_proto_rawDesc), len(file_qsim_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

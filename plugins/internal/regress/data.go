@@ -11,16 +11,36 @@ import (
 
 // Data are some rows, in the order of their runs and then their steps.
 type Data struct {
-	Theta, Grad vec.Block
-	Run, Step   []int
+	Theta, Grad   vec.Block
+	Run, Step     []int
+	Rate, Updates []float64 // as in [plugin.Rows]; NaN where they are not known
+
+	// Earlier is set if a row's noise depends on that of the rows just before. It is θ from before those.
+	Earlier vec.Block
+	Lag     int // how many rows that dependence lasts
 }
 
 // Len returns the number of rows.
-func (d Data) Len() int { return len(d.Run) }
+func (d Data) Len() int { return d.Theta.Len }
 
 // Pick returns the rows at the given indices.
 func (d Data) Pick(rows []int) Data {
-	return Data{d.Theta.Pick(rows), d.Grad.Pick(rows), pick(d.Run, rows), pick(d.Step, rows)}
+	d.Theta, d.Grad, d.Earlier = d.Theta.Pick(rows), d.Grad.Pick(rows), d.Earlier.Pick(rows)
+	d.Run, d.Step, d.Rate, d.Updates = pick(d.Run, rows), pick(d.Step, rows), pick(d.Rate, rows), pick(d.Updates, rows)
+	return d
+}
+
+// Slice returns a view of the rows lo, …, hi−1. A part that the rows lack stays empty.
+func (d Data) Slice(lo, hi int) Data {
+	for _, b := range []*vec.Block{&d.Theta, &d.Grad, &d.Earlier} {
+		if b.Dim > 0 {
+			*b = b.Slice(lo, hi)
+		}
+	}
+	if d.Run != nil {
+		d.Run, d.Step, d.Rate, d.Updates = d.Run[lo:hi], d.Step[lo:hi], d.Rate[lo:hi], d.Updates[lo:hi]
+	}
+	return d
 }
 
 func pick[T any](values []T, indices []int) []T {

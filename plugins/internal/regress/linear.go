@@ -13,8 +13,8 @@ import (
 type Basis interface {
 	Size() int
 	// Slopes calls visit for each coordinate. It lists the functions that depend on that coordinate,
-	// and gives a row of their derivatives by it at up to vec.Width points. Visit may overwrite them.
-	Slopes(theta vec.Block, visit func(coordinate int, functions []int, slopes vec.Block))
+	// and gives a row of their derivatives by it at up to vec.Width rows. Visit may overwrite them.
+	Slopes(d Data, visit func(coordinate int, functions []int, slopes vec.Block))
 }
 
 // inParts calls f for each part of n rows that a basis takes at once.
@@ -25,10 +25,10 @@ func inParts(n int, f func(lo, hi int)) {
 }
 
 // Predict returns the gradient of a weighted sum of a basis at each point.
-func Predict(b Basis, weights []float64, theta vec.Block) vec.Block {
-	g := vec.NewBlock(theta.Dim, theta.Len)
-	inParts(theta.Len, func(lo, hi int) {
-		b.Slopes(theta.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
+func Predict(b Basis, weights []float64, d Data) vec.Block {
+	g := vec.NewBlock(d.Theta.Dim, d.Len())
+	inParts(d.Len(), func(lo, hi int) {
+		b.Slopes(d.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			sum := g.Row(i)[lo:hi]
 			for k, f := range functions {
 				sum.AddScaled(sum, weights[f], slopes.Row(k))
@@ -40,10 +40,10 @@ func Predict(b Basis, weights []float64, theta vec.Block) vec.Block {
 
 // standardSlopes is Basis.Slopes in the units of each row's noise. Correlated noise mixes the
 // coordinates, so every function then has a slope in each.
-func standardSlopes(b Basis, theta vec.Block, noise Noise, visit func(i int, functions []int, slopes vec.Block)) {
-	roots := noise.roots()
+func standardSlopes(b Basis, d Data, noise Noise, visit func(i int, functions []int, slopes vec.Block)) {
+	roots, theta := noise.roots(), d.Theta
 	if diagonal, ok := noise.Whiten.(*mat.DiagDense); ok {
-		b.Slopes(theta, func(i int, functions []int, slopes vec.Block) {
+		b.Slopes(d, func(i int, functions []int, slopes vec.Block) {
 			for k := range functions {
 				slopes.Row(k).MulAffine(diagonal.At(i, i), slopes.Row(k), roots, 0)
 			}
@@ -53,7 +53,7 @@ func standardSlopes(b Basis, theta vec.Block, noise Noise, visit func(i int, fun
 	}
 	size, n := b.Size(), theta.Len
 	all := vec.NewBlock(theta.Dim, size*n)
-	b.Slopes(theta, func(i int, functions []int, slopes vec.Block) {
+	b.Slopes(d, func(i int, functions []int, slopes vec.Block) {
 		for k, f := range functions {
 			all.Row(i)[f*n:][:n].Mul(slopes.Row(k), roots)
 		}
@@ -79,7 +79,7 @@ func NewEquations(b Basis, d Data, noise Noise) Equations {
 	gram, y := make([]float64, size*size), noise.Standard(d.Grad)
 	e := Equations{Gram: mat.NewSymDense(size, gram), Right: make(vec.Row, size), Total: Squares(y).Sum(), Count: float64(y.Dim * y.Len)}
 	inParts(d.Len(), func(lo, hi int) {
-		standardSlopes(b, d.Theta.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
+		standardSlopes(b, d.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			for k, f := range functions {
 				row := slopes.Row(k)
 				e.Right[f] += row.Dot(y.Row(i)[lo:])
@@ -161,7 +161,11 @@ const Ways = vec.Width - 1
 // Together returns how many consecutive rows are dealt to a group together.
 // An error of the model repeats along a run, and so it adds up within a group as it should.
 // But with few runs, a few first steps may decide the fit, and they must not all fall in one group.
+// Rows whose noise hangs together also go together, if there are enough such groups.
 func (d Data) Together() int {
+	if d.Lag > 0 && d.Len() >= 20*d.Lag {
+		return d.Lag
+	}
 	if d.Runs() < manyRuns {
 		return 1
 	}
@@ -177,7 +181,7 @@ func (s *Solution) Errors(b Basis, d Data, residuals vec.Block, noise Noise) (fa
 	theta, r := d.Theta, noise.Standard(residuals)
 	pulls, stretch := vec.NewBlock(b.Size(), Ways), d.Together()
 	inParts(theta.Len, func(lo, hi int) {
-		standardSlopes(b, theta.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
+		standardSlopes(b, d.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			for k, f := range functions {
 				sums := pulls.Row(f)
 				for from := lo; from < hi; {

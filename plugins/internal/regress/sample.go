@@ -37,7 +37,7 @@ type Sample struct {
 
 type sampleState struct {
 	Threshold float64
-	Numbers   []float64 // for each row: θ, and then g
+	Numbers   []float64 // for each row: θ, g, the rate and the updates
 	Run, Step []int
 	Priority  []float64
 	Names     map[int]string // of the runs that it has had rows of
@@ -92,6 +92,7 @@ func (s *Sample) keep(rows plugin.Rows, j int, priority float64) {
 			descent += g * (rows.Theta.Row(i)[j] - rows.Next.Row(i)[j])
 		}
 	}
+	state.Numbers = append(state.Numbers, ifKnown(rows.Rate, j), ifKnown(rows.Updates, j))
 	if descent > 0 {
 		state.Down++
 	} else if descent < 0 {
@@ -108,9 +109,16 @@ func (s *Sample) keep(rows plugin.Rows, j int, priority float64) {
 	}
 }
 
+func ifKnown(values []float64, j int) float64 {
+	if len(values) == 0 {
+		return math.NaN()
+	}
+	return values[j]
+}
+
 // shed lowers the threshold, so that about a sixth of the rows go.
 func (s *Sample) shed() {
-	state, width := &s.state, 2*s.dim
+	state, width := &s.state, 2*s.dim+2
 	state.Threshold = Quantile(state.Priority, 5.0/6)
 	names, n := map[int]string{}, 0
 	for j, priority := range state.Priority {
@@ -146,11 +154,14 @@ func (s *Sample) data() Data {
 	state := &s.state
 	order := Where(len(state.Run), func(int) bool { return true })
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(state.Run[a], state.Run[b]) })
-	all := vec.NewBlock(2*s.dim, len(order))
+	all := vec.NewBlock(2*s.dim+2, len(order))
 	for k, j := range order {
 		all.SetPoint(k, state.Numbers[j*all.Dim:][:all.Dim])
 	}
-	return Data{all.Rows(0, s.dim), all.Rows(s.dim, all.Dim), pick(state.Run, order), pick(state.Step, order)}
+	return Data{
+		Theta: all.Rows(0, s.dim), Grad: all.Rows(s.dim, 2*s.dim), Rate: all.Row(2 * s.dim), Updates: all.Row(2*s.dim + 1),
+		Run: pick(state.Run, order), Step: pick(state.Step, order),
+	}
 }
 
 // fewestRows is the least that a fit is attempted on.
@@ -163,9 +174,9 @@ func (s *Sample) Begin() (Data, *Report, error) {
 		report.Note("The fit takes a sample of %d rows: stretches of up to %d, chosen at random, and more often from early in a run.", kept, stretchLength)
 	}
 	if s.state.Up > 3*s.state.Down+fewestRows {
-		report.Warn("maximising", "learner.gradients",
+		report.Warn("maximising", "learner.maximize",
 			"The learner moves along its gradients, not against them, so it climbs the fitted J: J is its reward, and its cost is −J. "+
-				"To fit the cost, negate the gradients.")
+				"To fit the cost, set learner.maximize for a log, or negate the gradients.")
 	}
 	if d.Len() >= fewestRows {
 		d = report.dropFar(d)

@@ -65,6 +65,7 @@ class Context:
     t: int = 0
     restart: Any = None
     mdp: Any = None
+    reading: dict[str, Any] = field(default_factory=dict)
     warnings: list[dict[str, str]] = field(default_factory=list)
     traits: dict[str, Any] = field(default_factory=dict)
     rng: np.random.Generator = field(init=False)
@@ -201,6 +202,11 @@ class Estimator(Plugin):
     def mdp(self) -> Any:
         """The MDP's dynamics, without its costs."""
         return self._context.mdp
+
+    @property
+    def reading(self) -> Mapping[str, Any]:
+        """How the gradients were read off an optimiser's steps, as the protocol's trait of that name says."""
+        return self._context.reading
 
     def observe(self, rows: Rows) -> None:
         """Take in the next rows. The kit cuts them into blocks of one size, so sums do not depend on batches."""

@@ -22,6 +22,7 @@ class EstimatorDriver(Driver):
         self.estimator = self.make(cls)
         self.instances = [self.estimator]
         self.estimator.coordinates, self.estimator.dim = tuple(start.coordinates), len(start.coordinates)
+        context.reading = json.loads(start.reading_json or "{}")
         self.waiting: Rows | None = None  # the rows that do not fill a block yet
         self.estimator.start()
 

@@ -34,6 +34,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	}
 	if role := s.Learner; role != nil {
 		r.Learner = &result.Learner{Outcome: outcome(role, rec.Learner.Part), Observations: rec.Learner.Steps * role.Count}
+		r.Learner.Skipped, r.Learner.Inferred = rec.Learner.Declared().Skipped, rec.Learner.Declared().Inferred
 		r.Learner.Options["agents"] = role.Count
 		if rec.Learner.Steps == 0 { // only estimators read the learner
 			r.Learner.Observations = rec.Learner.Rows
@@ -76,11 +77,25 @@ func outcome(role *scenarios.Role, part record.Part) result.Outcome {
 	for _, option := range role.Plugin.Options {
 		if v, ok := role.Options[option.Name]; ok && option.Type == "file" {
 			o.Options[option.Name] = filepath.Base(v.(string))
+		} else if ok && option.Type == "files" {
+			o.Options[option.Name] = fileNames(v.([]string))
 		} else if ok {
 			o.Options[option.Name] = Shown(v)
 		}
 	}
 	return o
+}
+
+// fileNames returns the name of the one file, or a list of the names of several.
+func fileNames(paths []string) any {
+	var names []string
+	for _, path := range paths {
+		names = append(names, filepath.Base(path))
+	}
+	if len(names) == 1 {
+		return names[0]
+	}
+	return names
 }
 
 // Shown returns a setting as a user would write it.

@@ -210,7 +210,7 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 	}
 	setup := host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}
 	if b.Kind == "estimator" {
-		s.Started, err = s.StartEstimator(setup, []string{"x0", "x1"}, s.problem.Spec.MDP)
+		s.Started, err = s.StartEstimator(setup, []string{"x0", "x1"}, plugin.Reading{}, s.problem.Spec.MDP)
 	} else if err == nil {
 		s.Started, err = s.Start(setup, s.problem, plan, pilot, offset)
 	}

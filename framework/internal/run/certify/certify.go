@@ -72,7 +72,7 @@ func Run(ctx context.Context, h *host.Host, p *host.Plugin, options map[string]a
 }
 
 func (b *Bench) description() error {
-	types := []string{"int", "number", "vector", "bool", "string", "strings", "file", "formula", "kernel", "number or string", "cost", "numbers"}
+	types := []string{"int", "number", "vector", "bool", "string", "strings", "file", "files", "formula", "kernel", "number or string", "cost", "numbers"}
 	taken := map[string][]string{
 		"learner":   {"plugin", "qsim", "steps", "agents"},
 		"sampler":   {"plugin", "qsim", "steps", "chains", "step_size", "start"},
@@ -96,7 +96,7 @@ func (b *Bench) description() error {
 			return fmt.Errorf("the option %s has the type %q, which is not one of %q", o.Name, o.Type, types)
 		case err != nil && strings.Contains(err.Error(), "not an interval"):
 			return fmt.Errorf("%s: %w", o.Name, err)
-		case !given && o.Required && o.Type == "file":
+		case !given && o.Required && strings.HasPrefix(o.Type, "file"):
 			if err := b.writeLog(o.Name); err != nil {
 				return err
 			}

@@ -31,6 +31,11 @@ func (s *sampler) start() error {
 	if (s.passive() || s.role.From == "observations") && e.stream.done {
 		return errNoStream
 	}
+	if s.passive() {
+		if err := e.stream.part.Declared().Reading.CheckScale("a passive sampler"); err != nil {
+			return err
+		}
+	}
 	x, err := s.startPoints()
 	if err == nil && !s.passive() && p.J != nil && p.Walls == nil {
 		err = CheckDefined(p, x, "the sampler "+s.role.Name, s.role.Key()+".start")

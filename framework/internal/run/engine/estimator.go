@@ -26,7 +26,7 @@ func (s *estimator) start() error {
 	if err := s.launch(nil); err != nil {
 		return err
 	}
-	started, err := s.process.StartEstimator(s.setup(), e.coordinates, e.problem.Spec.MDP)
+	started, err := s.process.StartEstimator(s.setup(), e.coordinates, e.stream.part.Declared().Reading, e.problem.Spec.MDP)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,13 @@ func (p *player) newProcess(shared *host.Shared) (*host.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.Host.Launch(e.life, plugin, label, log, shared)
+	process, err := e.Host.Launch(e.life, plugin, label, log, shared)
+	if err == nil {
+		process.Show = func(task string, share float64) {
+			e.Progress(cmp.Or(p.role.Name, kind)+": "+task, int(1000*share), 1000)
+		}
+	}
+	return process, err
 }
 
 func (p *player) setup() host.Setup {

@@ -29,6 +29,9 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 		case T:
 			return b, nil
 		case *wire.Reply_Progress:
+			if task := b.Progress.GetTask(); task != "" && p.Show != nil {
+				p.Show(task, b.Progress.Share)
+			}
 		case *wire.Reply_Evaluate:
 			p.await(0)
 			if p.Problem == nil || p.Problem.Cost == nil {

@@ -9,12 +9,16 @@ import (
 )
 
 // StartEstimator starts an estimator. It is sent an MDP's dynamics only if it needs them, and never its costs.
-func (p *Process) StartEstimator(s Setup, coordinates []string, mdp *problem.MDP) (*wire.Started, error) {
+func (p *Process) StartEstimator(s Setup, coordinates []string, reading plugin.Reading, mdp *problem.MDP) (*wire.Started, error) {
 	setup, err := p.encodeSetup(s)
 	if err != nil {
 		return nil, err
 	}
-	start := &wire.StartEstimator{Setup: setup, Coordinates: coordinates}
+	text, err := json.Marshal(reading)
+	if err != nil {
+		return nil, err
+	}
+	start := &wire.StartEstimator{Setup: setup, Coordinates: coordinates, ReadingJson: string(text)}
 	if p.Needs == "mdp" {
 		dynamics, err := json.Marshal(mdp.Dynamics)
 		if err != nil {

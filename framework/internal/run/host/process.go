@@ -24,6 +24,9 @@ import (
 
 // A Process is a running plugin. One goroutine at a time may use it.
 type Process struct {
+	// Show, if set, is told how far the plugin is through a task that it names.
+	Show func(task string, share float64)
+
 	*Plugin
 	// Problem, if set, answers the plugin's requests for J and ∇J.
 	Problem *problem.Problem

@@ -1,6 +1,7 @@
 package cost
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -50,7 +51,7 @@ func (s *recovery) compareParts(theta, draws vec.Block, near float64) {
 		}
 		return math.Sqrt(sum)
 	}
-	const cause = "The learning rate may decay, or the cost may change. Give learner.step_size as a column."
+	cause := cmp.Or(s.Learner.Advice["early-late"], "The learning rate may decay, or the cost may change.")
 	if ratio := size(late) / size(early); len(late) > 500 && (ratio < 0.75 || ratio > 1.33) {
 		s.found.Warn("early-late", "learner.step_size", "At the same points, late gradients are %.2g times the size of early ones. %s", ratio, cause)
 		return
