@@ -207,7 +207,7 @@ func TestBadLogsAreReportedWithTheirPlace(t *testing.T) {
 	for _, c := range [][]string{
 		{"run,step,w\n" + body, "learner.columns=['v']", "log.csv", `"v"`},
 		{"run,step,w\n" + body + "3,10,abc\n", "seed=1", "log.csv", "42", `"w"`, "abc"},
-		{"run,step,w\n" + body + "3,10,NaN\n3,11,1\n", "seed=1", "log.csv", "42", `"w"`},
+		{"run,step,w\n" + body + "3,10,inf\n3,11,1\n", "seed=1", "log.csv", "42", `"w"`},
 		{"run,step,w\n0,0,1\n0,1,2\n", "seed=1", "log.csv", "too short"},
 		{"run,step,loss\n" + body, "seed=1", "learner.columns", "loss"},
 	} {

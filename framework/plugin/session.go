@@ -47,7 +47,7 @@ func (s *session) send(reply *wire.Reply) error {
 func (s *session) progress(task string, share float64) {
 	if share == 1 || time.Since(s.began)-time.Duration(s.lastSent.Load()) > 200*time.Millisecond {
 		// If this fails the stream is broken, which the final reply will find too.
-		_ = s.send(&wire.Reply{Body: &wire.Reply_Progress{Progress: &wire.Progress{Task: task, Share: share}}})
+		_ = s.send(&wire.Reply{Body: &wire.Reply_Progress{Progress: &wire.Empty{}}, Task: &wire.Task{Name: task, Share: share}})
 	}
 }
 

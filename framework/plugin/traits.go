@@ -51,6 +51,7 @@ type Traits struct {
 
 	// Tolerates lists the codes of the learner's warnings that do not matter to this plugin.
 	// The host leaves a warning out if everything that reads the stream tolerates it.
+	// It also leaves out its own warnings of those codes about this plugin.
 	Tolerates []string `json:"tolerates,omitempty"`
 	// Advice holds a sentence for the host to add to its warning of each code.
 	Advice map[string]string `json:"advice,omitempty"`

@@ -184,6 +184,7 @@ type Killing struct {
 	Lambda0   Number   `json:"lambda0"`
 	Lambda0SE Number   `json:"lambda0_se"`
 	Mean      []Number `json:"mean"` // averaged over the run's second half
+	MeanSE    []Number `json:"mean_se,omitempty"`
 	Variance  []Number `json:"variance"`
 	Effective Number   `json:"effective"` // the least effective number of particles in that half
 

@@ -11,6 +11,7 @@
 package killed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -29,6 +30,8 @@ type options struct {
 	Lookahead int       `qsim:"lookahead" range:"[1, 1e12]" help:"For a Q-process that has no closed form: the further steps that a draw must survive. By default a tenth of the run."`
 	Cap       float64   `qsim:"cap" default:"0" range:"[0, inf)" help:"For thinning: a bound on the killing rate within the box."`
 	Box       []float64 `qsim:"box" default:"[-1e300, 1e300]" help:"For thinning: the interval [low, high] that every coordinate dies on leaving."`
+	WarmUp    string    `qsim:"warm_up" choices:"on off" help:"Run a trial that finds the problem's scales, and start where it ends. By default on, unless steps and step_size are both given."`
+	Draws     string    `qsim:"draws" choices:"last pooled" help:"Take the draws from the last step, or from all through the run's second half. By default pooled, unless steps is given."`
 }
 
 // Plugin returns the plugin.
@@ -51,6 +54,7 @@ type sampler struct {
 	logSurvival float64
 	effective   float64 // 1/Σw², before any resampling
 	moments     *moments
+	pooled      vec.Block // draws from the second half, if they are wanted
 	// past holds where each particle's ancestor was at the last two multiples of Lookahead, the
 	// older first. Given survival since then, the older follows the Q-process's law.
 	past []vec.Block
@@ -64,15 +68,27 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if o.QProcess && d.LogPhi != nil && d.Walls == nil {
 		d = &problem.Diffusion{A: d.LogPhi} // dZ = (∇U − ∇A) dt + dW, which never dies
 	}
-	if plan.StepSize == nil {
-		plan.StepSize = []float64{chooseStep(d, plan.Start.Point(0))}
-	}
-	if slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
+	if plan.StepSize != nil && slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
 		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
 	}
 	if plan.Steps == 0 {
-		plan.Steps = 2000
+		o.Draws = cmp.Or(o.Draws, "pooled")
 	}
+	if plan.Steps == 0 || plan.StepSize == nil {
+		o.WarmUp = cmp.Or(o.WarmUp, "on")
+	}
+	if o.WarmUp == "on" {
+		if err := warmUp(*o, env, plan, d); err != nil {
+			return nil, err
+		}
+	}
+	if plan.Steps = cmp.Or(plan.Steps, 2000); plan.StepSize == nil {
+		plan.StepSize = []float64{firstStep(d, plan.Start.Point(0))}
+	}
+	return newParticles(o, env, plan, d)
+}
+
+func newParticles(o *options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) (_ *sampler, err error) {
 	n := plan.Start.Len
 	s := &sampler{
 		env:       env,
@@ -91,6 +107,10 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		}
 		s.past = []vec.Block{vec.BlockOf(s.x.Dim, n, s.x.Flat()), vec.BlockOf(s.x.Dim, n, s.x.Flat())}
 		s.Keep(s.past[0], s.past[1])
+	}
+	if o.Draws == "pooled" {
+		s.pooled = vec.NewBlock(s.x.Dim, n)
+		s.Keep(s.pooled)
 	}
 	s.options = *o
 	s.motion, err = newMotion(d, *o, plan.StepSize[0], s.x)
@@ -161,6 +181,7 @@ func (s *sampler) reweigh(step int) error {
 	s.effective = 1 / s.w.Dot(s.w)
 	if step >= s.plan.Steps/2 {
 		s.moments.add(s.draws(), s.w)
+		s.pool(step)
 	}
 	switch {
 	case s.Method == "fleming-viot":
@@ -169,6 +190,20 @@ func (s *sampler) reweigh(step int) error {
 		s.descend(systematic(s.w, rng.Float64()))
 	}
 	return nil
+}
+
+// pool draws a step's share of the pooled draws. Particles of one moment share ancestors, and those of different moments less so.
+func (s *sampler) pool(step int) {
+	n, first := s.pooled.Len, s.plan.Steps/2
+	lo, hi := (step-first)*n/(s.plan.Steps-first), min(n, (step+1-first)*n/(s.plan.Steps-first))
+	if lo >= hi {
+		return
+	}
+	rng := s.env.Seed.For("pool").Rand(step, 0)
+	parents := systematic(s.w, rng.Float64())
+	for j := lo; j < hi; j++ {
+		s.pooled.SetPoint(j, s.draws().Point(parents[rng.IntN(len(parents))]))
+	}
 }
 
 func (s *sampler) descend(parents []int) {
@@ -193,6 +228,9 @@ func (s *sampler) State() plugin.State {
 	if s.motion.Rate != nil || s.motion.Walls != nil {
 		state.LogWeights = s.logW
 		state.Series["log_survival"], state.Series["effective"] = []float64{s.logSurvival}, []float64{s.effective}
+	}
+	if s.pooled.Len > 0 && int(s.step) == s.plan.Steps {
+		state.X, state.LogWeights = s.pooled.Pick(s.env.Seed.For("pooled").Rand(0, 0).Perm(s.pooled.Len)), nil
 	}
 	return state
 }

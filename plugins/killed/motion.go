@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"gonum.org/v1/gonum/floats"
 )
 
 // motion moves particles by one step, and adds the logarithm of their chance of survival to their
@@ -22,6 +24,7 @@ type motion struct {
 	// pull is r for each coordinate if the drift is affine with the slope −r, as for Brownian
 	// motion and the Ornstein-Uhlenbeck process. Moves are then exact. Otherwise it is nil.
 	pull  []float64
+	flat  []float64 // |∇f| of each wall f, if all are flat
 	rooms sync.Pool
 }
 
@@ -29,6 +32,7 @@ type motion struct {
 type room struct {
 	drift, rate, before, after, normals vec.Block
 	z, spare                            vec.Row
+	from, inward                        vec.Block // the points and the normals before a move
 }
 
 func newMotion(d *problem.Diffusion, o options, h float64, start vec.Block) (*motion, error) {
@@ -38,6 +42,9 @@ func newMotion(d *problem.Diffusion, o options, h float64, start vec.Block) (*mo
 	}
 	if d.Walls != nil {
 		m.normals = d.Walls.Gradient()
+		for normal := range slices.Chunk(m.normals.Fixed(), start.Dim) {
+			m.flat = append(m.flat, max(1e-100, floats.Norm(normal, 2)))
+		}
 	}
 	if o.Method == "thinning" && d.Rate != nil {
 		switch {
@@ -124,7 +131,8 @@ func (m *motion) room(x vec.Block) *room {
 	}
 	return &room{
 		drift: vec.NewBlock(x.Dim, n), rate: vec.NewBlock(1, n), before: vec.NewBlock(walls, n), after: vec.NewBlock(walls, n),
-		normals: vec.NewBlock(walls*x.Dim, n), z: make(vec.Row, n), spare: make(vec.Row, n),
+		normals: vec.NewBlock(walls*x.Dim, n), inward: vec.NewBlock(walls*x.Dim, n), from: vec.NewBlock(x.Dim, n),
+		z: make(vec.Row, n), spare: make(vec.Row, n),
 	}
 }
 
@@ -138,7 +146,7 @@ func (m *motion) step(x vec.Block, logW vec.Row, rng *vec.Stream) error {
 	if err := m.halfKill(r, x, logW); err != nil {
 		return err
 	}
-	m.distances(r, r.before, x)
+	m.leave(r, x)
 	m.drift.Eval(r.drift, x)
 	for i := range x.Dim {
 		along, across := m.spans(i, m.h)
@@ -170,12 +178,42 @@ func (m *motion) spans(i int, dt float64) (along, across float64) {
 	return -math.Expm1(-r*dt) / r, math.Sqrt(-math.Expm1(-2*r*dt) / (2 * r))
 }
 
+// leave notes where the particles stand before a move.
+func (m *motion) leave(r *room, x vec.Block) {
+	if m.Walls != nil {
+		m.distances(r, r.before, x)
+		r.from.Copy(x)
+		r.inward, r.normals = r.normals, r.inward
+	}
+}
+
+// killLeaps kills the particles that have jumped a thin wall. They moved towards it, and now have it behind them, facing the other way.
+func (m *motion) killLeaps(r *room, wall int, x vec.Block, logW vec.Row) {
+	before, after := r.inward.Rows(wall*x.Dim, (wall+1)*x.Dim), r.normals.Rows(wall*x.Dim, (wall+1)*x.Dim)
+	r.spare.Fill(0)
+	for i := range x.Dim {
+		r.spare.MulAdd(before.Row(i), after.Row(i), r.spare)
+	}
+	for j := 0; j < x.Len && (j > 0 || r.spare.Min() < 0); j++ {
+		if product := r.spare[j]; product < 0 {
+			a, b, move := vec.Row(before.Point(j)), vec.Row(after.Point(j)), vec.Row(x.Point(j))
+			move.Sub(move, r.from.Point(j))
+			if product*product > a.Dot(a)*b.Dot(b)/4 && -a.Dot(move) > r.before.Row(wall)[j]*math.Sqrt(a.Dot(a)) {
+				logW[j] = math.Inf(-1)
+			}
+		}
+	}
+}
+
 // distances writes f/|∇f| for each wall f > 0.
 func (m *motion) distances(r *room, dst, x vec.Block) {
-	if m.Walls == nil {
+	m.Walls.Eval(dst, x)
+	for wall, steepness := range m.flat {
+		dst.Row(wall).Affine(1/steepness, dst.Row(wall), 0)
+	}
+	if m.flat != nil {
 		return
 	}
-	m.Walls.Eval(dst, x)
 	m.normals.Eval(r.normals, x)
 	for wall := range dst.Dim {
 		r.spare.Fill(1e-200)
@@ -190,29 +228,39 @@ func (m *motion) distances(r *room, dst, x vec.Block) {
 // passWalls kills what has crossed a wall. A Brownian bridge between the distances d and d′ touches
 // it with probability exp(−2 d d′/dt), which the rest are charged. A nil dt means a whole step.
 func (m *motion) passWalls(r *room, x vec.Block, logW, dt vec.Row) {
+	if m.Walls == nil {
+		return
+	}
 	m.distances(r, r.after, x)
+	missed := r.z // the chance of missing every wall
+	missed.Fill(1)
 	for wall := range r.after.Dim {
-		before, after, miss := r.before.Row(wall), r.after.Row(wall), r.spare
-		miss.Fill(0)
-		if m.Bridge {
-			miss.Mul(before, after)
-			if dt == nil {
-				miss.Affine(-2/m.h, miss, 0)
-			} else {
-				miss.Div(miss, dt)
-				miss.Affine(-2, miss, 0)
-			}
-			miss.AtLeast(miss, -100)
-			miss.Exp(miss)
-			miss.Affine(-1, miss, 1)
-			miss.Log(miss)
+		if m.flat == nil {
+			m.killLeaps(r, wall, x, logW)
 		}
-		for j, d := range after {
-			if d > 0 && before[j] > 0 {
-				logW[j] += miss[j]
-			} else {
-				logW[j] = math.Inf(-1)
+		miss := r.spare
+		miss.AtLeast(r.after.Row(wall), 0)
+		if !m.Bridge {
+			for j, d := range miss {
+				missed[j] *= math.Ceil(min(d, 1))
 			}
+			continue
+		}
+		if dt == nil {
+			miss.MulAffine(-2/m.h, miss, r.before.Row(wall), 0)
+		} else {
+			miss.MulAffine(-2, miss, r.before.Row(wall), 0)
+			miss.Div(miss, dt)
+		}
+		miss.AtLeast(miss, -100)
+		miss.Exp(miss)
+		missed.AddProduct(missed, -1, missed, miss)
+	}
+	missed.AtLeast(missed, 1e-300)
+	missed.Log(missed)
+	for j, v := range missed {
+		if logW[j] += v; !(v > -690 && v <= 0) {
+			logW[j] = math.Inf(-1)
 		}
 	}
 }

@@ -18,7 +18,7 @@ func (m *motion) thin(r *room, x vec.Block, logW vec.Row, rng *vec.Stream) error
 			dt[j] = min(-dt[j]/m.Cap, left[j])
 		}
 		left.Sub(left, dt)
-		m.distances(r, r.before, x)
+		m.leave(r, x)
 		m.drift.Eval(r.drift, x)
 		for i := range x.Dim {
 			rng.Normal(r.z)

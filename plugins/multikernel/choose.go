@@ -12,6 +12,9 @@ import (
 	"github.com/qsim-project/qsim/plugins/internal/chains"
 )
 
+// Above this many coordinates, a pool has too few observations near a chain for a local fit.
+const mostCoordinates = 12
+
 // choose fills the unset settings, from trial chains that watch the pilot.
 //
 // The bandwidth is a multiple h of the length over which βJ changes by about 1. It starts at
@@ -19,7 +22,7 @@ import (
 // For a linear fit it grows until a typical chain weighs enough observations to determine one.
 func choose(o *options, env plugin.Env, plan *plugin.Plan, kernel *problem.Kernel, pilot plugin.Batch) {
 	dim := pilot.Dim
-	if dim <= 12 {
+	if dim <= mostCoordinates {
 		o.Fit = cmp.Or(o.Fit, "linear")
 	} else {
 		o.Fit = cmp.Or(o.Fit, "mean")
@@ -55,7 +58,7 @@ func choose(o *options, env plugin.Env, plan *plugin.Plan, kernel *problem.Kerne
 		}
 		return delta
 	}
-	c := chains.Tune(env, plan, limit, nil, func(dst, x vec.Block, c []float64, _ *vec.Stream) {
+	c, _ := chains.Tune(env, plan, limit, nil, func(dst, x vec.Block, c []float64, _ *vec.Stream) {
 		s := smoother{kernel, bandwidth(c), o.Fit == "linear"}
 		_, effective := s.over(theta.Slice(at, at+size), g.Slice(at, at+size)).gradients(dst, x, work)
 		if s.linear {

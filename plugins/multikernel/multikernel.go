@@ -48,6 +48,10 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 	}
 	choose(o, env, plan, kernel, pilot)
 	plan.Stride = o.Pool
+	if pilot.Dim > mostCoordinates && o.Fit == "mean" {
+		env.WarnOf("many-coordinates", "plugin", "In %d coordinates no observation lies near a chain, so a weighted mean of gradients is far off at any bandwidth. "+
+			`Sample the fitted cost instead: add [sampler.sgld], and [estimator.field] with samplers = ["sgld"].`, pilot.Dim)
+	}
 	s := &sampler{
 		Chains: chains.New(env, plan), env: env, plan: plan, kernel: o.KernelOptions, smoother: smoother{kernel, o.Bandwidth, o.Fit == "linear"},
 		pool:   plugin.Batch{Steps: o.Pool, Agents: pilot.Agents, Dim: pilot.Dim, Data: make([]float64, 2*o.Pool*pilot.Agents*pilot.Dim)},
@@ -58,7 +62,11 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 }
 
 func (s *sampler) Traits() plugin.Traits {
-	return plugin.Traits{Kernel: &s.kernel.Kernel, Bandwidth: s.kernel.Bandwidth}
+	traits := plugin.Traits{Kernel: &s.kernel.Kernel, Bandwidth: s.kernel.Bandwidth}
+	if s.X.Dim > mostCoordinates && !s.smoother.linear { // these would only be symptoms, with advice that does not help
+		traits.Tolerates = []string{"out-of-reach", "no-evidence"}
+	}
+	return traits
 }
 
 func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {

@@ -28,6 +28,7 @@ import (
 type options struct {
 	oracle.Options
 	Preconditioner problem.Formula `qsim:"preconditioner" default:"1" help:"σ(x), which scales the noise, and the drift by its square."`
+	Metric         string          `qsim:"metric" choices:"diagonal full" help:"With full, a warm-up finds the target and its correlations. The chains start where it ends, and step_size is in units of the target's covariance. By default a short trial decides."`
 }
 
 // Plugin returns the plugin.
@@ -42,7 +43,8 @@ type sampler struct {
 	plan         *plugin.Plan
 	oracle       *oracle.Oracle
 	fence        chains.Fence
-	sigma, slope *dsl.Func // nil if σ = 1
+	metric       *chains.Metric // nil if steps are taken in the coordinates themselves
+	sigma, slope *dsl.Func      // nil if σ = 1
 }
 
 func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Problem) (plugin.Sampler, error) {
@@ -51,7 +53,7 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 		return nil, err
 	}
 	s := &sampler{Chains: chains.New(env, plan), plan: plan, oracle: gradients}
-	s.fence = chains.NewFence(p, o.Minibatch == 0) // J itself would take the whole table
+	s.fence = chains.NewFence(p, o.Minibatch > 0)
 	sigma, err := o.Preconditioner.Compile("x", p.Spec.Dim)
 	if err != nil {
 		return nil, plugin.Invalid("preconditioner", "%w", err)
@@ -59,12 +61,32 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if !slices.Equal(sigma.Fixed(), []float64{1}) {
 		s.sigma, s.slope = sigma, sigma.Gradient()
 	}
-	if plan.Steps == 0 || plan.StepSize == nil {
-		chains.Tune(env, plan, slices.Repeat([]float64{1e9}, p.Spec.Dim), s.fence, func(g, x vec.Block, _ []float64, rng *vec.Stream) {
-			gradients.Gradient(g, x, rng)
-		})
+	if s.sigma != nil && o.Metric == "full" {
+		return nil, plugin.Invalid("metric", "cannot be full together with a preconditioner; leave one of them out")
 	}
+	s.choose(o, env, p)
 	return s, nil
+}
+
+// choose fills the unset settings. It tries steps along the coordinates first, since they cost least.
+func (s *sampler) choose(o *options, env plugin.Env, p *problem.Problem) {
+	if tuned := *s.plan; o.Metric != "full" && (tuned.Steps == 0 || tuned.StepSize == nil) {
+		_, enough := chains.Tune(env, &tuned, slices.Repeat([]float64{1e9}, p.Spec.Dim), s.fence, func(g, x vec.Block, _ []float64, rng *vec.Stream) {
+			s.oracle.Gradient(g, x, rng)
+		})
+		if enough || o.Metric != "" || s.plan.StepSize != nil || s.sigma != nil {
+			*s.plan = tuned
+		} else {
+			o.Metric = "full"
+		}
+	}
+	if o.Metric == "full" {
+		warmUp := chains.WarmUp{Env: env, Plan: s.plan, Fence: s.fence, Gradient: s.oracle.Gradient, Work: s.oracle.Work(p)}
+		if o.Minibatch == 0 {
+			warmUp.Value = p.Cost.Value
+		}
+		s.metric = warmUp.Run()
+	}
 }
 
 func (s *sampler) State() plugin.State { return plugin.State{X: s.X} }
@@ -88,6 +110,13 @@ func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error 
 // mover returns the step of a block of chains, with g for scratch.
 func (s *sampler) mover(g vec.Block) chains.Mover {
 	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
+	if s.metric != nil {
+		spare := vec.NewBlock(dim, g.Len)
+		return func(_ int, x vec.Block, rng *vec.Stream) {
+			s.oracle.Gradient(g, x, rng)
+			s.metric.Langevin(x, g, spare, beta, eps, rng)
+		}
+	}
 	if s.sigma == nil {
 		return func(_ int, x vec.Block, rng *vec.Stream) {
 			s.oracle.Gradient(g, x, rng)

@@ -121,7 +121,7 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	if !o.SamplesOnly {
 		o.Progress("analysis", 0, 1)
 		defer o.Progress("analysis", 1, 1)
-		if err := analysis.Analyse(ctx, r, s, rec, f, o.Jobs); err != nil {
+		if err := analysis.Analyse(ctx, r, s, rec, f, o.Jobs, o.Progress); err != nil {
 			return nil, err
 		}
 		if err := publish(f, o.Report, r); err != nil {

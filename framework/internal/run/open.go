@@ -144,9 +144,19 @@ func (o *runner) start(ctx context.Context, s *scenarios.Scenario, dir folder.Fo
 	if err != nil {
 		return nil, err
 	}
-	if err := checkProblem(s); err != nil {
-		return nil, s.Blame(nil, err)
+	o.Progress("starting", 0, 2)
+	defer o.Progress("starting", 2, 2)
+	checked := make(chan error, 1)
+	go func() { checked <- checkProblem(s) }()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-checked:
+		if err != nil {
+			return nil, s.Blame(nil, err)
+		}
 	}
+	o.Progress("starting", 1, 2)
 	e, err := engine.Start(ctx, s, engine.Config{
 		Host: o.host, Folder: dir, Jobs: o.Jobs, Interval: o.CheckpointEvery, Batch: o.BatchSteps, Messages: o.NoSharedMemory,
 		SaveStream: o.SaveStream, Prescribed: prescribed, Mathematics: mathematics{s.Columns()},

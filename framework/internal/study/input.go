@@ -23,6 +23,7 @@ type Shared struct {
 	Folder   folder.Folder
 	Cores    cores.Pool
 	Seed     vec.Seed
+	Progress func(part string, done, total int)
 
 	Learner plugin.Traits
 	Seen    record.Seen  // a sample of the stream
@@ -36,6 +37,7 @@ type Shared struct {
 // NewShared reads the stream's sample from a folder. The caller holds one of the cores.
 func NewShared(s *scenarios.Scenario, rec *record.Record, dir folder.Folder, jobs int) (*Shared, error) {
 	shared := &Shared{Scenario: s, Record: rec, Folder: dir, Cores: cores.New(jobs), Seed: vec.Seed(s.Seed).For("analysis")}
+	shared.Progress = func(string, int, int) {}
 	shared.Learner = rec.Learner.Declared()
 	shared.Gibbs = cores.Once(shared.Cores, shared.gibbsTarget)
 	shared.Given = cores.Once(shared.Cores, shared.givenTarget)

@@ -46,7 +46,9 @@ func (s *Shared) gibbsTarget() (*Target, error) {
 	const name = "the Gibbs law"
 	switch {
 	case s.Scenario.Problem.Cost != nil:
-		law, err := reference.Gibbs(reference.TargetOf(s.Scenario.Problem))
+		target := reference.TargetOf(s.Scenario.Problem)
+		target.Progress = func(done, total int) { s.Progress("the reference law", done, total) }
+		law, err := reference.Gibbs(target)
 		for i := 0; err == nil && i < law.Dense.Dim; i++ {
 			if law.SD[i] > 1.5*stat.StdDev(law.Dense.Row(i), nil) { // it comes from beyond all the draws
 				err = errors.New("the Gibbs law's tails are too heavy for a finite variance, and so for W2")

@@ -633,6 +633,7 @@ type Reply struct {
 	//	*Reply_Observed
 	//	*Reply_FitJson
 	Body          isReply_Body `protobuf_oneof:"body"`
+	Task          *Task        `protobuf:"bytes,14,opt,name=task,proto3" json:"task,omitempty"` // optional, with `progress`: the host shows a bar for it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -683,7 +684,7 @@ func (x *Reply) GetFailure() *Failure {
 	return nil
 }
 
-func (x *Reply) GetProgress() *Progress {
+func (x *Reply) GetProgress() *Empty {
 	if x != nil {
 		if x, ok := x.Body.(*Reply_Progress); ok {
 			return x.Progress
@@ -791,6 +792,13 @@ func (x *Reply) GetFitJson() string {
 	return ""
 }
 
+func (x *Reply) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 type isReply_Body interface {
 	isReply_Body()
 }
@@ -800,7 +808,7 @@ type Reply_Failure struct {
 }
 
 type Reply_Progress struct {
-	Progress *Progress `protobuf:"bytes,2,opt,name=progress,proto3,oneof"` // the plugin is still at work
+	Progress *Empty `protobuf:"bytes,2,opt,name=progress,proto3,oneof"` // the plugin is still at work
 }
 
 type Reply_Evaluate struct {
@@ -909,29 +917,28 @@ func (*Empty) Descriptor() ([]byte, []int) {
 	return file_qsim_proto_rawDescGZIP(), []int{6}
 }
 
-// A Progress may be empty. If it names a task, the host shows a bar.
-type Progress struct {
+type Task struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          string                 `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Share         float64                `protobuf:"fixed64,2,opt,name=share,proto3" json:"share,omitempty"` // of the task that is done, from 0 to 1
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Progress) Reset() {
-	*x = Progress{}
+func (x *Task) Reset() {
+	*x = Task{}
 	mi := &file_qsim_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Progress) String() string {
+func (x *Task) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Progress) ProtoMessage() {}
+func (*Task) ProtoMessage() {}
 
-func (x *Progress) ProtoReflect() protoreflect.Message {
+func (x *Task) ProtoReflect() protoreflect.Message {
 	mi := &file_qsim_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -943,19 +950,19 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
-func (*Progress) Descriptor() ([]byte, []int) {
+// Deprecated: Use Task.ProtoReflect.Descriptor instead.
+func (*Task) Descriptor() ([]byte, []int) {
 	return file_qsim_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Progress) GetTask() string {
+func (x *Task) GetName() string {
 	if x != nil {
-		return x.Task
+		return x.Name
 	}
 	return ""
 }
 
-func (x *Progress) GetShare() float64 {
+func (x *Task) GetShare() float64 {
 	if x != nil {
 		return x.Share
 	}
@@ -2657,10 +2664,10 @@ const file_qsim_proto_rawDesc = "" +
 	"\tread_rows\x18\f \x01(\v2\x11.qsim.v1.ReadRowsH\x00R\breadRows\x12)\n" +
 	"\aobserve\x18\r \x01(\v2\r.qsim.v1.RowsH\x00R\aobserve\x12)\n" +
 	"\aget_fit\x18\x0e \x01(\v2\x0e.qsim.v1.EmptyH\x00R\x06getFitB\x06\n" +
-	"\x04body\"\xb0\x04\n" +
+	"\x04body\"\xd0\x04\n" +
 	"\x05Reply\x12,\n" +
-	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12/\n" +
-	"\bprogress\x18\x02 \x01(\v2\x11.qsim.v1.ProgressH\x00R\bprogress\x12-\n" +
+	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12,\n" +
+	"\bprogress\x18\x02 \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bprogress\x12-\n" +
 	"\bevaluate\x18\x03 \x01(\v2\x0f.qsim.v1.PointsH\x00R\bevaluate\x12,\n" +
 	"\astarted\x18\x04 \x01(\v2\x10.qsim.v1.StartedH\x00R\astarted\x12)\n" +
 	"\x06filled\x18\x05 \x01(\v2\x0f.qsim.v1.FilledH\x00R\x06filled\x12/\n" +
@@ -2672,11 +2679,12 @@ const file_qsim_proto_rawDesc = "" +
 	" \x01(\v2\x0f.qsim.v1.ValuesH\x00R\x06values\x12#\n" +
 	"\x04rows\x18\v \x01(\v2\r.qsim.v1.RowsH\x00R\x04rows\x12,\n" +
 	"\bobserved\x18\f \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bobserved\x12\x1b\n" +
-	"\bfit_json\x18\r \x01(\tH\x00R\afitJsonB\x06\n" +
+	"\bfit_json\x18\r \x01(\tH\x00R\afitJson\x12!\n" +
+	"\x04task\x18\x0e \x01(\v2\r.qsim.v1.TaskR\x04taskB\x06\n" +
 	"\x04body\"\a\n" +
-	"\x05Empty\"4\n" +
-	"\bProgress\x12\x12\n" +
-	"\x04task\x18\x01 \x01(\tR\x04task\x12\x14\n" +
+	"\x05Empty\"0\n" +
+	"\x04Task\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05share\x18\x02 \x01(\x01R\x05share\"D\n" +
 	"\x06Points\x12\x10\n" +
 	"\x03dim\x18\x01 \x01(\x03R\x03dim\x12\x14\n" +
@@ -2837,7 +2845,7 @@ var file_qsim_proto_goTypes = []any{
 	(*Request)(nil),         // 4: qsim.v1.Request
 	(*Reply)(nil),           // 5: qsim.v1.Reply
 	(*Empty)(nil),           // 6: qsim.v1.Empty
-	(*Progress)(nil),        // 7: qsim.v1.Progress
+	(*Task)(nil),            // 7: qsim.v1.Task
 	(*Points)(nil),          // 8: qsim.v1.Points
 	(*Values)(nil),          // 9: qsim.v1.Values
 	(*Batch)(nil),           // 10: qsim.v1.Batch
@@ -2882,7 +2890,7 @@ var file_qsim_proto_depIdxs = []int32{
 	24, // 13: qsim.v1.Request.observe:type_name -> qsim.v1.Rows
 	6,  // 14: qsim.v1.Request.get_fit:type_name -> qsim.v1.Empty
 	31, // 15: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
-	7,  // 16: qsim.v1.Reply.progress:type_name -> qsim.v1.Progress
+	6,  // 16: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
 	8,  // 17: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
 	19, // 18: qsim.v1.Reply.started:type_name -> qsim.v1.Started
 	22, // 19: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
@@ -2892,43 +2900,44 @@ var file_qsim_proto_depIdxs = []int32{
 	9,  // 23: qsim.v1.Reply.values:type_name -> qsim.v1.Values
 	24, // 24: qsim.v1.Reply.rows:type_name -> qsim.v1.Rows
 	6,  // 25: qsim.v1.Reply.observed:type_name -> qsim.v1.Empty
-	8,  // 26: qsim.v1.Values.cost:type_name -> qsim.v1.Points
-	8,  // 27: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
-	12, // 28: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
-	8,  // 29: qsim.v1.Plan.start:type_name -> qsim.v1.Points
-	12, // 30: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
-	11, // 31: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
-	13, // 32: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
-	11, // 33: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
-	14, // 34: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
-	10, // 35: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
-	11, // 36: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
-	14, // 37: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
-	13, // 38: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
-	11, // 39: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
-	20, // 40: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
-	12, // 41: qsim.v1.Started.restart:type_name -> qsim.v1.Law
-	10, // 42: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
-	25, // 43: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
-	8,  // 44: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
-	8,  // 45: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
-	8,  // 46: qsim.v1.Rows.next:type_name -> qsim.v1.Points
-	32, // 47: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
-	10, // 48: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	28, // 49: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
-	29, // 50: qsim.v1.Advanced.state:type_name -> qsim.v1.State
-	8,  // 51: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	33, // 52: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	30, // 53: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
-	0,  // 54: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
-	4,  // 55: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
-	1,  // 56: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
-	5,  // 57: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
-	56, // [56:58] is the sub-list for method output_type
-	54, // [54:56] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	7,  // 26: qsim.v1.Reply.task:type_name -> qsim.v1.Task
+	8,  // 27: qsim.v1.Values.cost:type_name -> qsim.v1.Points
+	8,  // 28: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
+	12, // 29: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
+	8,  // 30: qsim.v1.Plan.start:type_name -> qsim.v1.Points
+	12, // 31: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
+	11, // 32: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
+	13, // 33: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
+	11, // 34: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
+	14, // 35: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
+	10, // 36: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
+	11, // 37: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
+	14, // 38: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
+	13, // 39: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
+	11, // 40: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
+	20, // 41: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
+	12, // 42: qsim.v1.Started.restart:type_name -> qsim.v1.Law
+	10, // 43: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
+	25, // 44: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
+	8,  // 45: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
+	8,  // 46: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
+	8,  // 47: qsim.v1.Rows.next:type_name -> qsim.v1.Points
+	32, // 48: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
+	10, // 49: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
+	28, // 50: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	29, // 51: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	8,  // 52: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	33, // 53: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	30, // 54: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	0,  // 55: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
+	4,  // 56: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
+	1,  // 57: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
+	5,  // 58: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
+	57, // [57:59] is the sub-list for method output_type
+	55, // [55:57] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_qsim_proto_init() }

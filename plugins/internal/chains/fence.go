@@ -11,16 +11,18 @@ import (
 // A Fence takes back each move that led from before to a point of x where no chain may be.
 type Fence func(x, before vec.Block)
 
-// NewFence returns a fence around a problem's support and, if it may evaluate J, around where that
-// is defined. It returns nil if chains may go anywhere.
-func NewFence(p *problem.Problem, evaluate bool) Fence {
-	evaluate = evaluate && p.J != nil && p.J.Partial()
+// NewFence returns a fence around a problem's support, and around where J is defined.
+// If J is to be sampled, it is tried on one row of each table. It returns nil if chains may go anywhere.
+func NewFence(p *problem.Problem, sampled bool) Fence {
+	evaluate := p.J != nil && p.J.Partial()
 	if p.Support == nil && !evaluate {
 		return nil
 	}
 	return func(x, before vec.Block) {
 		costs := make(vec.Row, x.Len)
-		if evaluate {
+		if evaluate && sampled {
+			p.J.Estimate(vec.BlockOf(1, x.Len, costs), x, 1, vec.Seed(0).Stream(0, 0))
+		} else if evaluate {
 			p.Cost.Value(costs, x)
 		}
 		for j, inside := range p.Supports(x) {

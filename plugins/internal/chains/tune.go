@@ -20,7 +20,8 @@ const pace = 0.08
 // For a quadratic, c² = sd(α) / (β sd(g)) wherever the chains are. Once they have settled,
 // Stein's identity gives c = 1 / (β rms(g)), which also allows for several wells and for noise in g.
 // The lengths stay within their limits, and gradient is told their current values.
-func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, fence Fence, gradient func(g, x vec.Block, c []float64, rng *vec.Stream)) []float64 {
+// It also reports whether such steps will do: whether the chains settled, on a target not much wider than c.
+func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, fence Fence, gradient func(g, x vec.Block, c []float64, rng *vec.Stream)) (_ []float64, enough bool) {
 	const trial, settled = 400, 300
 	dim := plan.Start.Dim
 	picks := make([]int, vec.Width/2)
@@ -67,13 +68,18 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, fence Fence, gradi
 		}
 		env.Progress()
 	}
+	enough = true
 	for i := range c {
 		c[i] = min(length[i], 1/(plan.Beta*math.Sqrt(square[i])))
 		if !(c[i] > 0) {
 			c[i] = length[i] // a trial chain left J's domain; the real run will say so
 		}
 		eps[i] = Round(min(pace*c[i]*c[i], 0.3/stiffness[i])) // stable at the start too
+		x.Row(i).Affine(1/c[i], x.Row(i), 0)
+		enough = enough && eps[i] > pace*c[i]*c[i]/2 && c[i] > length[i]/3 && math.Abs(stat.Mean(g.Row(i), nil)) < stat.StdDev(g.Row(i), nil)/2
 	}
+	_, widest := Widest(x)
+	enough = enough && widest < 2.5*math.Pow(1+math.Sqrt(float64(dim)/float64(x.Len)), 2)
 	if plan.StepSize == nil {
 		plan.StepSize = eps
 	}
@@ -84,7 +90,7 @@ func Tune(env plugin.Env, plan *plugin.Plan, limit []float64, fence Fence, gradi
 			plan.Steps = int(Round(min(need, 20_000)))
 		}
 	}
-	return c
+	return c, enough
 }
 
 // Round keeps two significant digits, so that a chosen setting reads well.

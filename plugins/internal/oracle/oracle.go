@@ -58,3 +58,11 @@ func (o *Oracle) Traits() plugin.Traits {
 	}
 	return traits
 }
+
+// Work estimates the operations that one gradient takes.
+func (o *Oracle) Work(p *problem.Problem) int {
+	if o.sampled != nil || p.J == nil {
+		return 20 * p.Spec.Dim * max(10, o.Minibatch)
+	}
+	return 3 * p.J.Work()
+}

@@ -1,11 +1,11 @@
-// Package density estimates the density of some draws, and finds its peaks.
+// Package density estimates the density of some draws, and finds their wells.
 package density
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
@@ -42,7 +42,7 @@ func New(x vec.Block, pool cores.Pool) *Estimate {
 	for i := range x.Dim {
 		d.mean = append(d.mean, stat.Mean(x.Row(i), nil))
 	}
-	d.draws = d.Whiten(x)
+	d.draws = d.whiten(x)
 	scott, best, chosen := math.Pow(float64(x.Len), -1/float64(x.Dim+4)), math.Inf(-1), 0.5
 	for _, multiple := range []float64{0.25, 0.4, 0.65, 1, 1.6, 2.5} {
 		d.h = min(0.9, multiple*scott)
@@ -58,8 +58,8 @@ func New(x vec.Block, pool cores.Pool) *Estimate {
 	return d
 }
 
-// Whiten returns the points in units in which the draws have mean 0 and covariance I.
-func (d *Estimate) Whiten(x vec.Block) vec.Block {
+// whiten returns the points in units in which the draws have mean 0 and covariance I.
+func (d *Estimate) whiten(x vec.Block) vec.Block {
 	z := vec.NewBlock(x.Dim, x.Len)
 	for i, mean := range d.mean {
 		z.Row(i).Affine(1, x.Row(i), -mean)
@@ -107,7 +107,7 @@ func (d *Estimate) weighAll(z vec.Block, leave bool) vec.Row {
 }
 
 // Log returns ln density at each point.
-func (d *Estimate) Log(x vec.Block) vec.Row { return d.weighAll(d.Whiten(x), false) }
+func (d *Estimate) Log(x vec.Block) vec.Row { return d.weighAll(d.whiten(x), false) }
 
 // LeftOut returns ln density at each of up to n first draws, from the other draws.
 func (d *Estimate) LeftOut(n int) vec.Row {
@@ -115,61 +115,25 @@ func (d *Estimate) LeftOut(n int) vec.Row {
 }
 
 // Level returns the ln density above which a share of the draws lie.
-func (d *Estimate) Level(share float64) float64 {
-	values := d.LeftOut(1024)
-	slices.Sort(values)
-	return values[int((1-share)*float64(len(values)))]
-}
+func (d *Estimate) Level(share float64) float64 { return level(d.LeftOut(1024), share) }
 
-// A Peak is a local maximum of a density, and the share of draws that climb to it.
-type Peak struct {
-	Z          vec.Row // whitened
-	Log, Share float64
-}
-
-// Peaks climbs from some draws by mean shift. Two ends with no real dip between them are one peak.
-func (d *Estimate) Peaks() (found []Peak) {
-	climbers, shrink := min(128, d.draws.Len), math.Sqrt(1-d.h*d.h)
-	var ends []Peak
-	for j := range climbers {
-		p := Peak{Z: d.draws.Point(j), Share: 1 / float64(climbers)}
-		for moved, round := 1.0, 0; moved > 0.003*d.h && round < 60; round++ {
-			p.Log, moved = d.weigh(p.Z, false), 0
-			total := d.squares.Sum()
-			for i, old := range p.Z {
-				p.Z[i] = shrink * d.squares.Dot(d.draws.Row(i)) / total
-				moved = max(moved, math.Abs(p.Z[i]-old))
-			}
-		}
-		ends = append(ends, p)
-	}
-	slices.SortStableFunc(ends, func(a, b Peak) int { return cmp.Compare(b.Log, a.Log) })
-	for _, p := range ends {
-		if k := slices.IndexFunc(found, func(higher Peak) bool { return !d.dips(p, higher) }); k >= 0 {
-			found[k].Share += p.Share
-		} else {
-			found = append(found, p)
+// peak climbs by mean shift from the densest of the first draws, and returns where that ends.
+func (d *Estimate) peak() []float64 {
+	z, shrink := d.draws.Point(floats.MaxIdx(d.LeftOut(256))), math.Sqrt(1-d.h*d.h)
+	for moved, round := 1.0, 0; moved > 0.003*d.h && round < 60; round++ {
+		d.weigh(z, false)
+		moved = 0
+		total := d.squares.Sum()
+		for i, old := range z {
+			z[i] = shrink * d.squares.Dot(d.draws.Row(i)) / total
+			moved = max(moved, math.Abs(z[i]-old))
 		}
 	}
-	return slices.DeleteFunc(found, func(p Peak) bool { return p.Share < 0.04 })
+	return d.position(z)
 }
 
-func (d *Estimate) dips(from, to Peak) bool {
-	z := make(vec.Row, len(from.Z))
-	d.weigh(from.Z, false)
-	depth := max(0.3, 4/math.Sqrt(d.squares.Sum())) // few draws under the kernel make dips by chance
-	for t := 0.125; t < 1; t += 0.125 {
-		z.Sub(to.Z, from.Z)
-		z.AddScaled(from.Z, t, z)
-		if d.weigh(z, false) < from.Log-depth {
-			return true
-		}
-	}
-	return false
-}
-
-// Position undoes the whitening of a point.
-func (d *Estimate) Position(z []float64) []float64 {
+// position undoes the whitening of a point.
+func (d *Estimate) position(z []float64) []float64 {
 	x := slices.Clone(d.mean)
 	for i := range x {
 		for k := range i + 1 {

@@ -13,15 +13,15 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// Worst returns the largest R̂ and the least effective size among up to 16 evenly spread
-// coordinates. Each block is one draw of all chains. Both are NaN for fewer than 8 draws.
+// Worst returns the largest R̂ and the least effective size among the coordinates.
+// Each block is one draw of all chains. Both are NaN for fewer than 8 draws.
 func Worst(draws []vec.Block) (rhat, ess float64) {
 	if len(draws) < 8 {
 		return math.NaN(), math.NaN()
 	}
 	dim, chains, half := draws[0].Dim, draws[0].Len, len(draws)/2
 	ess = math.Inf(1)
-	for i := 0; i < dim; i += (dim + 15) / 16 {
+	for i := range dim {
 		// Row t holds draw t of each chain's first half, and then of each second half.
 		var split vec.Row
 		for t := range half {

@@ -19,10 +19,14 @@ type Target struct {
 	Beta   float64
 	Centre []float64 // where to start looking
 	Work   int       // the operations that one value of J costs
+	// Progress, if it is set, is told how far a long computation has come.
+	Progress func(done, total int)
 }
 
 // TargetOf returns the Gibbs law of a problem that has a cost.
-func TargetOf(p *problem.Problem) Target { return Target{p.Cost, p.Spec.Beta, p.Restart.Mean, Work(p)} }
+func TargetOf(p *problem.Problem) Target {
+	return Target{Cost: p.Cost, Beta: p.Spec.Beta, Centre: p.Restart.Mean, Work: Work(p)}
+}
 
 // Work estimates the operations that one value of a problem's cost takes.
 func Work(p *problem.Problem) int {
@@ -36,6 +40,11 @@ var errImproper = errors.New("exp(−βJ) has no finite integral, or its tails a
 
 // Gibbs returns the target's law: by quadrature up to three dimensions, and by chains above.
 func Gibbs(t Target) (*Law, error) {
+	if t.Progress == nil {
+		t.Progress = func(int, int) {}
+	}
+	t.Progress(0, 1)
+	defer t.Progress(1, 1)
 	wells := t.wells()
 	if len(wells) == 0 || math.IsInf(wells[0].Value, 0) {
 		return nil, errImproper
@@ -71,6 +80,7 @@ func (t Target) wells() (wells []search.Minimum) {
 		}
 		known := false
 		for k, well := range wells {
+			known = known || len(m.X) > 3 && !t.parted(m, well)
 			near := true
 			for i, v := range m.X {
 				near = near && math.Abs(v-well.X[i]) < widths[k][i%len(widths[k])]
@@ -86,6 +96,13 @@ func (t Target) wells() (wells []search.Minimum) {
 		}
 	}
 	return wells
+}
+
+// parted reports whether J rises between two minima. If not, they are two ends of one slow descent.
+func (t Target) parted(a, b search.Minimum) bool {
+	way := make(vec.Row, len(a.X))
+	way.Sub(b.X, a.X)
+	return !(t.Beta*(search.Along(t.Cost, a.X, way, floats.Span(make([]float64, 16), 0, 1)).Max()-max(a.Value, b.Value)) < 0.01)
 }
 
 func unit(dim, i int) []float64 {

@@ -13,7 +13,7 @@ import (
 )
 
 // Up to this dimension, chains adapt to correlations as well as to scales.
-const fullCovariance = 40
+const fullCovariance = 64
 
 // chains are Metropolis-adjusted Langevin chains. With L a root of the target's covariance and
 // u = βLᵀ∇J, each proposes x′ = x + L(−h u/2 + √h z), and accepts it with probability
@@ -35,9 +35,10 @@ type position struct {
 // metropolis starts chains in the wells, adapts for the first half of the run, and keeps 64 draws
 // of each from the second.
 func (t Target) metropolis(wells []search.Minimum) *Law {
-	dim, steps := len(t.Centre), 128*max(4, min(32, 1<<17/t.Work))
-	c, x := &chains{Target: t, h: 1 / math.Cbrt(float64(dim))}, vec.NewBlock(dim, vec.Width)
-	for len(wells) > 1 && t.Beta*(wells[len(wells)-1].Value-wells[0].Value) > 8 {
+	dim := len(t.Centre)
+	steps := 128 * max(4, min(32, 1<<17/max(t.Work, 32*dim)))
+	c, x := &chains{Target: t, h: 1 / math.Cbrt(float64(dim))}, vec.NewBlock(dim, max(32, min(vec.Width, 1<<16/dim)))
+	for len(wells) > 1 && t.Beta*(wells[len(wells)-1].Value-wells[0].Value) > 8+float64(min(dim, fullCovariance)) {
 		wells = wells[:len(wells)-1]
 	}
 	for j := range x.Len {
@@ -46,14 +47,22 @@ func (t Target) metropolis(wells []search.Minimum) *Law {
 	for i := range dim {
 		c.sds = append(c.sds, t.width(wells[0], unit(dim, i)))
 	}
+	shapes := t.shapes(wells)
+	if len(shapes) > 1 || len(shapes) == 1 && shapes[0].stretched(c.sds) {
+		c.root = shapes[0].root
+	}
 	c.at = c.locate(x)
 	var draws []vec.Block
 	for k := range steps {
+		t.Progress(k, steps)
 		accepted := c.step(vec.Seed(0).For("reference").Stream(k, 0))
+		if len(shapes) > 1 && k%8 == 0 {
+			c.hop(shapes, vec.Seed(0).For("hop").Rand(k, 0))
+		}
 		switch {
 		case k < steps/2:
 			c.h *= math.Exp(accepted - 0.57)
-			if k%32 == 31 && k < steps*3/8 {
+			if k%32 == 31 && k < steps*3/8 && len(shapes) < 2 {
 				c.adapt()
 			}
 		case k%(steps/128) == 0:
@@ -65,7 +74,12 @@ func (t Target) metropolis(wells []search.Minimum) *Law {
 		all.Slice(d*x.Len, (d+1)*x.Len).Copy(draw)
 	}
 	law := FromDraws(all, fmt.Sprintf("%d Metropolis-adjusted chains of %d steps", x.Len, steps))
+	judged := max(8, min(x.Len, 4096/dim)) // in many dimensions, some of the chains stand for all
+	for d := range draws {
+		draws[d] = draws[d].Slice(0, judged)
+	}
 	law.RHat, law.ESS = mixing.Worst(draws)
+	law.ESS *= float64(x.Len) / float64(judged)
 	return law
 }
 

@@ -37,10 +37,8 @@ func (r *region) killedDiagonal() (_ vec.Row, constant float64) {
 	for cell := range diagonal {
 		r.neighbours(cell, func(axis, other int) {
 			theta := 1.0
-			for wall := range r.walls.Dim {
-				if f := r.walls.Row(wall); other >= 0 && f[other] <= 0 {
-					theta = min(theta, f[cell]/(f[cell]-f[other]))
-				}
+			if other >= 0 {
+				theta = r.open(cell, axis, other)
 			}
 			diagonal[cell] += r.coupling(axis) / max(theta, 1e-6)
 		})
@@ -130,7 +128,7 @@ func (r *region) factorise(diagonal vec.Row) (solve func(vec.Row) vec.Row, shift
 		if in {
 			m.Data[cell*m.Stride] = min(diagonal[cell]-shift, 1e200)
 			r.neighbours(cell, func(axis, other int) {
-				if other > cell && r.inside[other] {
+				if other > cell && r.inside[other] && r.open(cell, axis, other) == 1 {
 					m.Data[cell*m.Stride+other-cell] = -r.coupling(axis)
 				}
 			})

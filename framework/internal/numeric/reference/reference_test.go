@@ -35,7 +35,7 @@ func TestGibbsMoments(t *testing.T) {
 		{"three dimensions", "sum(abs(x - 1))", 3, 1, math.Sqrt2},
 	} {
 		p := build(t, problem.Spec{Dim: c.dim, J: c.j})
-		law, err := Gibbs(Target{p.Cost, 1, make([]float64, c.dim), p.J.Work()})
+		law, err := Gibbs(Target{Cost: p.Cost, Beta: 1, Centre: make([]float64, c.dim), Work: p.J.Work()})
 		if err != nil {
 			t.Errorf("%s: %v", c.name, err)
 		} else if math.Abs(law.Mean[0]-c.mean) > 0.005*c.sd || math.Abs(law.SD[0]/c.sd-1) > 0.005 {
@@ -46,7 +46,7 @@ func TestGibbsMoments(t *testing.T) {
 
 func TestGibbsRefusesWhatHasNoIntegral(t *testing.T) {
 	for _, j := range []string{"x", "tanh(x)^2", "0.4 * log(1 + x^2)"} {
-		if _, err := Gibbs(Target{build(t, problem.Spec{Dim: 1, J: j}).Cost, 1, []float64{0}, 1}); err == nil {
+		if _, err := Gibbs(Target{Cost: build(t, problem.Spec{Dim: 1, J: j}).Cost, Beta: 1, Centre: []float64{0}, Work: 1}); err == nil {
 			t.Errorf("%s has a law", j)
 		}
 	}
@@ -55,7 +55,7 @@ func TestGibbsRefusesWhatHasNoIntegral(t *testing.T) {
 func TestChainsAreExactInHighDimensions(t *testing.T) {
 	// Each coordinate is the logarithm of an Exp(1) draw, and the last is tied to the first.
 	p := build(t, problem.Spec{Dim: 6, J: "sum(exp(x[0:5]) - x[0:5]) + (x[5] - x[0])^2 / 2e-4"})
-	law, err := Gibbs(Target{p.Cost, 1, make([]float64, 6), p.J.Work()})
+	law, err := Gibbs(Target{Cost: p.Cost, Beta: 1, Centre: make([]float64, 6), Work: p.J.Work()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ type region struct {
 	*problem.Diffusion
 	x      vec.Block
 	walls  vec.Block
+	slopes vec.Block // of each wall along each axis
 	inside []bool
 }
 
@@ -22,6 +23,8 @@ func newRegion(d *problem.Diffusion, box [][2]float64, cells int, near vec.Block
 	if d.Walls != nil {
 		r.walls = vec.NewBlock(d.Walls.Outputs(), r.x.Len)
 		d.Walls.Eval(r.walls, r.x)
+		r.slopes = vec.NewBlock(r.walls.Dim*r.x.Dim, r.x.Len)
+		d.Walls.Gradient().Eval(r.slopes, r.x)
 	}
 	var open []int
 	for j := range near.Len {
@@ -37,14 +40,29 @@ func newRegion(d *problem.Diffusion, box [][2]float64, cells int, near vec.Block
 		open = open[:len(open)-1]
 		if !r.inside[cell] && !slices.ContainsFunc(r.walls.Point(cell), func(v float64) bool { return !(v > 0) }) {
 			r.inside[cell] = true
-			r.neighbours(cell, func(_, other int) {
-				if other >= 0 {
+			r.neighbours(cell, func(axis, other int) {
+				if other >= 0 && r.open(cell, axis, other) == 1 {
 					open = append(open, other)
 				}
 			})
 		}
 	}
 	return r
+}
+
+// open returns the share of the way from a cell to its neighbour that is free of walls.
+// A wall that is thinner than a cell shows in slopes that point towards it from both sides.
+func (r *region) open(cell, axis, other int) float64 {
+	share, way := 1.0, r.x.Row(axis)[other]-r.x.Row(axis)[cell]
+	for wall := range r.walls.Dim {
+		f, slope := r.walls.Row(wall), r.slopes.Row(wall*r.x.Dim+axis)
+		if f[other] <= 0 {
+			share = min(share, f[cell]/(f[cell]-f[other]))
+		} else if here, there := -f[cell]/(slope[cell]*way), f[other]/(slope[other]*way); here > 0 && there > 0 && here+there < 1 {
+			share = min(share, here)
+		}
+	}
+	return share
 }
 
 // neighbours visits the cell on each side along each axis. Beyond the lattice, other is −1.

@@ -29,8 +29,8 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 		case T:
 			return b, nil
 		case *wire.Reply_Progress:
-			if task := b.Progress.GetTask(); task != "" && p.Show != nil {
-				p.Show(task, b.Progress.Share)
+			if task := reply.Task.GetName(); task != "" && p.Show != nil {
+				p.Show(task, reply.Task.Share)
 			}
 		case *wire.Reply_Evaluate:
 			p.await(0)

@@ -38,11 +38,18 @@ func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 	if in.Earlier.Verdict == study.Astray {
 		return s.found, nil
 	}
-	d := density.New(in.X, in.Cores)
+	wells := density.FindWells(in.X)
+	mixed, d := s.checkHopping(wells), density.NewMixture(in.X, wells, in.Cores)
 	if d == nil {
 		return s.found, nil
 	}
-	s.listMinima(d)
+	for _, p := range d.Peaks {
+		minimum := result.Minimum{At: result.Numbers(p.At), Cost: study.Unknown, Share: result.Number(p.Share)}
+		if mixed {
+			minimum.Cost = result.Number((d.Peaks[0].Log - p.Log) / s.Scenario.Problem.Spec.Beta)
+		}
+		s.found.Minima = append(s.found.Minima, minimum)
+	}
 	if in.X.Dim <= 2 {
 		s.drawOnGrid(d, covered)
 	} else {
@@ -53,20 +60,6 @@ func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 	return s.found, nil
 }
 
-func (s *recovery) listMinima(d *density.Estimate) {
-	peaks := d.Peaks()
-	for _, p := range peaks {
-		s.found.Minima = append(s.found.Minima, result.Minimum{
-			At:    result.Numbers(d.Position(p.Z)),
-			Cost:  result.Number((peaks[0].Log - p.Log) / s.Scenario.Problem.Spec.Beta),
-			Share: result.Number(p.Share),
-		})
-	}
-	if w2 := s.Earlier.W2; len(peaks) > 1 && (w2 == nil || !w2.AtFloor) {
-		s.checkHopping(d, peaks)
-	}
-}
-
 // costOf turns values of ln density into J − min J.
 func (s *recovery) costOf(log vec.Row) vec.Row {
 	beta, cost := s.Scenario.Problem.Spec.Beta, make(vec.Row, len(log))
@@ -75,7 +68,7 @@ func (s *recovery) costOf(log vec.Row) vec.Row {
 }
 
 // costWithin is costOf, but NaN outside the region that holds 95% of the draws.
-func (s *recovery) costWithin(d *density.Estimate, log vec.Row) vec.Row {
+func (s *recovery) costWithin(d *density.Mixture, log vec.Row) vec.Row {
 	cost, edge := s.costOf(log), d.Level(0.95)
 	for j, v := range log {
 		if v < edge {
@@ -86,38 +79,51 @@ func (s *recovery) costWithin(d *density.Estimate, log vec.Row) vec.Row {
 }
 
 // checkHopping asks whether chains forget their well. If not, the wells' shares of the draws, and so
-// their depths, show where the chains started.
-func (s *recovery) checkHopping(d *density.Estimate, peaks []density.Peak) {
-	wells := func(x vec.Block) (labels []int, shares vec.Row) {
-		z, shares := d.Whiten(x), make(vec.Row, len(peaks))
-		for j := range z.Len {
-			distances := make(vec.Row, len(peaks))
-			for k, p := range peaks {
-				distances[k] = floats.Distance(p.Z, z.Point(j), 2)
-			}
-			labels = append(labels, floats.MinIdx(distances))
-			shares[labels[j]] += 1 / float64(z.Len)
+// their depths, show where the chains started. If the true law is known, its wells are taken, and only wrong shares count.
+func (s *recovery) checkHopping(wells *density.Wells) (mixed bool) {
+	const advice = "Lower problem.beta, or raise steps."
+	if t := s.Earlier.Target; t != nil {
+		exact := t.Draw(min(8192, t.Distinct()), s.Seed)
+		if known := density.FindWells(exact); len(known.Members(exact)) >= len(wells.Members(exact)) {
+			wells = known
 		}
-		return labels, shares
+		_, want := label(wells, exact)
+		_, got := label(wells, s.X)
+		off := floats.Distance(got, want, math.Inf(1))
+		if off < 0.02+2*math.Sqrt(1/float64(s.X.Len)+1/float64(exact.Len))*2*math.Sqrt(want.Max()*(1-want.Max())) {
+			return true
+		} else if got.Min() == 0 {
+			s.found.Warn("unmixed", "problem.beta", "The chains never found a well that holds %.0f%% of the true law, since a high barrier lies between. %s",
+				100*want[floats.MinIdx(got)], advice)
+			return false
+		}
 	}
-	before, was := wells(s.Trace[len(s.Trace)/10])
-	after, now := wells(s.Trace[len(s.Trace)-1])
+	before, was := label(wells, s.Trace[len(s.Trace)/10])
+	after, now := label(wells, s.Trace[len(s.Trace)-1])
 	stayed, n := 0.0, float64(len(after))
 	for j, well := range after {
 		if well == before[j] {
 			stayed += 1 / n
 		}
 	}
-	if chance := was.Dot(now); (stayed-chance)/(1-chance) > max(0.15, 4/math.Sqrt(n)) { // Cohen's kappa
-		s.found.Warn(
-			"unmixed", "problem.beta",
-			"Chains seldom cross between the wells (%.0f%% end in the one that they first found), so the wells' depths show where the chains started. Lower problem.beta, or raise steps.",
-			100*stayed,
-		)
-		for k := range s.found.Minima {
-			s.found.Minima[k].Cost = study.Unknown
+	if chance := was.Dot(now); len(now) > 1 && (stayed-chance)/(1-chance) > max(0.15, 4/math.Sqrt(n)) { // Cohen's kappa
+		s.found.Warn("unmixed", "problem.beta",
+			"Chains seldom cross between the wells (%.0f%% end in the one that they first found), so the wells' depths show where the chains started. %s", 100*stayed, advice)
+		return false
+	}
+	return true
+}
+
+// label returns the well of each point, and each well's share of the points.
+func label(wells *density.Wells, x vec.Block) (labels []int, shares vec.Row) {
+	labels = make([]int, x.Len)
+	for k, members := range wells.Members(x) {
+		shares = append(shares, float64(len(members))/float64(x.Len))
+		for _, j := range members {
+			labels[j] = k
 		}
 	}
+	return labels, shares
 }
 
 // compare returns J − min J at the points, or nil without a J. It notes the root mean square

@@ -12,7 +12,7 @@ import (
 
 // drawOnGrid shows a cost of one or two coordinates. Covered, unless it is nil, tells which points
 // have an observation near.
-func (s *recovery) drawOnGrid(d *density.Estimate, covered func(vec.Block) []bool) {
+func (s *recovery) drawOnGrid(d *density.Mixture, covered func(vec.Block) []bool) {
 	grid, points := figure.NewGrid(s.X)
 	log := d.Log(points)
 	within := s.costWithin(d, log)
@@ -69,7 +69,7 @@ func (s *recovery) drawProfiles() {
 		Caption: "Each curve is read from the draws of one coordinate alone, for up to six of them, where 95% of the draws lie.",
 	}
 	for i := range min(s.X.Dim, 6) {
-		d := density.New(s.X.Rows(i, i+1), s.Cores)
+		d := density.NewMixture(s.X.Rows(i, i+1), density.FindWells(s.X.Rows(i, i+1)), s.Cores)
 		grid, points := figure.NewGrid(s.X.Rows(i, i+1))
 		line, log := result.Series{Label: s.Record.Coordinates[i], Style: "line", Colour: i + 1}, d.Log(points)
 		top, edge := log.Max(), d.Level(0.95)

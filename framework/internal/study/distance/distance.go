@@ -19,6 +19,11 @@ const (
 	resampledPoints = 512
 )
 
+// affordable returns how many of some points exact transport can take, at no more cost than in 32 dimensions.
+func affordable(points, dim int) int {
+	return int(float64(points) * min(1, math.Sqrt(32/float64(dim))))
+}
+
 // Gibbs is the study that makes the Gibbs law a sampler's target.
 type Gibbs struct{}
 
@@ -37,7 +42,7 @@ func (Score) Applies(in *study.Input) bool { return in.Earlier.Target != nil }
 
 func (Score) Run(ctx context.Context, in *study.Input) (found study.Findings, _ error) {
 	t := in.Earlier.Target
-	most := exactPoints
+	most := affordable(exactPoints, in.X.Dim)
 	if in.X.Dim == 1 {
 		most = 1 << 17
 	}
@@ -107,13 +112,13 @@ func checkExcess(in *study.Input, found *study.Findings) {
 // worstMarginal returns the coordinate that is furthest off in its own standard deviations, and how far,
 // or 0 if noise explains them all. W2 itself sees little but the widest coordinates.
 func worstMarginal(in *study.Input) (worst int, off float64) {
-	t, n := in.Earlier.Target, min(in.X.Len, exactPoints)
+	t, n := in.Earlier.Target, min(in.X.Len, affordable(exactPoints, in.X.Dim))
 	if in.X.Dim == 1 {
 		return 0, 0
 	}
 	exact := []vec.Block{t.Draw(n, in.Seed+1), t.Draw(n, in.Seed+2), t.Draw(n, in.Seed+3)}
 	for i, sd := range t.SD {
-		line, floor := wasserstein.NewLine(t.Dense.Row(i)[:min(t.Dense.Len, 8192)], n), 0.0
+		line, floor := wasserstein.NewLine(t.Dense.Row(i)[:min(t.Dense.Len, affordable(8192, in.X.Dim))], n), 0.0
 		for _, x := range exact {
 			floor += line.Distance(x.Row(i)) / sd / float64(len(exact))
 		}
@@ -141,7 +146,7 @@ func margin(ctx context.Context, in *study.Input, x vec.Block) (margin float64, 
 	size, repeats := x.Len, max(24, min(200, 1<<19/x.Len))
 	distance := in.Earlier.Target.Ruler(ctx, size, false).Distance
 	if x.Dim > 1 {
-		size, repeats = min(size, resampledPoints), 24
+		size, repeats = min(size, affordable(resampledPoints, x.Dim)), 24
 		distance = in.Earlier.Target.Transport(size)
 		note += fmt.Sprintf(" Its width is scaled from resamples of %d points.", size)
 	}

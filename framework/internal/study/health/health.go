@@ -92,8 +92,8 @@ func checkMotion(in *study.Input, found *study.Findings) (stranded bool) {
 func checkSettled(in *study.Input, found *study.Findings) {
 	before, after := in.Trace[len(in.Trace)/2], in.Trace[len(in.Trace)-1]
 	noise := math.Sqrt(2 / float64(after.Len))
-	if in.Resampled() {
-		noise *= 3
+	if quarter := len(in.Trace) / 4; in.Resampled() && quarter > 0 { // the particles of one moment share ancestors
+		before, after, noise = joined(in.Trace[2*quarter:3*quarter]), joined(in.Trace[3*quarter:]), max(0.06, 2*noise)
 	}
 	for i := range after.Dim {
 		mean0, sd0 := stat.MeanStdDev(before.Row(i), nil)

@@ -60,7 +60,7 @@ func occupation(in *study.Input) (worst float64) {
 		return math.NaN()
 	}
 	theta := in.Seen.Theta
-	for i := range min(theta.Dim, 16) {
+	for i := range theta.Dim {
 		line := wasserstein.NewLine(study.Quantiles(in.Pi, i, 2048), theta.Len)
 		distance := line.Distance(slices.Clone(theta.Row(i))) / in.Pi.SD[i]
 		worst = max(worst, math.Sqrt(max(0, distance*distance-9/float64(theta.Len))))
@@ -72,4 +72,14 @@ func occupation(in *study.Input) (worst float64) {
 func undefinedShare(values vec.Row) float64 {
 	undefined := slices.DeleteFunc(slices.Clone(values), func(v float64) bool { return result.Number(v).Known() })
 	return 100 * float64(len(undefined)) / float64(len(values))
+}
+
+// joined returns the points of several blocks in one.
+func joined(blocks []vec.Block) vec.Block {
+	n := blocks[0].Len
+	all := vec.NewBlock(blocks[0].Dim, n*len(blocks))
+	for k, x := range blocks {
+		all.Slice(k*n, (k+1)*n).Copy(x)
+	}
+	return all
 }

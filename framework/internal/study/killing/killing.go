@@ -41,6 +41,21 @@ func Estimate(in *study.Input) *result.Killing {
 	return k
 }
 
+// meanErrors returns the standard errors of the means over the run's second half, from the recorded steps' own means.
+// Those hang together for a time of about twice the variance.
+func meanErrors(in *study.Input, k *result.Killing) (errors []result.Number) {
+	half := in.Trace[len(in.Trace)/2:]
+	for i, variance := range k.Variance {
+		var means []float64
+		for _, x := range half {
+			means = append(means, stat.Mean(x.Row(i), nil))
+		}
+		independent := min(float64(len(half)), slices.Max(times(in))/2/(4*float64(variance)))
+		errors = append(errors, result.Number(stat.StdDev(means, nil)/math.Sqrt(independent)))
+	}
+	return errors
+}
+
 // Study compares those estimates with the reference, and draws them.
 type Study struct{}
 
@@ -54,6 +69,12 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 	if !k.Lambda0.Known() {
 		return found, nil
 	}
+	slowest, doubt := 0, 0.0
+	for i, se := range k.MeanSE {
+		if share := float64(se) / math.Sqrt(float64(k.Variance[i])); share > doubt {
+			slowest, doubt = i, share
+		}
+	}
 	burnIn := float64(k.Gap) * slices.Max(times(in)) / 2 // in units of 1/gap
 	switch {
 	case k.Effective < result.Number(in.Role.Count)/10:
@@ -62,6 +83,12 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 				"Lower step_size until the killing rate changes little within a step.", k.Effective, in.Role.Count)
 	case burnIn < 3:
 		found.Warn("unsettled", "steps", "The run's first half lasts only %.2g times 1/gap, so the start still shows in λ₀. Raise steps.", burnIn)
+	case !k.Gap.Known() && k.Variance != nil && slices.Max(times(in))/2 < 2*float64(slices.Max(k.Variance)):
+		found.Warn("unsettled", "steps", "The run is too short for the particles to have crossed their own spread, so the start still shows. "+
+			"Raise steps, or leave out steps and step_size.")
+	case doubt > 0.07:
+		found.Warn("unsettled", "steps", "The particles move slowly along %s, beside the rate at which they die, so its mean is uncertain by %.2g of its sd. "+
+			"Multiply steps or chains by %.0f.", in.Record.Coordinates[slowest], doubt, math.Ceil(doubt*doubt/0.0025))
 	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*float64(k.ReferenceLambda0):
 		found.Warn("lambda0", "step_size",
 			"λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0)

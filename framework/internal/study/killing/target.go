@@ -18,6 +18,9 @@ func (Target) Applies(in *study.Input) bool { return in.Sampled() && in.Killed()
 
 func (Target) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
 	found.Killing = Estimate(in)
+	if in.Resampled() && len(found.Killing.Variance) <= in.X.Dim {
+		found.Killing.MeanSE = meanErrors(in, found.Killing)
+	}
 	target, err := findTarget(in, &found)
 	found.Aim(in, target, err)
 	return found, nil
