@@ -52,7 +52,7 @@ var keys = map[string][]plugin.Option{
 		{Name: "transitions", Help: "In place of a table: [state][action] is the law of the next state."},
 		{Name: "cost", Help: "In place of a table: C, as [state][action]. Without costs, nothing is scored."},
 		{Name: "reward", Help: "In place of cost: its negative."},
-		{Name: "start", Help: "The first state's law, or one state's name. By default uniform."},
+		{Name: "start", Help: "The first state's law, one state's name, or a file with the columns state and probability. By default uniform."},
 		{Name: "positions", Help: "Where the report draws each state: a table of STATE = [x, y], or one [x, y] for each state in order."},
 		{Name: "discount", Type: "number", Default: 0.9, Range: "[0, 1)", Help: "The discount on each step."},
 		{
@@ -62,6 +62,12 @@ var keys = map[string][]plugin.Option{
 			Range:   "[0, inf)",
 			Help:    "λ in J = discounted cost + λ‖θ‖²/2. Samplers need it above 0.",
 		},
+		{Name: "constraint"},
+	},
+	"problem.mdp.constraint": {
+		{Name: "cost", Help: "D, what each action spends: a matrix [state][action], or the name of a column of the table."},
+		{Name: "budget", Type: "number", Help: "b, the expected discounted sum of D that is free. Without it, the constraint is only a candidate for the estimator."},
+		{Name: "penalty", Type: "number", Range: "(0, inf)", Help: "ρ: the learner pays ρ/2 times the square of its excess over the budget."},
 	},
 	"restart": {
 		{Name: "mean", Type: "vector", Default: 0.0, Help: "Of a Gaussian law."},

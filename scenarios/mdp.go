@@ -2,10 +2,12 @@ package scenarios
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -18,32 +20,46 @@ func (s section) mdp() *problem.MDP {
 	s = s.with(keys["problem.mdp"]...)
 	m := &problem.MDP{WeightDecay: get[float64](s, "weight_decay")}
 	m.Discount, m.States, m.Actions = get[float64](s, "discount"), s.labels("states"), s.labels("actions")
+	otherCosts := map[string][][]float64{}
 	if s.has("table") {
 		if s.has("transitions") || s.has("cost") || s.has("reward") {
 			s.failf("table", "stands in place of transitions and cost; keep one or the other")
 		}
-		s.check("table", s.readMDP(m, get[string](s, "table")))
+		s.check("table", s.readMDP(m, get[string](s, "table"), s.constraintColumns(), otherCosts))
 	} else {
 		s.inlineMDP(m)
 		s.check("transitions", checkLaws(m, make([]float64, len(m.States)*len(m.Actions))))
 	}
 	m.Start = s.firstState(m.States)
+	s.constraints(m, otherCosts)
+	if missing := len(m.States)*(len(m.Actions)-1) - m.Dim(); missing > 0 {
+		s.notes = append(s.notes, fmt.Sprintf("%d of the MDP's %d pairs of a state and an action have no transitions, so those actions are not available there",
+			missing, len(m.States)*len(m.Actions)))
+	}
 	return m
 }
 
 // checkLaws checks that each law of the next state sums to 1, together with the pair's chance of ending the episode.
+// A pair that has neither is an action that its state does not offer.
 func checkLaws(m *problem.MDP, ending []float64) error {
+	misspelt := cmp.Or(nearDuplicate("states", m.States), nearDuplicate("actions", m.Actions))
+	available := rows(make([]bool, len(ending)), len(m.Actions))
 	for i, state := range m.States {
 		for a, action := range m.Actions {
 			law := append(slices.Clone(m.Transitions[i][a]), ending[i*len(m.Actions)+a])
-			if err := sumsToOne(law); err != nil {
-				advice := cmp.Or(nearDuplicate("states", m.States), nearDuplicate("actions", m.Actions))
-				if advice == "" && slices.Max(law) == 0 {
-					advice = "; a final state needs rows that lead back to it, or a column terminated" + spell.Suggest(state, slices.Delete(slices.Clone(m.States), i, i+1))
-				}
-				return fmt.Errorf("the law of the next state after the action %q in the state %q %v%s", action, state, err, advice)
+			if available[i][a] = slices.Max(law) > 0 || slices.Min(law) < 0; !available[i][a] && misspelt == "" {
+				m.Available = available
+			} else if err := sumsToOne(law); err != nil {
+				return fmt.Errorf("the law of the next state after the action %q in the state %q %v%s", action, state, err, misspelt)
 			}
 		}
+		if !slices.Contains(available[i], true) {
+			return fmt.Errorf("the state %q has no action; a final state needs rows that lead back to it, or a column terminated%s",
+				state, spell.Suggest(state, slices.Delete(slices.Clone(m.States), i, i+1)))
+		}
+	}
+	if m.Dim() == 0 {
+		return errors.New("no state offers two actions, so there is nothing to learn")
 	}
 	return nil
 }
@@ -128,7 +144,11 @@ func (s section) firstState(states []string) []float64 {
 		return slices.Repeat([]float64{1 / float64(len(states))}, len(states))
 	case string, int64:
 		name, law := fmt.Sprint(v), make([]float64, len(states))
-		if !slices.Contains(states, name) {
+		if !slices.Contains(states, name) && strings.ContainsAny(name, "./") {
+			law, err := s.readStart(s.checkFile("start", s.locate("start", name)), states)
+			s.check("start", err)
+			return law
+		} else if !slices.Contains(states, name) {
 			s.failf("start", "there is no state %q%s", name, spell.Suggest(name, states))
 		}
 		law[slices.Index(states, name)] = 1
@@ -136,7 +156,7 @@ func (s section) firstState(states []string) []float64 {
 	}
 	law := s.array("start")
 	if !slices.Equal(law.Shape, []int{len(states)}) {
-		s.failf("start", "must be one state's name, or %d probabilities", len(states))
+		s.failf("start", "must be one state's name, a file, or %d probabilities", len(states))
 	}
 	s.check("start", sumsToOne(law.Data))
 	return law.Data

@@ -37,7 +37,8 @@ func findMDPColumns(t *table.Table) (c mdpColumns, missing error) {
 }
 
 // readMDP reads a table of transitions. Rows that repeat one add up.
-func (l *loader) readMDP(m *problem.MDP, path string) error {
+// The costs in the other columns go into a map, by the columns' names.
+func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, otherCosts map[string][][]float64) error {
 	t, err := table.Open(path)
 	if err != nil {
 		return err
@@ -55,6 +56,12 @@ func (l *loader) readMDP(m *problem.MDP, path string) error {
 	}
 	labels := []int{at.state, at.action, at.next}
 	numbers := slices.DeleteFunc([]int{at.probability, paid, at.ends}, func(i int) bool { return i < 0 })
+	otherAt := map[string]int{}
+	for _, other := range others {
+		otherAt[other.name], err = t.Find(other.name)
+		other.constraint.check("cost", err)
+		numbers = append(numbers, otherAt[other.name])
+	}
 	columns, err := t.Read(numbers, labels)
 	if err = cmp.Or(err, table.Faults(columns)); err != nil {
 		return err
@@ -88,6 +95,9 @@ func (l *loader) readMDP(m *problem.MDP, path string) error {
 	if paid >= 0 {
 		m.Cost = rows(make([]float64, states*actions), actions)
 	}
+	for name := range otherAt {
+		otherCosts[name] = rows(make([]float64, states*actions), actions)
+	}
 	ending := make([]float64, states*actions)
 	for row, p := range chances {
 		if p < 0 || p > 1+1e-6 {
@@ -105,11 +115,41 @@ func (l *loader) readMDP(m *problem.MDP, path string) error {
 		state, action := index[0], index[1]
 		m.Transitions[state][action][index[2]] += p * (1 - ends[row])
 		ending[state*actions+action] += p * ends[row]
+		for name, column := range otherAt {
+			otherCosts[name][state][action] += p * columns[column].Values[row]
+		}
 		if paid >= 0 {
 			m.Cost[state][action] += sign * p * columns[paid].Values[row]
 		}
 	}
 	return checkLaws(m, ending)
+}
+
+// readStart reads the first state's law, from a table with the columns state and probability.
+func (l *loader) readStart(path string, states []string) ([]float64, error) {
+	t, err := table.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	state, errState := t.Find("state")
+	chance, errChance := t.Find("probability")
+	if err := cmp.Or(errState, errChance); err != nil {
+		return nil, err
+	}
+	columns, err := t.Read([]int{chance}, []int{state})
+	if err = cmp.Or(err, table.Faults(columns)); err != nil {
+		return nil, err
+	}
+	l.notes = append(l.notes, t.Notes...)
+	law := make([]float64, len(states))
+	for row, p := range columns[chance].Values {
+		name := plain(columns[state].Labels[int(columns[state].Values[row])])
+		if !slices.Contains(states, name) {
+			return nil, fmt.Errorf("%s: there is no state %q%s", t.Where(row), name, spell.Suggest(name, states))
+		}
+		law[slices.Index(states, name)] += p
+	}
+	return law, sumsToOne(law)
 }
 
 // plain spells a number in one way, so that 1 and 1.0 are one state.

@@ -38,6 +38,14 @@ func (s *Scenario) TOML() string {
 	if spec.MDP != nil {
 		w.mdp(spec.MDP, s.Files["problem.mdp.table"])
 		w.putGiven("positions", s.Positions)
+		for _, c := range spec.MDP.Constraints {
+			w.table("problem", "mdp", "constraint", c.Name)
+			w.put("cost", c.Cost)
+			if c.Penalty > 0 {
+				w.put("budget", c.Budget)
+				w.put("penalty", c.Penalty)
+			}
+		}
 	}
 	if !s.Theorem.Schedule && (s.HasRestart || s.Learner != nil && s.Learner.Plugin.Needs != "") {
 		w.table("restart")

@@ -51,8 +51,8 @@ func TestTheGoAPIIsCompatibleWithTheRelease(t *testing.T) {
 
 // differences lists what a result.json held that another lacks or has changed. The other may add to it.
 func differences(old, now string) (found []string) {
-	// These say which build ran, or are prose.
-	free := regexp.MustCompile(`^\.(version|plugins)$|\.(text|note|sentence|detail)$`)
+	// These say which build ran, or are prose, or were read wrongly from the draws at the release.
+	free := regexp.MustCompile(`^\.(version|plugins)$|\.(text|note|sentence|detail|minima|cost_rmse)$`)
 	var compare func(path string, old, now any)
 	compare = func(path string, old, now any) {
 		if free.MatchString(path) {
@@ -110,9 +110,13 @@ func TestScenariosGiveWhatTheyGaveAtTheRelease(t *testing.T) {
 			if filepath.Base(path) == "theorem-audit.toml" { // its chains freeze, and the stream would stop at a step that depends on timing
 				flags += " --set learner.steps=1001"
 			}
+			now := flags
+			if filepath.Base(path) == "logistic.toml" { // the automatic settings now allow for its correlation
+				now += " --set sampler.sgld.metric=diagonal"
+			}
 			before := s.want(0, fmt.Sprintf("'%s/qsim' run '%s' --out old %s", old, path, flags))
-			after := s.want(0, fmt.Sprintf("qsim run '%s' --out new %s", path, flags))
-			s.want(0, "test ! -d old/samples || diff -r old/samples new/samples")
+			after := s.want(0, fmt.Sprintf("qsim run '%s' --out new %s", path, now))
+			s.want(0, "test ! -d old/samples || diff -rq old/samples new/samples")
 			for _, difference := range differences(before, after) {
 				t.Error("run again:", difference)
 			}

@@ -23,6 +23,8 @@ type Estimator interface {
 type Task struct {
 	Coordinates []string          // a name for each
 	Dynamics    *problem.Dynamics // if the plugin's Needs is "mdp"
+	// Constraints are those that the learner may be under, with their costs alone.
+	Constraints []problem.Constraint
 	Reading     Reading
 	// Enough is how many rows to take from a learner that never ends. The constructor may change it.
 	Enough int
@@ -102,6 +104,11 @@ type FittedMDP struct {
 	WeightDecaySE result.Number     `json:"weight_decay_se"`
 	// Clusters is how many independent groups of rows the standard errors rest on, if they rest on any.
 	Clusters int `json:"clusters,omitempty"`
+	// Factor, if set, says how the errors hang together: the covariance is the sum of its rows' outer products.
+	// A row has a number for each state and then action. Without it, the errors are taken to be independent.
+	Factor [][]float64 `json:"factor,omitempty"`
+
+	Constraints map[string]result.Constraint `json:"constraints,omitempty"`
 }
 
 func observe(ctx context.Context, estimator Estimator, message *wire.Rows) error {

@@ -113,6 +113,7 @@ func decodeTask(start *wire.StartEstimator) (*Task, error) {
 	task := &Task{Coordinates: start.Coordinates, Enough: wire.UsualRows}
 	return task, errors.Join(
 		json.Unmarshal([]byte(cmp.Or(start.DynamicsJson, "null")), &task.Dynamics),
+		json.Unmarshal([]byte(cmp.Or(start.ConstraintsJson, "null")), &task.Constraints),
 		json.Unmarshal([]byte(cmp.Or(start.ReadingJson, "null")), &task.Reading),
 	)
 }

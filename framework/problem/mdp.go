@@ -1,11 +1,16 @@
 package problem
 
-import "github.com/qsim-project/qsim/framework/vec"
+import (
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
+)
 
 // Dynamics is a Markov decision process without its costs.
 //
-// A point θ stands for a softmax policy whose first action has logit 0, so it has S(A−1)
-// coordinates, ordered by state and then action. Blocks over pairs have the row sA + a.
+// A point θ stands for a softmax policy in which each state's first action has logit 0. So it has a
+// coordinate for each of the others, ordered by state and then action. Blocks over pairs have the row sA + a.
 type Dynamics struct {
 	States   []string  `json:"states"`
 	Actions  []string  `json:"actions"`
@@ -13,18 +18,45 @@ type Dynamics struct {
 	Discount float64   `json:"discount"`
 	// Transitions are [state][action][next state]. What a law lacks of 1 is the chance that the episode ends.
 	Transitions [][][]float64 `json:"transitions"`
+	// Available is [state][action]. It is nil if every state offers every action.
+	Available [][]bool `json:"available,omitempty"`
 }
 
 // An MDP is the cost J(θ) = Σ d_θ(s,a) C(s,a) + (λ/2)|θ|², where d_θ is the discounted occupancy
-// (Snow and Krishnamurthy, §3.4).
+// (Snow and Krishnamurthy, §3.4), plus the penalties of any constraints.
 type MDP struct {
 	Dynamics
 	Cost        [][]float64 `json:"cost"` // [state][action]; nil if it is not known
 	WeightDecay float64     `json:"weight_decay"`
+
+	Constraints []Constraint `json:"constraints,omitempty"`
+}
+
+// A Constraint adds (Penalty/2)·max(J_D − Budget, 0)² to J, where J_D is the expected discounted sum of its Cost.
+// One with no penalty is only a candidate, for an estimator to test.
+type Constraint struct {
+	Name    string      `json:"name"`
+	Cost    [][]float64 `json:"cost"` // [state][action]
+	Budget  float64     `json:"budget,omitempty"`
+	Penalty float64     `json:"penalty,omitempty"`
+}
+
+// Offers reports whether an action can be taken in a state.
+func (d *Dynamics) Offers(state, action int) bool {
+	return d.Available == nil || d.Available[state][action]
 }
 
 // Dim returns the number of policy parameters.
-func (d *Dynamics) Dim() int { return len(d.States) * (len(d.Actions) - 1) }
+func (d *Dynamics) Dim() (dim int) {
+	for s := range d.States {
+		for a := range d.Actions {
+			if d.Offers(s, a) {
+				dim++
+			}
+		}
+	}
+	return dim - len(d.States)
+}
 
 // Policy returns π(a|s) for each θ.
 func (d *Dynamics) Policy(theta vec.Block) vec.Block {
@@ -35,25 +67,34 @@ func (d *Dynamics) Policy(theta vec.Block) vec.Block {
 
 // FillPolicy is Policy for a loop that must not allocate. It overwrites scratch, a row as long as theta's.
 func (d *Dynamics) FillPolicy(policy, theta vec.Block, scratch vec.Row) {
-	actions := len(d.Actions)
+	actions, next := len(d.Actions), 0
 	for s := range d.States {
-		logits, chances := theta.Rows(s*(actions-1), (s+1)*(actions-1)), policy.Rows(s*actions, (s+1)*actions)
-		top, total := chances.Row(0), scratch
-		top.AtLeast(logits.Row(0), 0)
-		for a := 1; a < logits.Dim; a++ {
-			for j, v := range logits.Row(a) {
-				top[j] = max(top[j], v)
+		chances := policy.Rows(s*actions, (s+1)*actions)
+		// The first action's logit is 0. All are lowered by the greatest, so that none overflows.
+		top, first := scratch, true
+		top.Fill(0)
+		for a := range actions {
+			if row := chances.Row(a); !d.Offers(s, a) || first {
+				row.Fill(0)
+				first = first && !d.Offers(s, a)
+			} else {
+				copy(row, theta.Row(next))
+				next++
+				for j, v := range row {
+					top[j] = max(top[j], v)
+				}
 			}
 		}
-		for a := range logits.Dim {
-			chances.Row(a+1).Sub(logits.Row(a), top)
+		for a := range actions {
+			if row := chances.Row(a); d.Offers(s, a) {
+				row.Sub(row, top)
+				row.Exp(row)
+			}
 		}
-		chances.Row(0).Affine(-1, top, 0)
+		total := scratch
 		total.Fill(0)
 		for a := range actions {
-			p := chances.Row(a)
-			p.Exp(p)
-			total.Add(total, p)
+			total.Add(total, chances.Row(a))
 		}
 		for a := range actions {
 			chances.Row(a).Div(chances.Row(a), total)
@@ -62,7 +103,7 @@ func (d *Dynamics) FillPolicy(policy, theta vec.Block, scratch vec.Row) {
 }
 
 // Visits returns, for each policy, the expected discounted number of visits to s′ from s in row
-// sS + s′, and the same from the start law in row s′ of occupancy.
+// sS + s′, and the same from the start law in row s′ of occupancy. Its work grows with the cube of the states.
 func (d *Dynamics) Visits(policy vec.Block) (visits, occupancy vec.Block) {
 	states, actions := len(d.States), len(d.Actions)
 	visits = vec.NewBlock(states*states, policy.Len)
@@ -108,63 +149,13 @@ func (d *Dynamics) Visits(policy vec.Block) (visits, occupancy vec.Block) {
 // Evaluate returns, for each policy, the expected discounted cost from each state, the advantage
 // of each pair, and the occupancy of each state.
 func (d *Dynamics) Evaluate(policy vec.Block, cost [][]float64) (value, advantage, occupancy vec.Block) {
-	states, actions := len(d.States), len(d.Actions)
-	visits, occupancy := d.Visits(policy)
-	value, advantage = vec.NewBlock(states, policy.Len), vec.NewBlock(states*actions, policy.Len)
-	mean := make(vec.Row, policy.Len)
-	for s := range states {
-		mean.Fill(0)
-		for a, c := range cost[s] {
-			mean.AddScaled(mean, c, policy.Row(s*actions+a))
-		}
-		for from := range states {
-			value.Row(from).MulAdd(visits.Row(from*states+s), mean, value.Row(from))
-		}
-	}
-	for s := range states {
-		for a, law := range d.Transitions[s] {
-			row := advantage.Row(s*actions + a)
-			row.Affine(-1, value.Row(s), cost[s][a])
-			for next, p := range law {
-				if p > 0 {
-					row.AddScaled(row, d.Discount*p, value.Row(next))
-				}
-			}
-		}
-	}
-	return value, advantage, occupancy
+	chains := markov.Of(markov.Dense(*d)).Under(policy)
+	value, advantage = chains.Evaluate(markov.Repeated(slices.Concat(cost...), policy.Len))
+	return value, advantage, chains.Occupancy()
 }
 
-// Value writes J at each θ.
-func (m *MDP) Value(dst vec.Row, theta vec.Block) {
-	for lo := 0; lo < theta.Len; lo += vec.Width {
-		x := theta.Slice(lo, min(lo+vec.Width, theta.Len))
-		value, _, _ := m.Evaluate(m.Policy(x), m.Cost)
-		j := dst[lo : lo+x.Len]
-		j.Fill(0)
-		for i := range x.Dim {
-			j.AddSquared(j, x.Row(i), 0)
-		}
-		j.Affine(m.WeightDecay/2, j, 0)
-		for s, p := range m.Start {
-			j.AddScaled(j, p, value.Row(s))
-		}
-	}
-}
+// Value writes J at each θ. For many calls, the Cost of a [Problem] is faster.
+func (m *MDP) Value(dst vec.Row, theta vec.Block) { m.prepare().Value(dst, theta) }
 
 // Gradient writes ∂J/∂θ(s,a) = d(s) π(a|s) advantage(s,a) + λθ(s,a) at each θ.
-func (m *MDP) Gradient(dst, theta vec.Block) {
-	actions := len(m.Actions)
-	for lo := 0; lo < theta.Len; lo += vec.Width {
-		x := theta.Slice(lo, min(lo+vec.Width, theta.Len))
-		policy := m.Policy(x)
-		_, advantage, occupancy := m.Evaluate(policy, m.Cost)
-		for i := range x.Dim {
-			s := i / (actions - 1)
-			g := dst.Row(i)[lo : lo+x.Len]
-			g.Mul(policy.Row(i+s+1), advantage.Row(i+s+1))
-			g.Mul(g, occupancy.Row(s))
-			g.AddScaled(g, m.WeightDecay, x.Row(i))
-		}
-	}
-}
+func (m *MDP) Gradient(dst, theta vec.Block) { m.prepare().Gradient(dst, theta) }

@@ -81,7 +81,7 @@ func New(spec Spec) (*Problem, error) {
 	}
 	switch {
 	case spec.MDP != nil && spec.MDP.Cost != nil:
-		p.Cost = spec.MDP
+		p.Cost = spec.MDP.prepare()
 	case p.J != nil:
 		p.Cost = formulaCost{p.J, p.J.Gradient()}
 	}

@@ -129,6 +129,7 @@ type Sampler struct {
 	Theorem     *Theorem     `json:"theorem,omitempty"`
 	Forecast    *Forecast    `json:"forecast,omitempty"`
 	Killing     *Killing     `json:"killing,omitempty"`
+	Spending    *Spending    `json:"spending,omitempty"` // of its draws on average, in an MDP with constraints
 }
 
 // A Reference is the law against which draws are scored.
@@ -191,25 +192,4 @@ type Killing struct {
 	ReferenceLambda0 Number `json:"reference_lambda0"`
 	Gap              Number `json:"gap"`
 	QGap             Number `json:"q_gap"`
-}
-
-// MDP is the cost C(s,a), recovered from the stream and the dynamics.
-type MDP struct {
-	States        []string   `json:"states"`
-	Actions       []string   `json:"actions"`
-	Advantages    [][]Number `json:"advantages"` // under the uniform policy; null if undetermined
-	AdvantagesSE  [][]Number `json:"advantages_se"`
-	WeightDecay   Number     `json:"weight_decay"`
-	WeightDecaySE Number     `json:"weight_decay_se"`
-	Policy        []string   `json:"policy"` // the optimal action in each state; empty where the data do not tell
-	// Best lists, for each state, that action and all that the data cannot tell from it.
-	Best         [][]string `json:"best"`
-	Observations int        `json:"observations"`
-	Note         string     `json:"note,omitempty"`
-
-	// Without the true costs, these are null.
-	TrueAdvantages [][]Number `json:"true_advantages"`
-	RelativeError  Number     `json:"relative_error"`
-	Regret         Number     `json:"regret"`
-	UniformRegret  Number     `json:"uniform_regret"`
 }

@@ -47,8 +47,8 @@ type stretch struct {
 	together        bool // they all go to that cluster
 }
 
-func (e *Equations) stretches(runs []int) (all []stretch) {
-	cluster := func(j int) int { return runs[j] % e.Clusters }
+func findStretches(runs []int, clusters int) (all []stretch) {
+	cluster := func(j int) int { return runs[j] % clusters }
 	for lo := 0; lo < len(runs); {
 		s := stretch{lo: lo, hi: lo + 1, cluster: cluster(lo)}
 		s.together = s.hi < len(runs) && cluster(s.hi) == s.cluster
@@ -66,9 +66,9 @@ func (e *Equations) stretches(runs []int) (all []stretch) {
 
 // Add takes in some observations, each from the given run.
 func (e *Equations) Add(d *problem.Dynamics, runs []int, theta, g vec.Block) {
-	dim, n, states, free := theta.Dim, theta.Len, len(d.States), len(d.Actions)-1
+	dim, n, states, at := theta.Dim, theta.Len, len(d.States), coordinates(d)
 	w, m, extra := features(d, theta)
-	stretches := e.stretches(runs)
+	stretches := findStretches(runs, e.Clusters)
 	sum := func(k, l int, a, b vec.Row) {
 		for _, s := range stretches {
 			if sums := e.at(k, l)[s.cluster:]; s.together {
@@ -90,15 +90,15 @@ func (e *Equations) Add(d *problem.Dynamics, runs []int, theta, g vec.Block) {
 		}
 	}
 	for k := range dim {
-		if k%free == 0 {
-			project(extra[k/free], k/free)
+		if k == 0 || at[k].state != at[k-1].state {
+			project(extra[at[k].state], at[k].state)
 		}
 		sum(k, k, w.Row(k), w.Row(k))
 		for l := range k + 1 {
-			term.Mul(m.Row(k), projected.Row(l/free))
-			term.MulAdd(w.Row(k), extra[l/free].Row(k), term)
+			term.Mul(m.Row(k), projected.Row(at[l].state))
+			term.MulAdd(w.Row(k), extra[at[l].state].Row(k), term)
 			sum(k, l, term, m.Row(l))
-			term.Mul(w.Row(l), extra[k/free].Row(l))
+			term.Mul(w.Row(l), extra[at[k].state].Row(l))
 			sum(k, l, term, m.Row(k))
 		}
 	}
@@ -106,7 +106,7 @@ func (e *Equations) Add(d *problem.Dynamics, runs []int, theta, g vec.Block) {
 		project(y, states-1)
 		for k := range dim {
 			sum(dim+column, k, w.Row(k), y.Row(k))
-			sum(dim+column, k, m.Row(k), projected.Row(k/free))
+			sum(dim+column, k, m.Row(k), projected.Row(at[k].state))
 			sum(dim+column, dim, theta.Row(k), y.Row(k))
 		}
 	}
@@ -121,10 +121,10 @@ func features(d *problem.Dynamics, theta vec.Block) (w, m vec.Block, extra []vec
 	for range states {
 		extra = append(extra, vec.NewBlock(theta.Dim, theta.Len))
 	}
-	for i := range theta.Dim {
-		s, a := i/(actions-1), i%(actions-1)+1
+	for i, at := range coordinates(d) {
+		s, a := at.state, at.action
 		w.Row(i).Mul(occupancy.Row(s), policy.Row(s*actions+a))
-		m.Row(i).Sub(policy.Row(s*actions+a), policy.Row(s*actions))
+		m.Row(i).Sub(policy.Row(s*actions+a), policy.Row(s*actions+at.first))
 		for to := range states {
 			row := extra[to].Row(i)
 			row.Affine(-1, visits.Row(s*states+to), 0)
@@ -137,4 +137,21 @@ func features(d *problem.Dynamics, theta vec.Block) (w, m vec.Block, extra []vec
 		}
 	}
 	return w, m, extra
+}
+
+// A coordinate is the logit of an action in a state, less that of the state's first action.
+type coordinate struct{ state, action, first int }
+
+func coordinates(d *problem.Dynamics) (all []coordinate) {
+	for s := range d.States {
+		first := -1
+		for a := range d.Actions {
+			if d.Offers(s, a) && first < 0 {
+				first = a
+			} else if d.Offers(s, a) {
+				all = append(all, coordinate{s, a, first})
+			}
+		}
+	}
+	return all
 }

@@ -6,31 +6,30 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
-	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// Solve returns the least-squares cost, with standard errors clustered by run.
-func (e *Equations) Solve(d *problem.Dynamics) *plugin.FittedMDP {
-	dim, free := d.Dim(), len(d.Actions)-1
-	fit := e.fit(dim + 1)
-	out := &plugin.FittedMDP{Clusters: len(fit.influence)}
-	for s := range d.States {
-		values, errors := make([]result.Number, free+1), make([]result.Number, free+1)
-		for a := range values {
-			weights := make(vec.Row, dim+1)
-			if a == 0 {
-				weights[s*free : (s+1)*free].Fill(-1)
-			} else {
-				weights[s*free+a-1] = 1
-			}
-			values[a], errors[a] = fit.estimate(weights)
-		}
-		out.Advantages, out.AdvantagesSE = append(out.Advantages, values), append(out.AdvantagesSE, errors)
+// Solve returns the least-squares cost.
+func (e *Equations) Solve(d *problem.Dynamics) *Estimate {
+	dim, actions := d.Dim(), len(d.Actions)
+	fit, out := e.fit(dim+1), newEstimate(d, e.Clusters)
+	out.Clusters = fit.clusters
+	// Each entry of the estimate is a weighted sum of the unknowns.
+	weights := vec.NewBlock(len(out.Value), dim+1)
+	weights.Row(weights.Dim - 1)[dim] = 1
+	for i, at := range coordinates(d) {
+		weights.Row(at.state*actions + at.action)[i] = 1
+		weights.Row(at.state*actions + at.first)[i] = -1
 	}
-	out.WeightDecay, out.WeightDecaySE = fit.estimate(append(make(vec.Row, dim), 1))
+	for k := range weights.Dim {
+		w := weights.Row(k)
+		out.Value[k] = w.Dot(fit.solution)
+		out.Open[k] = out.Open[k] || slices.ContainsFunc(fit.unseen, func(v vec.Row) bool { return math.Abs(v.Dot(w)) > 1e-4 })
+		for c, influence := range fit.influence {
+			out.Pulls.Row(k)[c] = influence.Dot(w)
+		}
+	}
 	return out
 }
 
@@ -38,6 +37,7 @@ type fit struct {
 	solution  vec.Row
 	influence []vec.Row // each cluster's share of the solution's error
 	unseen    []vec.Row // the directions that the data leave open
+	clusters  int       // that have observations
 }
 
 func (e *Equations) fit(p int) fit {
@@ -90,21 +90,10 @@ func (e *Equations) fit(p int) fit {
 		}
 	}
 	for c := range e.Clusters {
-		if e.at(p-1, p-1)[c]+e.at(0, 0)[c] > 0 { // the cluster has observations
-			f.influence = append(f.influence, solve(scores.Point(c)))
+		f.influence = append(f.influence, solve(scores.Point(c)))
+		if e.at(p-1, p-1)[c]+e.at(0, 0)[c] > 0 {
+			f.clusters++
 		}
 	}
 	return f
-}
-
-// estimate returns a weighted sum of the unknowns and its standard error.
-func (f fit) estimate(weights vec.Row) (value, se result.Number) {
-	if slices.ContainsFunc(f.unseen, func(v vec.Row) bool { return math.Abs(v.Dot(weights)) > 1e-4 }) {
-		return result.Number(math.NaN()), result.Number(math.NaN())
-	}
-	variance, n := 0.0, float64(len(f.influence))
-	for _, v := range f.influence {
-		variance += v.Dot(weights) * v.Dot(weights)
-	}
-	return result.Number(weights.Dot(f.solution)), result.Number(math.Sqrt(variance * n / (n - 1)))
 }

@@ -44,29 +44,27 @@ func reach(d *problem.Diffusion, point []float64, axis int, side float64) float6
 type trial struct {
 	*sampler
 	decay float64 // the recent rate of death
-	fixed bool    // the time step is given
 	loss  float64 // how fast the weights' variance grew in the last stretch
 }
 
 const warmingUp = "warming up"
+
+// longestStep is reached only if nothing ever holds the particles together.
+const longestStep = 1e8
 
 // warmUp runs a trial until it has settled. It moves the plan's start to where that ended, and fills the plan's unset settings.
 func warmUp(o options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) error {
 	defer env.Show(warmingUp, 1)
 	own := *plan
 	own.Start, own.Steps = plan.Start.Pick(cycle(plan.Start.Len, 2*vec.Width)), math.MaxInt
-	if own.StepSize == nil {
-		own.StepSize = []float64{firstStep(d, plan.Start.Point(0))}
-	}
-	o.Draws, env.Seed = "", env.Seed.For("trial")
-	if o.Method == "fleming-viot" { // which cannot bear a step that is too long
-		o.Method = "weights"
-	}
+	// The trial heeds no setting that it may fill in, so that a run repeats from the scenario in its folder.
+	own.StepSize = []float64{firstStep(d, plan.Start.Point(0))}
+	o.Method, o.Draws, o.Lookahead, env.Seed = "weights", "", 0, env.Seed.For("trial")
 	particles, err := newParticles(&o, env, &own, d)
 	if err != nil {
 		return err
 	}
-	t := trial{sampler: particles, fixed: plan.StepSize != nil}
+	t := trial{sampler: particles}
 	most := budget(d, plan.Start)
 	var before, after vec.Block
 	var variance float64
@@ -83,7 +81,7 @@ func warmUp(o options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) 
 		}
 		before = after
 	}
-	if !t.fixed {
+	if plan.StepSize == nil {
 		plan.StepSize = []float64{chains.Round(t.motion.h)}
 	}
 	if plan.Steps == 0 {
@@ -122,7 +120,7 @@ func (t *trial) stretch(steps int) (vec.Block, error) {
 	t.loss = 0
 	for k := range steps {
 		counted, survival := 1/t.w.Dot(t.w), t.logSurvival
-		if !t.fixed && (t.step < 100 || k%10 == 0) {
+		if t.step < 100 || k%10 == 0 {
 			t.adapt()
 		}
 		if err := t.Advance(context.Background(), 1, plugin.Batch{}); err != nil {
@@ -143,7 +141,7 @@ func (t *trial) stretch(steps int) (vec.Block, error) {
 // change little, and the walls take few of them.
 func (t *trial) adapt() {
 	m, x := t.motion, t.x.Pick(systematic(t.w, 0.5))
-	values, h := vec.NewBlock(x.Dim, x.Len), 2*m.h
+	values, h := vec.NewBlock(x.Dim, x.Len), min(2*m.h, longestStep)
 	m.drift.Eval(values, x)
 	for i := range x.Dim {
 		if variance := stat.Variance(x.Row(i), nil); variance > 0 && t.step > 0 {

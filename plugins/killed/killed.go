@@ -31,7 +31,7 @@ type options struct {
 	Cap       float64   `qsim:"cap" default:"0" range:"[0, inf)" help:"For thinning: a bound on the killing rate within the box."`
 	Box       []float64 `qsim:"box" default:"[-1e300, 1e300]" help:"For thinning: the interval [low, high] that every coordinate dies on leaving."`
 	WarmUp    string    `qsim:"warm_up" choices:"on off" help:"Run a trial that finds the problem's scales, and start where it ends. By default on, unless steps and step_size are both given."`
-	Draws     string    `qsim:"draws" choices:"last pooled" help:"Take the draws from the last step, or from all through the run's second half. By default pooled, unless steps is given."`
+	Draws     string    `qsim:"draws" choices:"last pooled" help:"Take the draws from the last step, or from all through the run's second half. By default pooled after a warm-up."`
 }
 
 // Plugin returns the plugin.
@@ -71,13 +71,11 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if plan.StepSize != nil && slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
 		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
 	}
-	if plan.Steps == 0 {
-		o.Draws = cmp.Or(o.Draws, "pooled")
-	}
 	if plan.Steps == 0 || plan.StepSize == nil {
 		o.WarmUp = cmp.Or(o.WarmUp, "on")
 	}
 	if o.WarmUp == "on" {
+		o.Draws = cmp.Or(o.Draws, "pooled")
 		if err := warmUp(*o, env, plan, d); err != nil {
 			return nil, err
 		}

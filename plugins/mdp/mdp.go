@@ -1,50 +1,118 @@
 // Package mdp is the estimator of an MDP's cost C(s,a). A policy gradient is linear in the costs, so
-// given the dynamics they follow by least squares. The package advantage has the equations.
+// given the dynamics they follow by regression. The package advantage has the equations, and
+// constraints.go adds the penalties of any budgets.
 package mdp
 
 import (
 	"context"
-	"slices"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/advantage"
+	"github.com/qsim-project/qsim/internal/markov"
 	"github.com/qsim-project/qsim/plugins/internal/saved"
 )
+
+type options struct {
+	Errors string `qsim:"errors" choices:"exact approximate" help:"Exact standard errors cost the cube of the states for each observation. By default they are exact up to about 30 states."`
+}
 
 // Plugin returns the plugin.
 func Plugin() plugin.Plugin {
 	p := plugin.NewEstimator("mdp", newEstimator)
-	p.Help, p.Needs = "Least squares for an MDP's cost C(s,a), from a policy-gradient learner and the dynamics.", "mdp"
+	p.Help, p.Needs = "Fits an MDP's cost C(s,a) and any budgets, from a policy-gradient learner and the dynamics.", "mdp"
 	return p
 }
 
-// An endless learner is watched for this many observations, or this many operations if they come sooner.
 const (
+	// An endless learner is first watched for this many observations, or this many operations if they come sooner.
 	enoughRows = 1 << 19
-	enoughWork = 1e11
+	enoughWork = 1e10
+	// These are the operations for one observation up to which exact errors are the default, and are allowed.
+	cheapWork = 2e5
+	mostWork  = 1e8
 )
+
+// A method is a way to regress gradients on the cost and the weight decay.
+type method struct {
+	dynamics *problem.Dynamics
+	process  *markov.Process
+	env      plugin.Env
+	exact    bool
+}
+
+// A regression takes in blocks of observations.
+type regression struct {
+	add   func(runs []int, theta, g vec.Block)
+	solve func() *advantage.Estimate
+	state []vec.Row
+}
+
+func (m method) begin() regression {
+	d := m.dynamics
+	if !m.exact {
+		r := advantage.NewRunning(d, m.process, m.env.Agents)
+		return regression{r.Add, r.Solve, r.State()}
+	}
+	e := advantage.NewEquations(d, m.env.Agents)
+	add := func(runs []int, theta, g vec.Block) { e.Add(d, runs, theta, g) }
+	return regression{add, func() *advantage.Estimate { return e.Solve(d) }, []vec.Row{e.Sums}}
+}
+
+// blockSize returns how many observations a regression takes at once.
+func (m method) blockSize() int {
+	if m.exact {
+		return max(8, min(vec.Width, 1<<22/(len(m.dynamics.States)*m.dynamics.Dim())))
+	}
+	return vec.Width
+}
+
+func (m method) report(e *advantage.Estimate) plugin.Fit {
+	if m.exact {
+		return plugin.Fit{Model: "least squares", MDP: e.Fitted(m.dynamics)}
+	}
+	const note = "The standard errors are approximate, since exact ones would cost the cube of the states."
+	return plugin.Fit{Model: "running regression", Note: note, MDP: e.Fitted(m.dynamics)}
+}
 
 type estimator struct {
 	saved.Parts
-	env       plugin.Env
-	dynamics  *problem.Dynamics
-	equations *advantage.Equations
-
+	method
+	regression
 	// Rows wait here until they fill a block, so that the sums do not depend on where the stream was cut.
 	runs     []int64
 	theta, g vec.Block
 	waiting  int64
 }
 
-func newEstimator(_ *struct{}, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
+func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
 	d := task.Dynamics
-	task.Enough = min(enoughRows, enoughWork/advantage.Work(d))
-	e := &estimator{env: env, dynamics: d, equations: advantage.NewEquations(d, env.Agents)}
-	size := max(e.equations.Clusters, min(vec.Width, 1<<22/(len(d.States)*d.Dim())))
-	e.runs, e.theta, e.g = make([]int64, size), vec.NewBlock(d.Dim(), size), vec.NewBlock(d.Dim(), size)
-	e.Keep(e.equations.Sums, e.runs, e.theta, e.g, &e.waiting)
+	if err := task.Reading.CheckScale("the estimator mdp"); err != nil {
+		return nil, err
+	}
+	if o.Errors == "" {
+		o.Errors = "approximate"
+		if advantage.Work(d) <= cheapWork {
+			o.Errors = "exact"
+		}
+	}
+	m := method{d, markov.Of(markov.Dense(*d)), env, o.Errors == "exact"}
+	task.Enough = min(enoughRows, enoughWork/m.process.Work())
+	if work := advantage.Work(d); m.exact && work > mostWork {
+		return nil, plugin.Invalid("errors", `"exact" would take %.2g operations for each observation, above the limit of %g; use "approximate"`, float64(work), mostWork)
+	} else if m.exact {
+		task.Enough = min(enoughRows, 10*enoughWork/work)
+	}
+	if task.Constraints != nil {
+		return newConstrained(m, task), nil
+	}
+	size := m.blockSize()
+	e := &estimator{method: m, regression: m.begin(), runs: make([]int64, size), theta: vec.NewBlock(d.Dim(), size), g: vec.NewBlock(d.Dim(), size)}
+	for _, numbers := range e.state {
+		e.Keep([]float64(numbers))
+	}
+	e.Keep(e.runs, e.theta, e.g, &e.waiting)
 	return e, nil
 }
 
@@ -59,7 +127,7 @@ func (e *estimator) Observe(ctx context.Context, rows plugin.Rows) error {
 		}
 		rows = rows.Slice(n, rows.Len())
 		if e.waiting += int64(n); at+n == len(e.runs) {
-			e.addWaiting(e.equations)
+			e.addWaiting(e.regression)
 			e.waiting = 0
 			e.env.Progress()
 		}
@@ -67,21 +135,23 @@ func (e *estimator) Observe(ctx context.Context, rows plugin.Rows) error {
 	return ctx.Err()
 }
 
-func (e *estimator) addWaiting(to *advantage.Equations) {
+func (e *estimator) addWaiting(to regression) {
 	runs := make([]int, e.waiting)
 	for j := range runs {
 		runs[j] = int(e.runs[j])
 	}
-	to.Add(e.dynamics, runs, e.theta.Slice(0, len(runs)), e.g.Slice(0, len(runs)))
+	to.add(runs, e.theta.Slice(0, len(runs)), e.g.Slice(0, len(runs)))
 }
 
-func (e *estimator) Fit(context.Context) (plugin.Fit, error) {
-	all := *e.equations
-	if e.waiting > 0 {
-		all.Sums = slices.Clone(all.Sums)
-		e.addWaiting(&all)
+func (e *estimator) Fit(context.Context) (fit plugin.Fit, _ error) {
+	all := e.regression
+	if e.waiting > 0 { // they go into a copy, so that later fits stay as they would have been
+		all = e.begin()
+		for k, numbers := range e.state {
+			copy(all.state[k], numbers)
+		}
+		e.addWaiting(all)
 	}
-	var fit *plugin.FittedMDP
-	e.env.Await(func() { fit = all.Solve(e.dynamics) })
-	return plugin.Fit{Model: "least squares", MDP: fit}, nil
+	e.env.Await(func() { fit = e.report(all.solve()) })
+	return fit, nil
 }

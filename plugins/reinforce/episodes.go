@@ -6,6 +6,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
 )
 
 // A world is an MDP laid out for fast simulation. A pair (s, a) has the index sA + a.
@@ -14,8 +15,11 @@ type world struct {
 	horizon, episodes int
 	states, actions   int
 	cost              []float64   // by pair
-	discounted        [][]float64 // γᵗ times that, by time
-	start, moves      lottery     // the first pair of the first state, and by pair that of the next
+	discounts         []float64   // γᵗ
+	discounted        [][]float64 // their products, by time, if the costs are few enough for a kernel
+	process           *markov.Process
+	budgets           []budget
+	start, moves      lottery // the first pair of the first state, and by pair that of the next
 }
 
 func newWorld(m *problem.MDP, horizon, episodes int) *world {
@@ -26,10 +30,20 @@ func newWorld(m *problem.MDP, horizon, episodes int) *world {
 	}
 	laws = w.addEnd(laws)
 	for t := range horizon {
-		w.discounted = append(w.discounted, make([]float64, len(w.cost), max(len(w.cost), fewCosts)))
-		vec.Row(w.discounted[t]).Affine(math.Pow(m.Discount, float64(t)), w.cost, 0)
+		w.discounts, w.discounted = append(w.discounts, math.Pow(m.Discount, float64(t))), append(w.discounted, nil)
+		if len(w.cost) <= fewCosts {
+			w.discounted[t] = make([]float64, len(w.cost), fewCosts)
+			vec.Row(w.discounted[t]).Affine(w.discounts[t], w.cost, 0)
+		}
 	}
-	w.start, w.moves = newLottery([][]float64{m.Start}, uint32(w.actions)), newLottery(laws, uint32(w.actions))
+	w.process = markov.Of(markov.Dense(m.Dynamics))
+	w.findBudgets()
+	firsts := make([]uint32, w.states+1)
+	for s, pairs := range w.process.Choices {
+		firsts[s] = uint32(pairs[0])
+	}
+	firsts[w.states] = uint32(w.states * w.actions)
+	w.start, w.moves = newLottery([][]float64{m.Start}, firsts), newLottery(laws, firsts)
 	return w
 }
 
@@ -81,6 +95,8 @@ type simulator struct {
 	returns table           // Σ toGo over the visits to each pair
 	visits  table           // Σ γᵗ over them
 	counts  [2]table
+	prices  vec.Block // what a unit of each budget's cost adds to each agent's own
+	walked  func()    // if set, it is called after each episode
 }
 
 func (w *world) newSimulator() *simulator {
@@ -89,9 +105,10 @@ func (w *world) newSimulator() *simulator {
 		world: w, policy: vec.NewBlock(pairs, group), words: new([group]uint64), toGo: new([group]float64),
 		path: make([][group]uint32, w.horizon+1), bars: make([][group]uint32, pairs),
 		returns: make(table, pairs), visits: make(table, pairs), counts: [2]table{make(table, pairs), make(table, pairs)},
+		prices: vec.NewBlock(len(w.budgets), group),
 	}
-	for last := w.actions - 1; last < pairs; last += w.actions {
-		copy(s.bars[last][:], slices.Repeat([]uint32{math.MaxUint32}, group))
+	for pair := range s.bars { // no word clears the bar of a state's last action
+		copy(s.bars[pair][:], slices.Repeat([]uint32{math.MaxUint32}, group))
 	}
 	return s
 }
@@ -100,17 +117,8 @@ func (w *world) newSimulator() *simulator {
 func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream) {
 	n, policy := theta.Len, s.policy.Slice(0, theta.Len)
 	s.FillPolicy(policy, theta, s.toGo[:n])
-	for state := range s.states {
-		below := vec.Row(s.toGo[:n])
-		clear(below)
-		for p := state * s.actions; p < (state+1)*s.actions-1; p++ {
-			below.Add(below, policy.Row(p))
-			bars := s.bars[p][:len(below)]
-			for j, prob := range below {
-				bars[j] = uint32(min(int64(prob*(1<<32)), math.MaxUint32))
-			}
-		}
-	}
+	s.setBars(policy)
+	s.setPrices(policy)
 	watched := out.halves[0].Dim > 0
 	s.returns.clear(n)
 	if baseline.Dim > 0 {
@@ -123,6 +131,10 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 	for e := range s.episodes {
 		s.walk(n, rng)
 		s.score(n)
+		s.charge(n)
+		if s.walked != nil {
+			s.walked()
+		}
 		if baseline.Dim > 0 {
 			s.tally(s.visits, n, s.Discount)
 		}
@@ -134,11 +146,26 @@ func (s *simulator) play(out outcome, theta, baseline vec.Block, rng *vec.Stream
 		if baseline.Dim > 0 {
 			s.subtract(state, baseline.Row(state))
 		}
-		s.gradient(out.gradient, state, theta, policy)
 	}
+	s.gradient(out.gradient, theta, policy)
 	if watched {
 		s.estimate(out.halves[0], s.counts[0])
 		s.estimate(out.halves[1], s.counts[1])
+	}
+}
+
+// setBars turns the policy into cumulative probabilities.
+func (s *simulator) setBars(policy vec.Block) {
+	below := vec.Row(s.toGo[:policy.Len])
+	for _, pairs := range s.process.Choices {
+		clear(below)
+		for p := pairs[0]; p < pairs[len(pairs)-1]; p++ {
+			below.Add(below, policy.Row(p))
+			bars := s.bars[p][:len(below)]
+			for j, prob := range below {
+				bars[j] = uint32(min(int64(prob*(1<<32)), math.MaxUint32))
+			}
+		}
 	}
 }
 
@@ -161,7 +188,7 @@ func (s *simulator) walk(n int, rng *vec.Stream) {
 func (s *simulator) score(n int) {
 	clear(s.toGo[:])
 	for t := s.horizon - 1; t >= 0; t-- {
-		pay(s.returns, s.toGo, s.path[t][:n], s.discounted[t])
+		pay(s.returns, s.toGo, s.path[t][:n], s.discounts[t], s.cost, s.discounted[t])
 	}
 }
 
@@ -189,19 +216,21 @@ func (s *simulator) subtract(state int, baseline vec.Row) {
 	}
 }
 
-// gradient writes one state's coordinates. For a softmax, the sum in (3.8) is
+// gradient writes the gradient. For a softmax, the sum in (3.8) is
 // W(s,a) − π(a|s) Σ_b W(s,b), where W is a pair's return less its baseline.
-func (s *simulator) gradient(g vec.Block, state int, theta, policy vec.Block) {
-	first, total := state*s.actions, vec.Row(s.toGo[:g.Len])
-	clear(total)
-	for a := range s.actions {
-		total.Add(total, s.returns[first+a][:])
-	}
-	for a := 1; a < s.actions; a++ {
-		i := state*(s.actions-1) + a - 1
-		row := g.Row(i)
-		row.AddProduct(s.returns[first+a][:], -1, policy.Row(first+a), total)
-		row.Affine(1/float64(s.episodes), row, 0)
-		row.AddScaled(row, s.WeightDecay, theta.Row(i))
+func (s *simulator) gradient(g, theta, policy vec.Block) {
+	total, i := vec.Row(s.toGo[:g.Len]), 0
+	for _, pairs := range s.process.Choices {
+		clear(total)
+		for _, pair := range pairs {
+			total.Add(total, s.returns[pair][:])
+		}
+		for _, pair := range pairs[1:] {
+			row := g.Row(i)
+			row.AddProduct(s.returns[pair][:], -1, policy.Row(pair), total)
+			row.Affine(1/float64(s.episodes), row, 0)
+			row.AddScaled(row, s.WeightDecay, theta.Row(i))
+			i++
+		}
 	}
 }

@@ -24,8 +24,8 @@ const (
 // A tray holds eight slots side by side, as vector registers do.
 type tray = [3][8]uint32
 
-// newLottery makes a lottery whose prizes are the outcomes times a unit.
-func newLottery(laws [][]float64, unit uint32) lottery {
+// newLottery makes a lottery with a prize for each outcome.
+func newLottery(laws [][]float64, prizes []uint32) lottery {
 	widest := 1
 	for _, law := range laws {
 		support := 0
@@ -37,7 +37,7 @@ func newLottery(laws [][]float64, unit uint32) lottery {
 	l := lottery{width: 1 << bits.Len(uint(widest-1))}
 	l.trays = make([]tray, (len(laws)*int(l.width)+7)/8)
 	for k, law := range laws {
-		for i, s := range aliases(law, int(l.width), unit) {
+		for i, s := range aliases(law, int(l.width), prizes) {
 			at := k*int(l.width) + i
 			for row, v := range s {
 				l.trays[at/8][row][at%8] = v
@@ -47,12 +47,12 @@ func newLottery(laws [][]float64, unit uint32) lottery {
 	return l
 }
 
-func aliases(law []float64, n int, unit uint32) []slot {
+func aliases(law []float64, n int, prizes []uint32) []slot {
 	slots, share := make([]slot, n), make([]float64, n)
 	used := 0
-	for prize, p := range law {
+	for outcome, p := range law {
 		if p > 0 {
-			slots[used], share[used] = slot{math.MaxUint32, unit * uint32(prize), unit * uint32(prize)}, p*float64(n)
+			slots[used], share[used] = slot{math.MaxUint32, prizes[outcome], prizes[outcome]}, p*float64(n)
 			used++
 		}
 	}

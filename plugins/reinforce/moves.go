@@ -42,17 +42,17 @@ func (l *lottery) draw(dst, laws *[group]uint32, words []uint64) {
 	}
 }
 
-// pay adds the cost of each agent's pair to its cost to go, and that to the pair's return.
+// pay adds the discounted cost of each agent's pair to its cost to go, and that to the pair's return.
 //
 //go:noinline
-func pay(returns table, toGo *[group]float64, pairs []uint32, cost []float64) {
+func pay(returns table, toGo *[group]float64, pairs []uint32, discount float64, cost, discounted []float64) {
 	returns, done := returns[:len(cost)], 0
-	if len(cost) <= fewCosts {
-		done = payAll(toGo[:len(pairs)], returns, pairs, cost[:len(cost):fewCosts])
+	if discounted != nil {
+		done = payAll(toGo[:len(pairs)], returns, pairs, discounted)
 	}
 	for j := done; j < min(len(pairs), group); j++ {
 		p := pairs[j]
-		v := toGo[j] + cost[p]
+		v := toGo[j] + float64(discount*cost[p])
 		toGo[j] = v
 		returns[p][j] += v
 	}

@@ -17,12 +17,16 @@ func (o outcome) slice(lo, hi int) outcome {
 
 // estimate writes the log ratios of the counts, with half a count added.
 func (s *simulator) estimate(theta vec.Block, counts table) {
-	for i := range theta.Dim {
-		first, row := i/(s.actions-1)*s.actions, theta.Row(i)
-		for j := range row {
-			row[j] = (counts[first+1+i%(s.actions-1)][j] + 0.5) / (counts[first][j] + 0.5)
+	i := 0
+	for _, pairs := range s.process.Choices {
+		for _, pair := range pairs[1:] {
+			row := theta.Row(i)
+			for j := range row {
+				row[j] = (counts[pair][j] + 0.5) / (counts[pairs[0]][j] + 0.5)
+			}
+			row.Log(row)
+			i++
 		}
-		row.Log(row)
 	}
 }
 

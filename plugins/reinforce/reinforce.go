@@ -96,6 +96,9 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 
 func (l *learner) Traits() plugin.Traits {
 	traits := plugin.Traits{WhiteNoise: true, StepSize: l.StepSize, RunLength: l.RunLength}
+	if !l.Baseline {
+		traits.Advice = map[string]string{"uncertain-policy": "With learner.baseline = true, each observation has less noise, so fewer will do."}
+	}
 	if l.Observe == "paths" {
 		traits.WhiteNoise = false
 		traits.Caveat = "θ was estimated from action counts, which adds a bias that the standard errors leave out."

@@ -72,3 +72,7 @@ func (m mathematics) FittedProblem(fitted *plugin.Fit, p *problem.Problem) (*pro
 	}
 	return s.Problem(p.Spec)
 }
+
+func (mathematics) Settled(fitted *plugin.Fit, p *problem.Problem) bool {
+	return fit.Settled(fitted, p.Spec.MDP)
+}

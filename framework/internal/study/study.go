@@ -58,6 +58,7 @@ func (v Values) With(more Values) Values {
 	v.Theorem = cmp.Or(more.Theorem, v.Theorem)
 	v.Forecast = cmp.Or(more.Forecast, v.Forecast)
 	v.Killing = cmp.Or(more.Killing, v.Killing)
+	v.Spending = cmp.Or(more.Spending, v.Spending)
 	v.Estimator = cmp.Or(more.Estimator, v.Estimator)
 	v.MDP = cmp.Or(more.MDP, v.MDP)
 	v.Verdict = max(more.Verdict, v.Verdict)

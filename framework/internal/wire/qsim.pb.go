@@ -1643,13 +1643,14 @@ func (x *StartActive) GetProblem() *Problem {
 
 // An estimator is blind: this message has no place for J, or for an MDP's costs.
 type StartEstimator struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Setup         *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
-	Coordinates   []string               `protobuf:"bytes,2,rep,name=coordinates,proto3" json:"coordinates,omitempty"`                       // a name for each
-	DynamicsJson  string                 `protobuf:"bytes,3,opt,name=dynamics_json,json=dynamicsJson,proto3" json:"dynamics_json,omitempty"` // of an MDP, for an estimator that needs "mdp"
-	ReadingJson   string                 `protobuf:"bytes,4,opt,name=reading_json,json=readingJson,proto3" json:"reading_json,omitempty"`    // the `reading` of the learner's traits
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Setup           *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
+	Coordinates     []string               `protobuf:"bytes,2,rep,name=coordinates,proto3" json:"coordinates,omitempty"`                                // a name for each
+	DynamicsJson    string                 `protobuf:"bytes,3,opt,name=dynamics_json,json=dynamicsJson,proto3" json:"dynamics_json,omitempty"`          // of an MDP, for an estimator that needs "mdp"
+	ReadingJson     string                 `protobuf:"bytes,4,opt,name=reading_json,json=readingJson,proto3" json:"reading_json,omitempty"`             // the `reading` of the learner's traits
+	ConstraintsJson string                 `protobuf:"bytes,5,opt,name=constraints_json,json=constraintsJson,proto3" json:"constraints_json,omitempty"` // with the dynamics: a list of the candidate constraints, each with its `name` and `cost`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *StartEstimator) Reset() {
@@ -1706,6 +1707,13 @@ func (x *StartEstimator) GetDynamicsJson() string {
 func (x *StartEstimator) GetReadingJson() string {
 	if x != nil {
 		return x.ReadingJson
+	}
+	return ""
+}
+
+func (x *StartEstimator) GetConstraintsJson() string {
+	if x != nil {
+		return x.ConstraintsJson
 	}
 	return ""
 }
@@ -2734,12 +2742,13 @@ const file_qsim_proto_rawDesc = "" +
 	"\vStartActive\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12!\n" +
 	"\x04plan\x18\x02 \x01(\v2\r.qsim.v1.PlanR\x04plan\x12*\n" +
-	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"\xa0\x01\n" +
+	"\aproblem\x18\x03 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"\xcb\x01\n" +
 	"\x0eStartEstimator\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12 \n" +
 	"\vcoordinates\x18\x02 \x03(\tR\vcoordinates\x12#\n" +
 	"\rdynamics_json\x18\x03 \x01(\tR\fdynamicsJson\x12!\n" +
-	"\freading_json\x18\x04 \x01(\tR\vreadingJson\"\xd2\x03\n" +
+	"\freading_json\x18\x04 \x01(\tR\vreadingJson\x12)\n" +
+	"\x10constraints_json\x18\x05 \x01(\tR\x0fconstraintsJson\"\xd2\x03\n" +
 	"\aStarted\x12!\n" +
 	"\foptions_json\x18\x01 \x01(\tR\voptionsJson\x12 \n" +
 	"\vcheckpoints\x18\x02 \x01(\bR\vcheckpoints\x12,\n" +

@@ -118,13 +118,14 @@ func (w *WarmUp) taming() vec.Row {
 }
 
 // approach takes the chains to the target. On a quadratic with the Hessian H, the covariances of
-// the points and of their gradients satisfy U = HZH, wherever the chains are. That gives H, and L follows its inverse.
+// some nudges and of the changes in the gradients satisfy U = HZH, wherever the chains are. That gives H, and L follows its inverse.
 func (w *WarmUp) approach() {
 	root := func(v float64) float64 { return math.Sqrt(max(v, 1e-30)) }
 	for step, calm := 0, 0; step < 800 && calm < 30; step++ {
-		if w.measure(w.Env.Seed.For("approach").Stream(step, 0)); step < 30 || step%5 == 0 {
-			half := momentsOf(w.metric.whiten(w.x)).apply(root)
-			inverse := momentsOf(centred(w.u)).around(half).apply(func(v float64) float64 { return 1 / root(v) })
+		if step < 30 || step%5 == 0 {
+			nudges, changes := w.nudge(step)
+			half := momentsOf(nudges).apply(root)
+			inverse := momentsOf(changes).around(half).apply(func(v float64) float64 { return 1 / root(v) })
 			w.metric.stretch(inverse.around(half), 0.5, 1e-4, 4)
 		}
 		if w.step(4*pace) > 0.4 {
@@ -138,6 +139,27 @@ func (w *WarmUp) approach() {
 			}
 		}
 	}
+}
+
+// nudge returns a random move in z for each chain, and the change in u that it would bring. Both gradients have the same noise.
+func (w *WarmUp) nudge(step int) (nudges, changes vec.Block) {
+	seed, x := w.Env.Seed.For("approach"), w.x
+	nudges = vec.NewBlock(x.Dim, x.Len)
+	for i := range x.Dim {
+		seed.Stream(step, 1+i).Normal(nudges.Row(i))
+	}
+	w.x = vec.BlockOf(x.Dim, x.Len, x.Flat())
+	w.metric.Spread(w.x, nudges)
+	w.measure(seed.Stream(step, 0))
+	w.x, changes = x, vec.BlockOf(x.Dim, x.Len, w.u.Flat())
+	w.measure(seed.Stream(step, 0))
+	for i := range x.Dim {
+		changes.Row(i).Sub(changes.Row(i), w.u.Row(i))
+	}
+	for j := changes.NonFinite(); j >= 0; j = changes.NonFinite() { // J is undefined there
+		changes.SetPoint(j, nudges.Point(j))
+	}
+	return nudges, changes
 }
 
 // matchGradients gives the gradients the covariance I. The steps then suit the inside of a well, and any noise in the gradients.

@@ -149,8 +149,8 @@ func (s *Sample) UnmarshalBinary(data []byte) error {
 	return gob.NewDecoder(bytes.NewReader(data)).Decode(&s.state)
 }
 
-// data returns the rows that are kept.
-func (s *Sample) data() Data {
+// Data returns the rows that are kept.
+func (s *Sample) Data() Data {
 	state := &s.state
 	order := Where(len(state.Run), func(int) bool { return true })
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(state.Run[a], state.Run[b]) })
@@ -169,7 +169,7 @@ const fewestRows = 12
 
 // Begin begins a fit. It returns the sample's rows without any wild ones, and a report that says what was left out.
 func (s *Sample) Begin() (Data, *Report, error) {
-	report, d := &Report{sample: s}, s.data()
+	report, d := &Report{sample: s}, s.Data()
 	if kept := d.Len(); kept < s.state.Seen {
 		report.Note("The fit takes a sample of %d rows: stretches of up to %d, chosen at random, and more often from early in a run.", kept, stretchLength)
 	}

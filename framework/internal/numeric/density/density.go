@@ -118,7 +118,10 @@ func (d *Estimate) LeftOut(n int) vec.Row {
 func (d *Estimate) Level(share float64) float64 { return level(d.LeftOut(1024), share) }
 
 // peak climbs by mean shift from the densest of the first draws, and returns where that ends.
+// It smooths by at least Scott's rule, since a peak's place is noisier than the density.
 func (d *Estimate) peak() []float64 {
+	d = new(*d)
+	d.Widen(min(0.9, math.Pow(float64(d.draws.Len), -1/float64(d.draws.Dim+4))))
 	z, shrink := d.draws.Point(floats.MaxIdx(d.LeftOut(256))), math.Sqrt(1-d.h*d.h)
 	for moved, round := 1.0, 0; moved > 0.003*d.h && round < 60; round++ {
 		d.weigh(z, false)

@@ -11,6 +11,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/numeric/search"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
 )
 
 // A Target is the law ∝ exp(−βJ). Where J is undefined, it has no mass.
@@ -31,7 +32,7 @@ func TargetOf(p *problem.Problem) Target {
 // Work estimates the operations that one value of a problem's cost takes.
 func Work(p *problem.Problem) int {
 	if m := p.Spec.MDP; m != nil {
-		return len(m.States) * len(m.States) * (len(m.States) + 20*len(m.Actions))
+		return markov.Of(markov.Dense(m.Dynamics)).Work()
 	}
 	return p.J.Work()
 }

@@ -22,7 +22,7 @@ import (
 var samplerStages = [][]study.Study{
 	{distance.Gibbs{}, killing.Target{}},
 	{distance.Score{}, health.Study{}, distance.Draws{}, langevin.Forecast{}},
-	{cost.Study{}, killing.Study{}, fit.Draws{}, langevin.Theorem{}},
+	{cost.Study{}, killing.Study{}, fit.Draws{}, fit.Spending{}, langevin.Theorem{}},
 }
 
 // addSamplers puts the samplers' findings into the result.

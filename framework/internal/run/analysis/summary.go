@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 		r.Learner = &result.Learner{Outcome: outcome(role, rec.Learner.Part), Observations: rec.Learner.Steps * role.Count}
 		r.Learner.Skipped, r.Learner.Inferred = rec.Learner.Declared().Skipped, rec.Learner.Declared().Inferred
 		r.Learner.Options["agents"] = role.Count
+		r.Learner.Options["steps"] = cmp.Or(role.Steps, rec.Learner.Steps)
 		if rec.Learner.Steps == 0 { // only estimators read the learner
 			r.Learner.Observations = rec.Learner.Rows
 			delete(r.Learner.Options, "steps")

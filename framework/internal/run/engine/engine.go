@@ -54,6 +54,8 @@ type Mathematics interface {
 	DrawGibbs(cost problem.Cost, beta float64, centre []float64, seed vec.Seed) (vec.Block, error)
 	// CheckFit refuses a fit that cannot be evaluated.
 	CheckFit(*plugin.Fit, *problem.Problem) error
+	// Settled reports whether the answer that a fit leads to would stand if the learner were watched for longer.
+	Settled(*plugin.Fit, *problem.Problem) bool
 	// FittedProblem returns the problem with the fitted cost for its own, and some points inside the fit's support.
 	FittedProblem(*plugin.Fit, *problem.Problem) (*problem.Problem, vec.Block, error)
 }

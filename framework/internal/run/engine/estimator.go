@@ -69,7 +69,10 @@ func (s *estimator) consume(d delivery) {
 	var err error
 	s.engine.timed(&s.pace, n, func() { err = s.process.Observe(d.rows.Slice(0, n)) })
 	s.rows += n
-	s.engine.Progress(s.role.Name+": reading", s.rows, max(s.rows, s.expected))
+	for s.rows > s.expected {
+		s.expected = max(s.rows, 2*s.expected)
+	}
+	s.engine.Progress(s.role.Name+": reading", s.rows, s.expected)
 	if err != nil || s.rows == s.limit {
 		s.end(err)
 	}
@@ -89,6 +92,16 @@ func (s *estimator) end(cause error) {
 		s.engine.Progress(s.role.Name+": fitting", 1, 1)
 	}
 	s.stop(cause)
+}
+
+// unsettled reports whether the fit so far could do with more rows.
+func (s *estimator) unsettled() bool {
+	if s.done {
+		return false
+	}
+	e := s.engine
+	fit, _, err := s.process.Fit()
+	return err == nil && e.Mathematics.CheckFit(fit, e.problem) == nil && !e.Mathematics.Settled(fit, e.problem)
 }
 
 func (s *estimator) writeFit() error {

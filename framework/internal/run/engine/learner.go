@@ -166,7 +166,11 @@ func (s *stream) plan() error {
 		s.needed = max(s.needed, one.length())
 	}
 	s.total = s.length()
-	if e.Failure() == nil { // a plugin that starts next time may need more
+	// An MDP's policy may rest on noise, so its stream's length is left open.
+	s.extensible = s.role.Steps == 0 && s.needed == 0 && s.Distinct == 0 && !s.OwnRows && len(e.estimators) > 0 && e.problem.Spec.MDP != nil
+	if s.extensible {
+		delete(e.chosen, "learner.steps")
+	} else if e.Failure() == nil { // a plugin that starts next time may need more
 		s.role.Steps = s.total
 	}
 	for _, one := range e.estimators {

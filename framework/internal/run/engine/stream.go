@@ -24,6 +24,8 @@ const (
 	slotNumbers = 1 << 21
 	// idlePause is how long to wait for a learner that has nothing yet.
 	idlePause = 100 * time.Millisecond
+	// mostDoublings limits how much longer a learner is watched, to settle a fit.
+	mostDoublings = 3
 )
 
 // A stream is the learner, and the way from it to the consumers.
@@ -36,13 +38,14 @@ type stream struct {
 	pilot      plugin.Batch // the first steps, from which settings are chosen
 	pilotIsAll bool         // the learner has no steps beyond it
 
-	consumers []consumer
-	sample    *sample
-	paths     *paths
-	log       *logWriter // nil unless the stream is saved
-	passive   []*sampler
-	needed    int // steps, by them
-	total     int // steps that are planned
+	consumers  []consumer
+	sample     *sample
+	paths      *paths
+	log        *logWriter // nil unless the stream is saved
+	passive    []*sampler
+	needed     int  // steps, by them
+	total      int  // steps that are planned at first
+	extensible bool // they are doubled while a fit is unsettled
 
 	shared    *host.Shared
 	room      host.Room // the pilot, and then the ring
@@ -53,6 +56,7 @@ type stream struct {
 type streamState struct {
 	record.Stream      // without its Part
 	RowsEnded     bool // the learner has no more rows of its own
+	Doublings     int  // of the planned steps
 }
 
 // flow runs the stream until it or the round ends, and waits for its consumers.
@@ -89,6 +93,19 @@ func (s *stream) flow(round context.Context) {
 			queue <- d
 		}
 		s.count(d)
+		if s.extensible && s.Steps == s.planned() && s.Doublings < mostDoublings {
+			for i := range busy {
+				busy[i].Wait()
+			}
+			if slices.ContainsFunc(s.engine.estimators, (*estimator).unsettled) {
+				s.Doublings++
+			}
+		}
+		if !s.stepsLeft() && !s.rowsLeft() {
+			s.markDone()
+		} else if d.batch.Steps+d.rows.Len() == 0 {
+			time.Sleep(idlePause)
+		}
 	}
 }
 
@@ -107,19 +124,21 @@ func (s *stream) appetite() (all appetite) {
 	return all
 }
 
+func (s *stream) planned() int { return s.total << s.Doublings }
+
 // stepsLeft reports whether more batches are to come.
 func (s *stream) stepsLeft() bool {
 	// If the stream's length was set for the samplers, and they are frozen or have failed, the rest
 	// matters only to an estimator.
 	sampling := slices.ContainsFunc(s.passive, func(one *sampler) bool { return !one.gone.Load() })
 	needless := s.needed == s.total && !sampling && (s.OwnRows || s.appetite().rows == 0)
-	return s.Steps < s.total && !s.Ended && !needless
+	return s.Steps < s.planned() && !s.Ended && !needless
 }
 
 // rowsLeft reports whether more of the learner's own rows are to come.
 func (s *stream) rowsLeft() bool { return s.OwnRows && !s.RowsEnded && s.appetite().rows > 0 }
 
-// count notes a delivery, and sees whether it was the last.
+// count notes a delivery.
 func (s *stream) count(d delivery) {
 	s.Steps += d.batch.Steps
 	if n := d.rows.Len(); n > 0 {
@@ -127,12 +146,7 @@ func (s *stream) count(d delivery) {
 		s.Last = d.rows.Theta.Point(n - 1)
 	}
 	if s.total > 0 {
-		s.engine.Progress("learner", s.Steps, s.total)
-	}
-	if !s.stepsLeft() && !s.rowsLeft() {
-		s.markDone()
-	} else if d.batch.Steps+d.rows.Len() == 0 {
-		time.Sleep(idlePause)
+		s.engine.Progress("learner", s.Steps, s.planned())
 	}
 }
 
@@ -144,7 +158,7 @@ func (s *stream) next(d *delivery, slot int) (err error) {
 		want = want.and(appetite{steps: max(1, want.rows/s.role.Count)})
 	}
 	if s.stepsLeft() {
-		want = want.and(appetite{steps: min(s.slotSteps, s.total-s.Steps, s.pace.steps())})
+		want = want.and(appetite{steps: min(s.slotSteps, s.planned()-s.Steps, s.pace.steps())})
 		if err := s.nextBatch(d, slot, want.steps); err != nil {
 			return err
 		}

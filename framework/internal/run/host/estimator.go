@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
@@ -8,7 +9,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 )
 
-// StartEstimator starts an estimator. It is sent an MDP's dynamics only if it needs them, and never its costs.
+// StartEstimator starts an estimator. It is sent an MDP's dynamics only if it needs them, and never its costs or its budgets.
 func (p *Process) StartEstimator(s Setup, coordinates []string, reading plugin.Reading, mdp *problem.MDP) (*wire.Started, error) {
 	setup, err := p.encodeSetup(s)
 	if err != nil {
@@ -20,11 +21,16 @@ func (p *Process) StartEstimator(s Setup, coordinates []string, reading plugin.R
 	}
 	start := &wire.StartEstimator{Setup: setup, Coordinates: coordinates, ReadingJson: string(text)}
 	if p.Needs == "mdp" {
-		dynamics, err := json.Marshal(mdp.Dynamics)
-		if err != nil {
+		var candidates []problem.Constraint
+		for _, c := range mdp.Constraints {
+			candidates = append(candidates, problem.Constraint{Name: c.Name, Cost: c.Cost})
+		}
+		dynamics, errDynamics := json.Marshal(mdp.Dynamics)
+		constraints, errConstraints := json.Marshal(candidates)
+		if err := cmp.Or(errDynamics, errConstraints); err != nil {
 			return nil, err
 		}
-		start.DynamicsJson = string(dynamics)
+		start.DynamicsJson, start.ConstraintsJson = string(dynamics), string(constraints)
 	}
 	reply, err := call[*wire.Reply_Started](p, &wire.Request{Body: &wire.Request_StartEstimator{StartEstimator: start}})
 	if err != nil {

@@ -95,5 +95,5 @@ func MDPFit(f folder.Folder, s *scenarios.Scenario, rec *record.Record) (fit *pl
 		return nil, 0, folder.Refuse("%s does not belong to this MDP", f.Path(file))
 	}
 	equations := &advantage.Equations{Sums: sums, Clusters: shape[1]}
-	return &plugin.Fit{MDP: equations.Solve(&mdp.Dynamics)}, old.Learner.Observations, nil
+	return &plugin.Fit{MDP: equations.Solve(&mdp.Dynamics).Fitted(&mdp.Dynamics)}, old.Learner.Observations, nil
 }

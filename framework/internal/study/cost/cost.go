@@ -90,7 +90,7 @@ func (s *recovery) checkHopping(wells *density.Wells) (mixed bool) {
 		_, want := label(wells, exact)
 		_, got := label(wells, s.X)
 		off := floats.Distance(got, want, math.Inf(1))
-		if off < 0.02+2*math.Sqrt(1/float64(s.X.Len)+1/float64(exact.Len))*2*math.Sqrt(want.Max()*(1-want.Max())) {
+		if off < 0.005+3*math.Sqrt((1/float64(s.X.Len)+1/float64(exact.Len))*want.Max()*(1-want.Max())) {
 			return true
 		} else if got.Min() == 0 {
 			s.found.Warn("unmixed", "problem.beta", "The chains never found a well that holds %.0f%% of the true law, since a high barrier lies between. %s",

@@ -40,6 +40,9 @@ func Check(fit *plugin.Fit, p *problem.Problem, columns map[string][]string) err
 				return fmt.Errorf("the advantages and their errors must be %d states by %d actions", len(mdp.States), len(mdp.Actions))
 			}
 		}
+		if slices.ContainsFunc(fit.MDP.Factor, func(row []float64) bool { return len(row) != len(mdp.States)*len(mdp.Actions) }) {
+			return errors.New("each row of its factor must have a number for each state and action")
+		}
 	}
 	return nil
 }

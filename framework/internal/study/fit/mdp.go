@@ -4,13 +4,14 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
-	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/study"
-	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
 )
 
 // MDP is the study of a fitted C(s,a). It finds the best policy, and scores the fit if the true costs are known.
@@ -20,102 +21,53 @@ func (MDP) Applies(in *study.Input) bool { return in.Fit != nil && in.Fit.MDP !=
 
 func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
 	fit, truth := in.Fit.MDP, in.Scenario.Problem.Spec.MDP
+	policy := findPolicy(fit, truth)
 	m := &result.MDP{
-		States: truth.States, Actions: truth.Actions,
+		States: policy.states, Actions: policy.actions, Available: policy.available(),
 		Advantages: fit.Advantages, AdvantagesSE: fit.AdvantagesSE,
-		WeightDecay: fit.WeightDecay, WeightDecaySE: fit.WeightDecaySE,
-		Note:          in.Learner.Caveat,
-		RelativeError: study.Unknown, Regret: study.Unknown, UniformRegret: study.Unknown,
+		WeightDecay: fit.WeightDecay, WeightDecaySE: fit.WeightDecaySE, Constraints: fit.Constraints,
+		Note:          strings.TrimSpace(in.Fit.Note + " " + in.Learner.Caveat),
+		RelativeError: study.Unknown, Regret: study.Unknown, UniformRegret: study.Unknown, Correlation: study.Unknown,
 	}
-	visits := findPolicy(&truth.Dynamics, m)
 	found.MDP = m
+	policy.describe(m)
+	policy.warn(in, &found)
 	if places := in.Scenario.Positions; places != nil {
 		found.Draw("answer", drawMap(m, &truth.Dynamics, places))
 	}
-	if truth.Cost != nil {
-		scoreMDP(m, truth)
+	if truth != nil && truth.Cost != nil {
+		policy.score(m)
 		found.Draw("advantages", drawAgainstTruth(m))
 	}
-	found.Draw("answer", drawAdvantages(m, visits))
+	if truth != nil && truth.Constraints != nil {
+		m.Optima = policy.optima()
+	}
+	found.Draw("answer", drawAdvantages(m, policy.visits()))
 	return found, nil
 }
 
-// findPolicy fills in the actions that are best under the fitted cost. It returns how often that policy visits each state.
-func findPolicy(d *problem.Dynamics, m *result.MDP) (visits []float64) {
-	cost := make([][]float64, len(m.Advantages))
-	for s, row := range m.Advantages {
-		cost[s] = make([]float64, len(row))
-		for a, v := range row {
-			if v.Known() {
-				cost[s][a] = float64(v)
-			}
+// score compares the fitted cost, and the policy found for it, with the truth.
+func (p *policy) score(m *result.MDP) {
+	cost := vec.Row(slices.Concat(p.truth.Cost...))
+	advantages := p.Advantages(p.Uniform(), markov.Repeated(cost, 1)).Point(0)
+	var got, want vec.Row
+	for pair, v := range slices.Concat(m.Advantages...) {
+		if !p.truth.Offers(pair/p.Actions, pair%p.Actions) {
+			advantages[pair] = math.NaN()
+		} else if v.Known() {
+			got, want = append(got, float64(v)), append(want, advantages[pair])
 		}
 	}
-	choices := optimal(d, cost)
-	value, excess, occupancy := d.Evaluate(deterministic(choices, len(d.Actions)), cost)
-	rounding := 1e-9 * floats.Norm(value.Point(0), math.Inf(1))
-	m.Policy, m.Best = make([]string, len(d.States)), make([][]string, len(d.States))
-	for s, chosen := range choices {
-		m.Best[s] = []string{}
-		if !m.Advantages[s][0].Known() {
-			continue
-		}
-		m.Policy[s] = d.Actions[chosen]
-		for a, action := range d.Actions {
-			// A state's advantages sum to 0, so their errors may well be opposite, and add up.
-			noise := float64(m.AdvantagesSE[s][a] + m.AdvantagesSE[s][chosen])
-			if gap := excess.Row(s*len(d.Actions) + a)[0]; gap <= rounding || gap <= 2*noise {
-				m.Best[s] = append(m.Best[s], action)
-			}
-		}
-	}
-	return occupancy.Point(0)
-}
+	m.TrueAdvantages = slices.Collect(slices.Chunk(result.Numbers(advantages), p.Actions))
+	m.Correlation = result.Number(stat.Correlation(got, want, nil))
+	got.Sub(got, want)
+	m.RelativeError = result.Number(math.Sqrt(got.Dot(got) / want.Dot(want)))
 
-// scoreMDP compares a recovered cost with the true one.
-func scoreMDP(r *result.MDP, truth *problem.MDP) {
-	d, actions := &truth.Dynamics, len(truth.Actions)
-	uniform, advantage, _ := d.Evaluate(d.Policy(vec.NewBlock(d.Dim(), 1)), truth.Cost)
-	var miss, size float64
-	var chosen []int
-	for s, row := range slices.Collect(slices.Chunk(advantage.Point(0), actions)) {
-		r.TrueAdvantages, chosen = append(r.TrueAdvantages, result.Numbers(row)), append(chosen, max(0, slices.Index(d.Actions, r.Policy[s])))
-		for a, want := range row {
-			if got := r.Advantages[s][a]; got.Known() {
-				miss, size = miss+(float64(got)-want)*(float64(got)-want), size+want*want
-			}
-		}
+	// Under budgets, each is charged at its price in the linear programme.
+	if _, priced := p.withinTrueBudgets(); priced != nil {
+		cost = priced
 	}
-	cost := func(choices []int) float64 {
-		value, _, _ := d.Evaluate(deterministic(choices, actions), truth.Cost)
-		return vec.Row(d.Start).Dot(value.Point(0))
-	}
-	best := cost(optimal(d, truth.Cost))
-	r.RelativeError = result.Number(math.Sqrt(miss / size))
-	r.Regret, r.UniformRegret = result.Number(max(0, cost(chosen)-best)), result.Number(vec.Row(d.Start).Dot(uniform.Point(0))-best)
-}
-
-func deterministic(choices []int, actions int) vec.Block {
-	policy := vec.NewBlock(len(choices)*actions, 1)
-	for s, a := range choices {
-		policy.Row(s*actions + a)[0] = 1
-	}
-	return policy
-}
-
-// optimal returns the best action in each state, by policy iteration.
-func optimal(d *problem.Dynamics, cost [][]float64) []int {
-	choices, actions := make([]int, len(d.States)), len(d.Actions)
-	for improved := true; improved; {
-		improved = false
-		value, advantage, _ := d.Evaluate(deterministic(choices, actions), cost)
-		values := vec.Row(value.Point(0))
-		rounding := 1e-10 * max(values.Max(), -values.Min())
-		for s, row := range slices.Collect(slices.Chunk(advantage.Point(0), actions)) {
-			if least := slices.Min(row); least < row[choices[s]]-rounding {
-				choices[s], improved = slices.Index(row, least), true
-			}
-		}
-	}
-	return choices
+	best := p.Usage(p.Always(p.Optimal(cost))).Dot(cost)
+	m.Regret = result.Number(max(0, p.Usage(p.Always(p.best)).Dot(cost)-best))
+	m.UniformRegret = result.Number(p.Usage(p.Uniform()).Dot(cost) - best)
 }

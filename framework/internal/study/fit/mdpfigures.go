@@ -22,6 +22,9 @@ func drawAdvantages(m *result.MDP, visits []float64) result.Figure {
 			"Blue is cheaper, and orange is dearer. A frame marks the best action under the fitted cost, and any that tie with it.",
 		Grid: result.Grid{X: counting(len(m.Actions)), Signed: true},
 	}
+	if slices.Contains(m.Uncertain, true) {
+		f.Caption += " A question mark says that the best action rests on noise."
+	}
 	shown := make([]int, len(m.States))
 	for s := range shown {
 		shown[s] = s
@@ -33,7 +36,7 @@ func drawAdvantages(m *result.MDP, visits []float64) result.Figure {
 	}
 	var values []float64
 	for _, s := range slices.Backward(shown) { // the first state is at the top
-		f.Y.Ticks = append(f.Y.Ticks, m.States[s])
+		f.Y.Ticks = append(f.Y.Ticks, stateLabel(m, s))
 		for a, action := range m.Actions {
 			values = append(values, float64(m.Advantages[s][a]))
 			f.Grid.Errors = append(f.Grid.Errors, float64(m.AdvantagesSE[s][a]))
@@ -42,6 +45,14 @@ func drawAdvantages(m *result.MDP, visits []float64) result.Figure {
 	}
 	f.Grid.Y, f.Grid.Values = counting(len(shown)), [][]float64{values}
 	return f
+}
+
+// stateLabel returns a state's name, with a question mark if its best action rests on noise.
+func stateLabel(m *result.MDP, s int) string {
+	if m.Uncertain[s] {
+		return m.States[s] + " ?"
+	}
+	return m.States[s]
 }
 
 // counting returns 0, 1, … n−1.
@@ -74,12 +85,15 @@ func drawAgainstTruth(m *result.MDP) result.Figure {
 	fitted := result.Series{Label: "fitted", Style: "marks", Colour: 2}
 	for s, row := range m.Advantages {
 		for a, v := range row {
+			if !v.Known() || !m.TrueAdvantages[s][a].Known() {
+				continue
+			}
 			margin := 1.96 * float64(m.AdvantagesSE[s][a])
 			fitted.X, fitted.Y = append(fitted.X, float64(m.TrueAdvantages[s][a])), append(fitted.Y, float64(v))
 			fitted.Low, fitted.High = append(fitted.Low, float64(v)-margin), append(fitted.High, float64(v)+margin)
 		}
 	}
-	ends := []float64{slices.Min(fitted.X), slices.Max(fitted.X)}
+	ends := []float64{slices.Min(append(fitted.X, 0)), slices.Max(append(fitted.X, 0))}
 	return result.Figure{
 		Name: "advantages-check", Title: "Fitted against true advantages", Table: advantageTable(m),
 		X: result.Axis{Label: "true advantage"}, Y: result.Axis{Label: "fitted advantage"},
@@ -96,7 +110,7 @@ func drawMap(m *result.MDP, d *problem.Dynamics, places [][2]float64) result.Fig
 	names := result.Series{Style: "text", Colour: 7}
 	table := [][]string{{"state", "x", "y", "best"}}
 	for s, at := range places {
-		label := m.States[s]
+		label := stateLabel(m, s)
 		for _, action := range m.Best[s] {
 			table = append(table, []string{m.States[s], fmt.Sprint(at[0]), fmt.Sprint(at[1]), action})
 			heading := headings[slices.Index(m.Actions, action)]

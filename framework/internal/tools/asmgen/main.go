@@ -22,6 +22,8 @@ func main() {
 		reductions()
 		generators()
 		prefetch()
+	case "matrix":
+		matrix()
 	case "reinforce":
 		episodes()
 	default:

@@ -1,0 +1,207 @@
+package fit
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/internal/study"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
+)
+
+// A policy is the best one under a fitted cost, with how sure that is.
+type policy struct {
+	*markov.Process
+	states, actions []string
+	fit             *plugin.FittedMDP
+	truth           *problem.MDP
+
+	cost vec.Row // the fitted advantages, with 0 where they are unknown
+	best []int   // the pair of each state
+	// gaps is how much more each pair costs than its state's best, and noise is the standard error of that.
+	gaps, noise vec.Row
+	// tie is the gap below which two actions are as good as each other.
+	// finalTie is a guess at what that will be, once the gaps are clear.
+	tie, finalTie float64
+}
+
+// An action is settled if every rival is dearer, or nearly as good, beyond this many standard errors.
+const sure = 3
+
+func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
+	p := &policy{fit: fit, truth: truth, Process: markov.Of(markov.Dense(truth.Dynamics)), states: truth.States, actions: truth.Actions}
+	p.cost = orZero(slices.Concat(fit.Advantages...))
+	cost := p.cost
+	if _, priced := p.withinFittedBudgets(); priced != nil {
+		cost = priced
+	}
+	p.best = p.Optimal(cost)
+	always := p.Always(p.best)
+	p.gaps = p.Advantages(always, markov.Repeated(cost, 1)).Point(0)
+	errors := p.Advantages(always, errorDraws(fit))
+	for pair := range p.Pairs() {
+		p.noise = append(p.noise, math.Sqrt(errors.Row(pair).Dot(errors.Row(pair))))
+	}
+	p.findTie()
+	return p
+}
+
+func orZero(numbers []result.Number) vec.Row {
+	values := make(vec.Row, len(numbers))
+	for i, v := range numbers {
+		if v.Known() {
+			values[i] = float64(v)
+		}
+	}
+	return values
+}
+
+// errorDraws returns some costs whose outer products add up to the fit's covariance.
+func errorDraws(fit *plugin.FittedMDP) vec.Block {
+	errors := orZero(slices.Concat(fit.AdvantagesSE...))
+	draws := vec.NewBlock(len(errors), cmp.Or(len(fit.Factor), 64))
+	for k, row := range fit.Factor {
+		draws.SetPoint(k, row)
+	}
+	for pair := 0; pair < len(errors) && fit.Factor == nil; pair++ {
+		vec.Seed(0).Stream(pair, 0).AddNormal(draws.Row(pair), errors[pair]/math.Sqrt(float64(draws.Len)))
+	}
+	return draws
+}
+
+// known reports whether the fit says anything of a state.
+func (p *policy) known(state int) bool {
+	return slices.ContainsFunc(p.fit.Advantages[state], result.Number.Known)
+}
+
+// rivals returns a state's pairs other than its best.
+func (p *policy) rivals(state int) []int {
+	return slices.DeleteFunc(slices.Clone(p.Choices[state]), func(pair int) bool { return pair == p.best[state] })
+}
+
+// findTie sets tie to a fifth of the usual gap from a state's best action to the next that is clearly dearer.
+// Actions that truly tie can never be told apart, and without this they would be watched for ever.
+// While most states have no such gap, the few that are clear may be far above the rest, so nothing counts as a tie.
+func (p *policy) findTie() {
+	var clear, all []float64
+	for s := range p.States {
+		if !p.known(s) || len(p.Choices[s]) < 2 {
+			continue
+		}
+		least := 0.0
+		for _, pair := range p.rivals(s) {
+			if gap := p.gaps[pair]; gap > sure*p.noise[pair] {
+				least = min(gap, cmp.Or(least, gap))
+			}
+			all = append(all, p.gaps[pair])
+		}
+		clear = append(clear, least)
+	}
+	rounding := 1e-9 * max(p.cost.Max(), -p.cost.Min())
+	p.tie, p.finalTie = rounding+median(clear)/5, rounding+median(all)/5
+}
+
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
+}
+
+// shortfall returns how many times as many observations would settle a state. It is at most 1 if it is settled.
+func (p *policy) shortfall(state int, tie float64) (factor float64) {
+	for _, pair := range p.rivals(state) {
+		if !p.fit.AdvantagesSE[state][pair%p.Actions].Known() && p.known(state) {
+			return math.Inf(1)
+		} else if p.known(state) && p.noise[pair] > 0 {
+			factor = max(factor, math.Pow(sure*p.noise[pair]/(p.gaps[pair]+tie), 2))
+		}
+	}
+	return factor
+}
+
+// Settled reports whether the policy that a fit leads to is as sure as more observations could make it.
+func Settled(fit *plugin.Fit, truth *problem.MDP) bool {
+	if fit.MDP == nil {
+		return true
+	}
+	p := findPolicy(fit.MDP, truth)
+	for s := range p.States {
+		if factor := p.shortfall(s, p.tie); factor > 1 && !math.IsInf(factor, 1) {
+			return false
+		}
+	}
+	return true
+}
+
+// describe fills in the best actions.
+func (p *policy) describe(m *result.MDP) {
+	m.Policy, m.Best, m.Uncertain = make([]string, p.States), make([][]string, p.States), make([]bool, p.States)
+	rounding := 1e-9 * max(p.cost.Max(), -p.cost.Min())
+	for s, pairs := range p.Choices {
+		if m.Best[s] = []string{}; !p.known(s) || len(pairs) == 0 {
+			continue
+		}
+		m.Policy[s], m.Uncertain[s] = p.actions[p.best[s]%p.Actions], p.shortfall(s, p.tie) > 1
+		for _, pair := range pairs {
+			if p.gaps[pair] <= rounding+2*p.noise[pair] {
+				m.Best[s] = append(m.Best[s], p.actions[pair%p.Actions])
+			}
+		}
+	}
+}
+
+// warn says if the policy rests on noise.
+func (p *policy) warn(in *study.Input, found *study.Findings) {
+	var names []string
+	factor := 1.0
+	for s, uncertain := range found.MDP.Uncertain {
+		if uncertain {
+			names, factor = append(names, "“"+p.states[s]+"”"), max(factor, p.shortfall(s, max(p.tie, p.finalTie)))
+		}
+	}
+	if names == nil || in.Role == nil {
+		return
+	}
+	const text = "The best action rests on noise in %d of the %d states, such as %s. They are marked in the table. "
+	if math.IsInf(factor, 1) {
+		found.Warn("uncertain-policy", "learner.agents", text+"Some of their errors are unknown. Watch more agents, with more varied policies.", len(names), p.States, names[0])
+		return
+	}
+	factor *= 2 // a gap that is mostly noise will shrink too
+	found.MDP.ToSettle = result.Number(math.Ceil((factor - 1) * float64(in.Record.Estimators[in.Role.Name].Rows)))
+	advice := "Log more runs, or longer ones."
+	if steps := in.Record.Learner.Steps; steps > 0 && in.Record.Learner.Distinct == 0 {
+		advice = "Raise learner.steps to " + roughly(factor*float64(in.Record.Estimators[in.Role.Name].Rows)/float64(in.Scenario.Learner.Count)) + "."
+	}
+	found.Warn("uncertain-policy", "learner.steps", text+"To settle them all would take about %s more observations, and perhaps more. %s",
+		len(names), p.States, names[0], roughly(float64(found.MDP.ToSettle)), strings.TrimSpace(advice+" "+in.Learner.Advice["uncertain-policy"]))
+}
+
+// roughly writes a count with two significant digits.
+func roughly(n float64) string {
+	unit := math.Pow(10, max(0, math.Floor(math.Log10(n))-1))
+	return strconv.FormatFloat(math.Ceil(n/unit)*unit, 'f', 0, 64)
+}
+
+func (p *policy) available() (table [][]bool) {
+	offered := make([]bool, p.Pairs())
+	for _, pair := range slices.Concat(p.Choices...) {
+		offered[pair] = true
+	}
+	if !slices.Contains(offered, false) {
+		return nil
+	}
+	return slices.Collect(slices.Chunk(offered, p.Actions))
+}
+
+// visits returns how often the policy visits each state.
+func (p *policy) visits() []float64 {
+	return p.Under(markov.Repeated(p.Always(p.best), 1)).Occupancy().Point(0)
+}

@@ -1,0 +1,186 @@
+package framework_test
+
+import (
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// randomMDP returns a scenario whose table has three moves for each pair. Some states lack some actions.
+func randomMDP(t *testing.T, states int) string {
+	rng, table := vec.Seed(21).Rand(states, 0), &strings.Builder{}
+	table.WriteString("state,action,next_state,probability,cost,fuel\n")
+	for pair := range 4 * states {
+		cost, fuel := rng.Float64(), rng.Float64()
+		for k := 0; k < 3 && pair%7 != 0; k++ {
+			fmt.Fprintf(table, "%d,%d,%d,%v,%v,%v\n", pair/4, pair%4, rng.IntN(states), 1.0/3, cost, fuel)
+		}
+	}
+	return fmt.Sprintf("[problem.mdp]\ntable = %q\ndiscount = 0.7\nweight_decay = 0.01\n[learner]\nbaseline = true\n", write(t, "mdp.csv", table.String()))
+}
+
+// advantageErrors returns each known advantage's error, in standard errors.
+func advantageErrors(m *result.MDP) (errors vec.Row) {
+	for s, row := range m.Advantages {
+		for a, v := range row {
+			if v.Known() && m.AdvantagesSE[s][a] > 0 {
+				errors = append(errors, float64((v-m.TrueAdvantages[s][a])/m.AdvantagesSE[s][a]))
+			}
+		}
+	}
+	return errors
+}
+
+func TestApproximateErrorsHoldNearAndFarFromTheUniformPolicy(t *testing.T) {
+	t.Parallel()
+	for _, restart := range []string{"restart={}", "restart={mean=2, sd=0.5}", "restart={sd=3}"} {
+		m := run(t, randomMDP(t, 100), "learner.steps=100", restart).MDP
+		errors := advantageErrors(m)
+		// A state's errors add up to 0, so only its first is counted as independent.
+		within(t, restart+": the mean squared error in standard errors", errors.Dot(errors)/float64(len(errors)), 1, 3*math.Sqrt(2.0/100))
+		within(t, "the weight decay", m.WeightDecay, 0.01, 4*float64(m.WeightDecaySE))
+		if m.Advantages[0][0].Known() || m.Available[0][0] || !strings.Contains(m.Note, "approximate") {
+			t.Error(m.Advantages[0], m.Available[0], m.Note)
+		}
+	}
+}
+
+func TestAnActionThatOneStateLacks(t *testing.T) {
+	t.Parallel()
+	table := write(t, "robot.csv", "state,action,next_state,probability,reward\n"+
+		"low,charge,high,1,0\nlow,search,low,0.5,2\nlow,search,dead,0.5,-3\nlow,wait,low,1,0.5\n"+
+		"high,search,high,0.6,2\nhigh,search,low,0.4,2\nhigh,wait,high,1,0.5\ndead,wait,low,1,-1\n")
+	start := write(t, "start.csv", "state,probability\nhigh,0.75\nlow,0.25\n")
+	for _, errors := range []string{"exact", "approximate"} {
+		r := run(t, fmt.Sprintf("[problem.mdp]\ntable = %q\nstart = %q\n[learner]\nsteps = 200\n[estimator.mdp]\nerrors = %q", table, start, errors))
+		if r.Dim != 3 || !slices.Equal(r.MDP.Policy, []string{"charge", "search", "wait"}) {
+			t.Error(r.Dim, r.MDP.Policy)
+		}
+		z := advantageErrors(r.MDP)
+		between(t, "the worst error in standard errors", max(z.Max(), -z.Min()), 0, 4)
+	}
+}
+
+func TestALearnerIsWatchedUntilItsPolicyIsSettled(t *testing.T) {
+	t.Parallel()
+	// The second action is dearer by a hair, beside the noise of a cost that both pay.
+	const scenario = "[problem.mdp]\ndiscount = 0.5\ntransitions = [[[1], [1]]]\ncost = [[1, %v]]\n"
+	easy, hard := run(t, fmt.Sprintf(scenario, 2)), run(t, fmt.Sprintf(scenario, 1.008))
+	if easy.MDP.Uncertain[0] || hard.MDP.Uncertain[0] || hard.MDP.Observations < 2*easy.MDP.Observations {
+		t.Error(easy.MDP, hard.MDP)
+	}
+	short := run(t, fmt.Sprintf(scenario, 1.02), "learner.steps=20")
+	wantWarning(t, short.Estimators["mdp"].Warnings, "uncertain-policy", "Raise learner.steps")
+	between(t, "the observations that it asks for", short.MDP.ToSettle, 5e3, 5e8)
+}
+
+// watchedOnly returns the built-in constrained scenario without its samplers.
+func watchedOnly() string {
+	text, _, _ := strings.Cut(string(must(fs.ReadFile(scenarios.Builtin(), "constrained.toml"))), "[sampler")
+	return text + "steps = 100\n"
+}
+
+func TestBudgetsAreFoundAndDecoysRejected(t *testing.T) {
+	t.Parallel()
+	n, right, fooled := seeds(3, 20), 0, 0
+	for seed := range n {
+		m := run(t, watchedOnly(), fmt.Sprint("seed=", seed)).MDP
+		fuel := m.Constraints["fuel"]
+		budget, penalty := float64((fuel.Budget-1.2)/fuel.BudgetSE), float64((fuel.Penalty-3)/fuel.PenaltySE)
+		if t.Logf("in standard errors, the budget is off by %.1f, the penalty by %.1f, and C by %.1f", budget, penalty, advantageErrors(m)); math.Abs(budget) < 3 && math.Abs(penalty) < 3 {
+			right++
+		}
+		if m.Constraints["tolls"].Active {
+			fooled++
+		}
+		within(t, "the fuel that the true optimum spends", m.Optima[1].Constraints["fuel"], 1.2, 1e-6)
+	}
+	atLeast(t, "budgets and penalties within three errors", right, n, 0.9)
+	atLeast(t, "decoys rejected", n-fooled, n, 0.9)
+}
+
+func TestTwoBudgetsInALargerMDP(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	r := run(t, randomMDP(t, 40)+"steps = 200\n[restart]\nsd = 3\n[problem.mdp.constraint.fuel]\ncost = 'fuel'\nbudget = 1.6\npenalty = 20\n"+
+		"[problem.mdp.constraint.same]\ncost = 'cost'\nbudget = 1.7\npenalty = 15\n")
+	for name, want := range map[string][2]float64{"fuel": {1.6, 20}, "same": {1.7, 15}} {
+		c := r.MDP.Constraints[name]
+		within(t, name+"'s budget", c.Budget, want[0], 4*float64(c.BudgetSE))
+		within(t, name+"'s penalty", c.Penalty, want[1], 4*float64(c.PenaltySE))
+	}
+}
+
+func TestABudgetBelowEveryPolicyIsSaidToBeUnknown(t *testing.T) {
+	t.Parallel()
+	r := run(t, watchedOnly(), "problem.mdp.constraint.fuel.budget=-0.5")
+	wantWarning(t, r.Estimators["mdp"].Warnings, "unknown-budget", "fuel")
+	fuel := r.MDP.Constraints["fuel"]
+	if within(t, "the penalty", fuel.Penalty, 3, 4*float64(fuel.PenaltySE)); !fuel.Active || fuel.Budget.Known() {
+		t.Error(fuel)
+	}
+}
+
+func TestSamplersFollowTheConstrainedLaw(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	out := runWith(t, "constrained", options(t))
+	for name, s := range out.Result.Samplers {
+		between(t, name+"'s W2 over its floor", s.W2.Value/s.W2.Floor, 0, 2)
+	}
+	o := options(t, "problem.mdp.constraint.fuel.budget=100", "sampler.psgld.steps=10")
+	o.SamplesOnly = true
+	const file = "samples/multikernel.csv"
+	ignoring := must(framework.Distance(filepath.Join(runWith(t, "constrained", o).Dir, file), filepath.Join(out.Dir, file), "", o))
+	w2 := out.Result.Samplers["multikernel"].W2
+	between(t, "the least W2 of draws that ignore the budget, over the floor", (ignoring-float64(w2.Value))/float64(w2.Floor), 2, 100)
+}
+
+func gymnasium(t *testing.T, name string) string {
+	costly(t)
+	path := must(filepath.Abs("../../shared/data/" + name + ".csv"))
+	if _, err := os.Stat(path); err != nil {
+		t.Skip("the outside data are not beside this checkout")
+	}
+	return path
+}
+
+func TestTaxi(t *testing.T) {
+	starts := gymnasium(t, "taxi_start")
+	t.Parallel()
+	for seed := range seeds(1, 5) {
+		m := run(t, fmt.Sprintf("seed = %d\n[problem.mdp]\ntable = %q\nstart = %q\n[learner]\nsteps = 200", seed, gymnasium(t, "taxi"), starts)).MDP
+		var got, want []float64
+		for _, line := range strings.Fields(string(must(os.ReadFile(starts))))[1:] {
+			s := slices.Index(m.States, strings.Split(line, ",")[0])
+			for a, v := range m.Advantages[s] {
+				got, want = append(got, float64(v)), append(want, float64(m.TrueAdvantages[s][a]))
+			}
+		}
+		between(t, "the correlation", stat.Correlation(got, want, nil), 0.9, 1)
+	}
+}
+
+func TestCliffWalkingIsRightOrWarns(t *testing.T) {
+	table := gymnasium(t, "cliffwalking")
+	t.Parallel()
+	for seed := range seeds(2, 24) {
+		sets := []string{fmt.Sprint("seed=", seed), fmt.Sprint("learner.steps=", 4<<(seed%12)), fmt.Sprint("learner.baseline=", seed >= 12)}
+		r := run(t, fmt.Sprintf("[problem.mdp]\ntable = %q\nstart = 36\n", table), sets...)
+		if r.MDP.Regret > 1e-9 || slices.ContainsFunc(r.MDP.Best, func(best []string) bool { return len(best) > 2 }) {
+			wantWarning(t, r.Estimators["mdp"].Warnings, "uncertain-policy", "more observations")
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package result
+
+// MDP is the cost C(s,a), recovered from the stream and the dynamics.
+type MDP struct {
+	States        []string   `json:"states"`
+	Actions       []string   `json:"actions"`
+	Advantages    [][]Number `json:"advantages"` // under the uniform policy; null if undetermined
+	AdvantagesSE  [][]Number `json:"advantages_se"`
+	WeightDecay   Number     `json:"weight_decay"`
+	WeightDecaySE Number     `json:"weight_decay_se"`
+	Policy        []string   `json:"policy"` // the optimal action in each state; empty where the data do not tell
+	// Best lists, for each state, that action and all that the data cannot tell from it.
+	Best [][]string `json:"best"`
+	// Uncertain marks the states whose best action rests on noise, and ToSettle is about how many more observations that takes.
+	Uncertain []bool `json:"uncertain"`
+	ToSettle  Number `json:"to_settle,omitempty"`
+	// Available is [state][action]. It is absent if every state offers every action.
+	Available [][]bool `json:"available,omitempty"`
+
+	Constraints map[string]Constraint `json:"constraints,omitempty"`
+	// Optima are the linear programme's optimum and some policies to compare with it, if there are constraints.
+	Optima []Spending `json:"optima,omitempty"`
+
+	Observations int    `json:"observations"`
+	Note         string `json:"note,omitempty"`
+
+	// Without the true costs, these are null.
+	TrueAdvantages [][]Number `json:"true_advantages"`
+	RelativeError  Number     `json:"relative_error"`
+	Correlation    Number     `json:"correlation"` // of the fitted advantages with the true ones
+	Regret         Number     `json:"regret"`
+	UniformRegret  Number     `json:"uniform_regret"`
+}
+
+// A Constraint is what the stream shows of one candidate. What it does not show is null.
+type Constraint struct {
+	Active    bool   `json:"active"` // the learner pays a penalty for it
+	Budget    Number `json:"budget"`
+	BudgetSE  Number `json:"budget_se"`
+	Penalty   Number `json:"penalty"`
+	PenaltySE Number `json:"penalty_se"`
+	// Least and Most are the range of what the observed policies spent of it.
+	Least Number `json:"least"`
+	Most  Number `json:"most"`
+}
+
+// Spending is what a policy spends, as expected discounted sums.
+type Spending struct {
+	Policy      string            `json:"policy"` // a few words that say which
+	Cost        Number            `json:"cost"`   // null unless the true cost is known
+	Constraints map[string]Number `json:"constraints"`
+}
