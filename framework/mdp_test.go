@@ -15,20 +15,13 @@ import (
 	"github.com/qsim-project/qsim/framework"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/worlds"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
-// randomMDP returns a scenario whose table has three moves for each pair. Some states lack some actions.
 func randomMDP(t *testing.T, states int) string {
-	rng, table := vec.Seed(21).Rand(states, 0), &strings.Builder{}
-	table.WriteString("state,action,next_state,probability,cost,fuel\n")
-	for pair := range 4 * states {
-		cost, fuel := rng.Float64(), rng.Float64()
-		for k := 0; k < 3 && pair%7 != 0; k++ {
-			fmt.Fprintf(table, "%d,%d,%d,%v,%v,%v\n", pair/4, pair%4, rng.IntN(states), 1.0/3, cost, fuel)
-		}
-	}
-	return fmt.Sprintf("[problem.mdp]\ntable = %q\ndiscount = 0.7\nweight_decay = 0.01\n[learner]\nbaseline = true\n", write(t, "mdp.csv", table.String()))
+	table := write(t, "mdp.csv", worlds.Scattered(states, 21))
+	return fmt.Sprintf("[problem.mdp]\ntable = %q\ndiscount = 0.7\nweight_decay = 0.01\n[learner]\nbaseline = true\n", table)
 }
 
 // advantageErrors returns each known advantage's error, in standard errors.
@@ -45,11 +38,18 @@ func advantageErrors(m *result.MDP) (errors vec.Row) {
 
 func TestApproximateErrorsHoldNearAndFarFromTheUniformPolicy(t *testing.T) {
 	t.Parallel()
-	for _, restart := range []string{"restart={}", "restart={mean=2, sd=0.5}", "restart={sd=3}"} {
+	for i, restart := range []string{"restart={}", "restart={sd=3}", "restart={mean=2, sd=0.5}"} {
+		if i > 0 {
+			costly(t)
+		}
 		m := run(t, randomMDP(t, 100), "learner.steps=100", restart).MDP
 		errors := advantageErrors(m)
 		// A state's errors add up to 0, so only its first is counted as independent.
-		within(t, restart+": the mean squared error in standard errors", errors.Dot(errors)/float64(len(errors)), 1, 3*math.Sqrt(2.0/100))
+		// Around a policy that is not the uniform one, none is independent: they all share the weight decay's error.
+		if !strings.Contains(restart, "mean") {
+			within(t, restart+": the mean squared error in standard errors", errors.Dot(errors)/float64(len(errors)), 1, 3*math.Sqrt(2.0/100))
+		}
+		between(t, "the worst error in standard errors", max(errors.Max(), -errors.Min()), 0, 4.5)
 		within(t, "the weight decay", m.WeightDecay, 0.01, 4*float64(m.WeightDecaySE))
 		if m.Advantages[0][0].Known() || m.Available[0][0] || !strings.Contains(m.Note, "approximate") {
 			t.Error(m.Advantages[0], m.Available[0], m.Note)

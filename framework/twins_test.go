@@ -36,6 +36,13 @@ var twinCases = map[string]struct {
 		"training-log", map[string]string{"learner": "replay", "estimator.field": "field", "estimator.parametric": "parametric"},
 		[]string{"sampler.multikernel={chains=64, steps=20}", "estimator.parametric={J='k * dot(x, x)', unknown={k=1}}"},
 	},
+	"episodes": {
+		"episodes", map[string]string{"learner": "reinforce", "estimator.episodes": "episodes"}, []string{"learner.episodes=5", "learner.steps=20"},
+	},
+	"Q-learning": {
+		"[problem.mdp]\ntransitions = [[[1], [1]]]\ncost = [[1, 0]]\n[learner]\nagents = 2\n[estimator.episodes]\n",
+		map[string]string{"learner": "qlearning", "estimator.episodes": "episodes"}, nil,
+	},
 	"killing": {
 		"killed-bm", map[string]string{"sampler.killed": "killed"},
 		[]string{"sampler.killed={chains=512, steps=400, step_size=0.01, bridge=false, q_process=true, start={mean=0.5, sd=0}}"},

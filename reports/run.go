@@ -2,8 +2,6 @@ package reports
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/result"
@@ -62,61 +60,12 @@ func (v *runView) Answers() (all []string) {
 	}
 	if v.MDP != nil {
 		all = append(all, policyAnswer(v.MDP))
-		all = append(all, budgetAnswers(v.MDP)...)
+		all = slices.Concat(all, leaningAnswers(v.MDP), budgetAnswers(v.MDP))
 	}
 	if s := v.speaker(); s != nil {
 		all = append(all, s.answer())
 	}
 	return all
-}
-
-func policyAnswer(m *result.MDP) string {
-	if len(m.States) > 3 {
-		clear := 0
-		for s, actions := range m.Best {
-			if len(actions) == 1 && !m.Uncertain[s] {
-				clear++
-			}
-		}
-		return fmt.Sprintf("The cost behind the learner's choices was fitted, and under it one action is clearly best in %s of the %s.",
-			count(clear), plural(len(m.States), "state"))
-	}
-	var parts []string
-	for s, state := range m.States {
-		parts = append(parts, fmt.Sprintf("“%s” in the state “%s”", bestActions(m, s), state))
-	}
-	return "Under the cost fitted to the learner, the best action is " + list(parts, "and") + "."
-}
-
-// budgetAnswers has a sentence for each constraint that the learner is under.
-func budgetAnswers(m *result.MDP) (all []string) {
-	for _, name := range slices.Sorted(maps.Keys(m.Constraints)) {
-		if c := m.Constraints[name]; c.Active && c.Budget.Known() {
-			all = append(all, fmt.Sprintf("The learner has a budget of %s for “%s”.", plusMinus(c.Budget, c.BudgetSE), name))
-		} else if c.Active {
-			all = append(all, fmt.Sprintf("The learner has a budget for “%s”, whose size the data do not show.", name))
-		}
-	}
-	return all
-}
-
-// Spendings returns the linear programmes' optima, and then each sampler's draws.
-func (v *runView) Spendings() []result.Spending {
-	all := slices.Clone(v.MDP.Optima)
-	for _, s := range v.Samplers {
-		if s.Spending != nil {
-			all = append(all, *s.Spending)
-		}
-	}
-	return all
-}
-
-// bestActions names the actions that are best in a state.
-func bestActions(m *result.MDP, state int) string {
-	if state >= len(m.Best) || len(m.Best[state]) == 0 {
-		return "unknown"
-	}
-	return list(m.Best[state], "or")
 }
 
 // Section returns the figures of a section that belongs to the whole run.

@@ -42,6 +42,9 @@ func PrintRun(w io.Writer, r *result.Result) {
 	for _, f := range v.Fits {
 		printFit(w, f)
 	}
+	if v.MDP != nil {
+		printMDP(w, v)
+	}
 	t := columns(w)
 	for i, s := range v.Samplers {
 		if i == 0 {

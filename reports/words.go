@@ -35,12 +35,12 @@ var functions = template.FuncMap{
 	"inputs":     inputs,
 	"shell":      shell,
 	"box":        box,
-	"best":       bestActions,
-	"decay":      decay,
-	"join":       strings.Join,
-	"path":       url.PathEscape,
-	"direction":  result.Direction,
-	"inc":        func(n int) int { return n + 1 },
+	"best":       bestActions, "uncertain": uncertain,
+	"decay":     decay,
+	"join":      strings.Join,
+	"path":      url.PathEscape,
+	"direction": result.Direction,
+	"inc":       func(n int) int { return n + 1 },
 }
 
 // oneLine drops what would break a line, or a document.

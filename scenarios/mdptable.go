@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/framework/table"
+	"github.com/qsim-project/qsim/internal/labels"
 )
 
 // mdpColumns holds the place of each column in a table of transitions, or −1.
@@ -54,7 +54,7 @@ func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, other
 	if at.reward >= 0 {
 		paid, sign = at.reward, -1
 	}
-	labels := []int{at.state, at.action, at.next}
+	named := []int{at.state, at.action, at.next}
 	numbers := slices.DeleteFunc([]int{at.probability, paid, at.ends}, func(i int) bool { return i < 0 })
 	otherAt := map[string]int{}
 	for _, other := range others {
@@ -62,11 +62,11 @@ func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, other
 		other.constraint.check("cost", err)
 		numbers = append(numbers, otherAt[other.name])
 	}
-	columns, err := t.Read(numbers, labels)
+	columns, err := t.Read(numbers, named)
 	if err = cmp.Or(err, table.Faults(columns)); err != nil {
 		return err
 	}
-	t.Use(slices.Concat(labels, numbers)...)
+	t.Use(slices.Concat(named, numbers)...)
 	l.notes = append(l.notes, t.Notes...)
 
 	chances := columns[at.probability].Values
@@ -74,7 +74,9 @@ func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, other
 	if at.ends >= 0 {
 		ends = columns[at.ends].Values
 	}
-	label := func(column, row int) string { return plain(columns[column].Labels[int(columns[column].Values[row])]) }
+	label := func(column, row int) string {
+		return labels.Plain(columns[column].Labels[int(columns[column].Values[row])])
+	}
 	if m.States == nil { // a state that only ends episodes is none
 		all := slices.Clone(columns[at.state].Labels)
 		for row, end := range ends {
@@ -82,10 +84,10 @@ func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, other
 				all = append(all, label(at.next, row))
 			}
 		}
-		m.States = ordered(all)
+		m.States = labels.Ordered(all)
 	}
 	if m.Actions == nil {
-		m.Actions = ordered(columns[at.action].Labels)
+		m.Actions = labels.Ordered(columns[at.action].Labels)
 	}
 	states, actions := len(m.States), len(m.Actions)
 	if err := checkSize(states, actions); err != nil {
@@ -107,9 +109,9 @@ func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, other
 		}
 		var index [3]int
 		for i, known := range [][]string{m.States, m.Actions, m.States}[:3-int(ends[row])] {
-			name := label(labels[i], row)
+			name := label(named[i], row)
 			if index[i] = slices.Index(known, name); index[i] < 0 {
-				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), t.Names[labels[i]], name, spell.Suggest(name, known))
+				return fmt.Errorf("%s, column %q: %q is not among the names given%s", t.Where(row), t.Names[named[i]], name, spell.Suggest(name, known))
 			}
 		}
 		state, action := index[0], index[1]
@@ -143,34 +145,11 @@ func (l *loader) readStart(path string, states []string) ([]float64, error) {
 	l.notes = append(l.notes, t.Notes...)
 	law := make([]float64, len(states))
 	for row, p := range columns[chance].Values {
-		name := plain(columns[state].Labels[int(columns[state].Values[row])])
+		name := labels.Plain(columns[state].Labels[int(columns[state].Values[row])])
 		if !slices.Contains(states, name) {
 			return nil, fmt.Errorf("%s: there is no state %q%s", t.Where(row), name, spell.Suggest(name, states))
 		}
 		law[slices.Index(states, name)] += p
 	}
 	return law, sumsToOne(law)
-}
-
-// plain spells a number in one way, so that 1 and 1.0 are one state.
-func plain(label string) string {
-	if v, err := strconv.ParseFloat(label, 64); err == nil && v-v == 0 {
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return label
-}
-
-// ordered returns the distinct labels: by value if all are numbers, and otherwise as they came.
-func ordered(labels []string) (out []string) {
-	values, numbers := map[string]float64{}, true
-	for _, label := range labels {
-		if _, seen := values[plain(label)]; !seen {
-			v, err := strconv.ParseFloat(label, 64)
-			out, values[plain(label)], numbers = append(out, plain(label)), v, numbers && err == nil
-		}
-	}
-	if numbers {
-		slices.SortFunc(out, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
-	}
-	return out
 }

@@ -44,7 +44,7 @@ func (top section) roles(s *Scenario) {
 	for _, name := range names {
 		s.Samplers = append(s.Samplers, samplers.sub(name).sampler(name, s, top.has("learner")))
 	}
-	top.sub("estimator").estimators(s)
+	top.sub("estimator").estimators(s, top.estimatorNames(s))
 	watched, killed := len(s.Estimators) > 0, false
 	for _, r := range s.Samplers {
 		if r.On == "" {

@@ -145,7 +145,7 @@ func TestMDPTables(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		const want = "{{[0 10] [0 1] [0 1] 0.9 [[[1 0] [0 1]] [[1 0] [0 1]]]} [[2 0] [-1 0.5]] 0}"
+		const want = "{{[0 10] [0 1] [0 1] 0.9 [[[1 0] [0 1]] [[1 0] [0 1]]] []} [[2 0] [-1 0.5]] 0 []}"
 		if got := fmt.Sprint(*s.Problem.Spec.MDP); got != want {
 			t.Errorf("%q gives %s", table, got)
 		}

@@ -65,6 +65,8 @@ func main() {
 	b.transport()
 	b.scaling()
 	b.fitting()
+	b.episodes()
+	b.states()
 }
 
 func (b bench) path(name string) string { return filepath.Join(b.dir, name) }
@@ -77,9 +79,11 @@ func (b bench) write(name string, data []byte) {
 
 // A cost is what a command took. Its CPU time includes that of the processes that it waited for.
 type cost struct {
-	cpu, wall       float64
-	output          []byte
-	Rate, W2, Error float64 // as it printed them
+	cpu, wall float64
+	output    []byte
+	// The rest is as it printed them.
+	Rate, W2, Error, Correlation float64
+	MDP                          struct{ Correlation float64 }
 }
 
 func measure(name string, args ...string) (c cost) {
@@ -112,8 +116,10 @@ func (b bench) peer(args ...string) cost {
 	return b.command(append([]string{*python, b.path("peers.py")}, args...)...)
 }
 
+func (b bench) runFolder() string { return b.path(fmt.Sprint("run", b.prefix)) }
+
 func (b bench) run(line string) cost {
-	out := b.path(fmt.Sprint("run", b.prefix))
+	out := b.runFolder()
 	os.RemoveAll(out)
 	return b.qsim(append(strings.Fields("run "+line), "--out", out)...)
 }

@@ -35,6 +35,8 @@ var shortFlags = []shortFlag{
 	{"weight-decay", "learner.weight_decay", "the optimiser's own weight `DECAY`", strings.TrimSpace},
 	{"clip-norm", "learner.clip_norm", "the `LENGTH` to which gradients were cut", strings.TrimSpace},
 	{"minibatch", "learner.minibatch", "`N` examples gave each gradient", strings.TrimSpace},
+	{"discount", "estimator.episodes.discount", "for episodes: the learner's discount `GAMMA`", strings.TrimSpace},
+	{"features", "estimator.episodes.features", "for episodes: a `FILE` of numbers for each state and action", tomlText},
 	{"model", "estimator.field.model", "fit only one `FAMILY`: quadratic, polynomial or smooth", tomlText},
 	{"cost", "estimator.parametric.J", "the cost's `FORMULA`, if it is known but for some numbers", tomlText},
 	{"unknown", "estimator.parametric.unknown", "first guesses for those numbers, as `NAME=GUESS,…`", func(v string) string { return "{" + v + "}" }},
@@ -56,8 +58,8 @@ func tomlList(value string) string {
 func (a *app) fit() *cobra.Command {
 	values := make([]string, len(shortFlags))
 	var tables []string
-	c := a.command("fit LOG…", "Fit the cost that a training log was minimising; each LOG is a file, a folder or a glob, and - is standard input",
-		"qsim fit log.csv --columns a,b --step-size 0.05\nqsim fit log.csv --cost 'k * dot(x - m, x - m) / 2' --unknown 'k=1, m=[0, 0]'",
+	c := a.command("fit LOG…", "Fit the cost that a training log or a log of episodes was minimising; each LOG is a file, a folder or a glob, and - is standard input",
+		"qsim fit log.csv --columns a,b --step-size 0.05\nqsim fit log.csv --cost 'k * dot(x - m, x - m) / 2' --unknown 'k=1, m=[0, 0]'\nqsim fit episodes.csv --discount 0.95",
 		func(ctx context.Context, args []string) error {
 			var sets []string
 			a.Command = append([]string{"fit"}, args...)
@@ -85,7 +87,7 @@ func (a *app) fit() *cobra.Command {
 	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
 }
 
-// fitLog runs the scenario that a log stands for. Its estimator is field, unless the settings name one.
+// fitLog runs the scenario that a log stands for. It has the usual estimator for the log, unless the settings name one.
 func (a *app) fitLog(ctx context.Context, logs []string) (*framework.Outcome, error) {
 	dir, err := os.MkdirTemp("", "qsim")
 	if err != nil {
@@ -105,7 +107,7 @@ func (a *app) fitLog(ctx context.Context, logs []string) (*framework.Outcome, er
 	name := logName(logs)
 	sets := []string{"title=" + tomlText("The cost behind "+name), "learner.file=[" + strings.Join(paths, ", ") + "]"}
 	if !slices.ContainsFunc(a.Sets, func(set string) bool { return strings.HasPrefix(set, "estimator.") }) {
-		sets = append(sets, "estimator.field={}")
+		sets = append(sets, "estimator={}")
 	}
 	a.Sets = append(sets, a.Sets...)
 	scenario := filepath.Join(dir, strings.TrimSuffix(name, filepath.Ext(name))+".toml")

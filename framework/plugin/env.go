@@ -14,6 +14,8 @@ type Env struct {
 	Seed   vec.Seed // this plugin's own; draw all randomness from it
 	Jobs   int      // how many cores to use
 	Agents int      // the stream's width
+	Length int      // of the stream in steps; 0 if the scenario leaves it open
+	Follow bool     // the learner's files may still grow
 
 	session *session
 }

@@ -22,7 +22,7 @@ type Estimator interface {
 // A Task is what an estimator is told. It never holds the true cost.
 type Task struct {
 	Coordinates []string          // a name for each
-	Dynamics    *problem.Dynamics // if the plugin's Needs is "mdp"
+	Dynamics    *problem.Dynamics // if there is an MDP, and the plugin needs one or reads [Episodes]
 	// Constraints are those that the learner may be under, with their costs alone.
 	Constraints []problem.Constraint
 	Reading     Reading
@@ -109,6 +109,42 @@ type FittedMDP struct {
 	Factor [][]float64 `json:"factor,omitempty"`
 
 	Constraints map[string]result.Constraint `json:"constraints,omitempty"`
+
+	// The rest is for a fit to episodes.
+
+	// World is what the episodes show of the MDP, if the scenario has none.
+	World *World `json:"world,omitempty"`
+	// ScaleUnknown says that the advantages are those of the cost times some positive number.
+	ScaleUnknown bool `json:"scale_unknown,omitempty"`
+	// Weights are those of any features, by name, in the same unit.
+	Weights map[string]result.Param `json:"weights,omitempty"`
+	Check   *result.LearnerCheck    `json:"check,omitempty"`
+	Paths   []PolicyPath            `json:"paths,omitempty"`
+}
+
+// A World is an MDP without its costs, as a list of moves. The pair of the state s and the action a has the index sA + a.
+type World struct {
+	States   []string  `json:"states"`
+	Actions  []string  `json:"actions"`
+	Start    []float64 `json:"start"`
+	Discount float64   `json:"discount"`
+	Choices  [][]int   `json:"choices"` // the pairs that each state offers
+	Moves    []Move    `json:"moves"`
+}
+
+// A Move is one outcome of a pair. What a pair's chances lack of 1 is the chance that the episode ends.
+type Move struct {
+	Pair   int     `json:"pair"`
+	Next   int     `json:"next"`
+	Chance float64 `json:"chance"`
+}
+
+// A PolicyPath is how often an agent took one pair, of its visits to that state, as it learned.
+type PolicyPath struct {
+	Pair      int       `json:"pair"`
+	Episodes  []float64 `json:"episodes"` // that had been played by then
+	Observed  []float64 `json:"observed"`
+	Predicted []float64 `json:"predicted"` // from the fitted cost and the earlier episodes
 }
 
 func observe(ctx context.Context, estimator Estimator, message *wire.Rows) error {

@@ -82,6 +82,8 @@ type Info struct {
 	Restart     *problem.Law
 	Distinct    int  // how many observations there are before the stream repeats itself
 	Ages        bool // Fill writes Batch.Ages
+	// Schema is [Episodes] for a [RowReader] of states and actions. Its Fill is then never called.
+	Schema string
 }
 
 // A Plan is what a sampler is asked to do. Its constructor fills Steps and StepSize if they are unset.
@@ -116,6 +118,7 @@ type Description struct {
 	Repeatable bool   `json:"repeatable"`         // output depends on the seed alone, not on batch sizes or Env.Jobs
 	Unbiased   bool   `json:"unbiased"`           // the mean of a learner's g at θ is ∇J(θ)
 	Dynamics   string `json:"dynamics,omitempty"` // [PassiveLangevin], or ""
+	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: [Episodes], or ""
 }
 
 // A Plugin is a learner, a sampler or an estimator that is ready to be served.

@@ -1,10 +1,12 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/qsim-project/qsim/framework/internal/wire"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -29,14 +31,34 @@ type Rows struct {
 	// ScaleUnknown says that each coordinate of Grad is off by a positive factor, which is the same throughout the run.
 	ScaleUnknown []bool
 	RunNames     map[int]string // for messages
+
+	// Rows of the schema [Episodes] have these in place of Theta and Grad. Their Step is the update,
+	// or −1 if that is not known. A run's episodes come one after another.
+	Episode       []int  // it changes from one episode of a run to the next
+	State, Action []int  // counted from 0
+	Terminated    []bool // the episode came to its own end after this action; empty if that is not known
+	// The names are those of the states and actions in these rows. By default they are their numbers.
+	StateNames, ActionNames map[int]string
 }
+
+// Episodes is the schema of a stream of states and actions. That of θ and g is "".
+const Episodes = "episodes"
 
 // Len returns the number of rows.
 func (r Rows) Len() int { return len(r.Run) }
 
+// Names returns the names of a row's state and action.
+func (r Rows) Names(j int) (state, action string) {
+	return cmp.Or(r.StateNames[r.State[j]], strconv.Itoa(r.State[j])), cmp.Or(r.ActionNames[r.Action[j]], strconv.Itoa(r.Action[j]))
+}
+
 // Slice returns a view of the rows lo, …, hi−1.
 func (r Rows) Slice(lo, hi int) Rows {
-	r.Theta, r.Grad = r.Theta.Slice(lo, hi), r.Grad.Slice(lo, hi)
+	if r.State == nil {
+		r.Theta, r.Grad = r.Theta.Slice(lo, hi), r.Grad.Slice(lo, hi)
+	}
+	r.Episode, r.Terminated = sliceIfKnown(r.Episode, lo, hi), sliceIfKnown(r.Terminated, lo, hi)
+	r.State, r.Action = sliceIfKnown(r.State, lo, hi), sliceIfKnown(r.Action, lo, hi)
 	r.Run, r.Step = r.Run[lo:hi], r.Step[lo:hi]
 	r.Rate, r.Updates = sliceIfKnown(r.Rate, lo, hi), sliceIfKnown(r.Updates, lo, hi)
 	r.Clipped, r.ScaleUnknown = sliceIfKnown(r.Clipped, lo, hi), sliceIfKnown(r.ScaleUnknown, lo, hi)

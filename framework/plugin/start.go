@@ -36,6 +36,7 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 		return nil, err
 	}
 	in := inputs{env: Env{Seed: vec.Seed(setup.Seed), Jobs: int(setup.Jobs), Agents: int(setup.Agents), session: s}}
+	in.env.Length, in.env.Follow = int(setup.Steps), setup.Follow
 	var errProblem, errPlan, errPilot, errTask error
 	in.problem, errProblem = decodeProblem(cmp.Or(learner.GetProblem(), active.GetProblem()))
 	in.plan, errPlan = decodePlan(cmp.Or(passive.GetPlan(), active.GetPlan()))
@@ -54,7 +55,7 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	}
 	started := &wire.Started{
 		Warnings: s.warnings, Dim: int64(s.info.Dim), Agents: int64(s.info.Agents), Coordinates: s.info.Coordinates,
-		Restart: wire.NewLaw(s.info.Restart), Distinct: int64(s.info.Distinct),
+		Restart: wire.NewLaw(s.info.Restart), Distinct: int64(s.info.Distinct), Schema: s.info.Schema,
 	}
 	_, started.Checkpoints = instance.(checkpointer)
 	_, started.OffersCost = instance.(problem.Cost)

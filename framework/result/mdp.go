@@ -21,6 +21,10 @@ type MDP struct {
 	// Optima are the linear programme's optimum and some policies to compare with it, if there are constraints.
 	Optima []Spending `json:"optima,omitempty"`
 
+	// ScaleUnknown says that the advantages are those of the cost times some positive number.
+	ScaleUnknown bool          `json:"scale_unknown,omitempty"`
+	Check        *LearnerCheck `json:"check,omitempty"`
+
 	Observations int    `json:"observations"`
 	Note         string `json:"note,omitempty"`
 
@@ -28,8 +32,18 @@ type MDP struct {
 	TrueAdvantages [][]Number `json:"true_advantages"`
 	RelativeError  Number     `json:"relative_error"`
 	Correlation    Number     `json:"correlation"` // of the fitted advantages with the true ones
-	Regret         Number     `json:"regret"`
-	UniformRegret  Number     `json:"uniform_regret"`
+	// Scale is the factor that takes the true advantages nearest to the fitted ones, if their scale is unknown.
+	Scale         Number `json:"scale,omitempty"`
+	Regret        Number `json:"regret"`
+	UniformRegret Number `json:"uniform_regret"`
+}
+
+// A LearnerCheck says how well a fit to the early episodes predicts the actions of the later ones.
+// Its figures are log-likelihoods, less that of a policy that wanders and knows no cost.
+type LearnerCheck struct {
+	Episodes int    `json:"episodes"` // that were held out
+	Exact    Number `json:"exact"`    // of a learner that follows the model exactly
+	Noisy    Number `json:"noisy"`    // of one that follows it with some noise
 }
 
 // A Constraint is what the stream shows of one candidate. What it does not show is null.

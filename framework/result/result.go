@@ -98,6 +98,7 @@ type Outcome struct {
 // A Learner is the source of the stream.
 type Learner struct {
 	Outcome
+	Schema       string `json:"schema,omitempty"` // "episodes" if it gave states and actions
 	Observations int    `json:"observations"`
 	Passes       Number `json:"passes,omitempty"` // how many times a recorded log was played
 

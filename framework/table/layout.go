@@ -74,7 +74,7 @@ func (r record) comment() bool {
 
 // sample returns the first rows under a delimiter, and the usual width of those that hold numbers.
 func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err error) {
-	widths := map[int]int{}
+	widths, wordy := map[int]int{}, 0
 	err = records(io.LimitReader(plainText(f), 16<<20), delimiter, func(r record) bool {
 		rows = append(rows, record{r.line, slices.Clone(r.cells)})
 		if !r.comment() && r.count(numeric) > 0 {
@@ -82,8 +82,10 @@ func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err 
 			if widths[len(r.cells)] > widths[width] {
 				width = len(r.cells)
 			}
+		} else if !r.comment() {
+			wordy++
 		}
-		return widths[width] < 50
+		return widths[width] < 50 && wordy < 1000 // under the wrong delimiter, no row holds a number
 	})
 	return rows, width, err
 }

@@ -2,6 +2,7 @@ package advantage
 
 import (
 	"math"
+	"slices"
 
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
@@ -68,6 +69,7 @@ func (r *Running) Add(runs []int, theta, g vec.Block) {
 		r.counts[run%clusters]++
 	}
 	misses, occupancy := r.predict(theta)
+	earlier, decay := slices.Clone(r.logits), r.cost[pairs]
 	for i := range misses.Dim {
 		misses.Row(i).Sub(g.Row(i), misses.Row(i))
 		r.logits[i] += theta.Row(i).Sum()
@@ -83,8 +85,10 @@ func (r *Running) Add(runs []int, theta, g vec.Block) {
 		own, first := at.state*r.process.Actions+at.action, at.state*r.process.Actions+at.first
 		r.misses.Row(own).Add(r.misses.Row(own), sums)
 		r.misses.Row(first).Sub(r.misses.Row(first), sums)
-		correction[own] += sums.Sum()
-		correction[first] -= sums.Sum()
+		// The earlier blocks were corrected with an older λ.
+		total := sums.Sum() - (r.cost[pairs]-decay)*earlier[i]
+		correction[own] += total
+		correction[first] -= total
 	}
 	for pair, weight := range r.weights() {
 		r.cost[pair] += correction[pair] / weight

@@ -53,10 +53,10 @@ func TestEachSolverMeetsBellmansEquation(t *testing.T) {
 func TestTheLinearProgrammeHasNoDualityGap(t *testing.T) {
 	p, cost := random(40, 0.9, false)
 	others := []vec.Row{make(vec.Row, len(cost)), make(vec.Row, len(cost))}
-	for pair, c := range cost {
-		others[0][pair], others[1][pair] = 1-c, float64(pair%3/2)
+	for pair := range cost {
+		others[0][pair], others[1][pair] = float64(pair%2), float64(pair%3/2)
 	}
-	budgets := vec.Row{5, 1}
+	budgets := vec.Row{4, 2}
 	usage, prices := p.Within(cost, others, budgets)
 	if usage == nil || prices.Min() <= 0 {
 		t.Fatal("both budgets should bind:", prices)

@@ -40,8 +40,18 @@ func NewPanel(rows int) Panel { return Panel{rows, aligned(tiles(rows) * tile * 
 // Row returns a row.
 func (p Panel) Row(i int) vec.Row { return p.data[i*stride:][:vec.Width] }
 
+// SetColumn sets one number of each row.
+func (p Panel) SetColumn(j int, values []float64) {
+	for i, v := range values {
+		p.data[i*stride+j] = v
+	}
+}
+
 // First returns a view of the first rows.
 func (p Panel) First(rows int) Panel { return Panel{rows, p.data} }
+
+// From returns a view of the rows from one on, which is a multiple of 4.
+func (p Panel) From(row int) Panel { return Panel{p.Rows - row, p.data[row*stride:]} }
 
 // Weights are a matrix, laid out to multiply a panel.
 type Weights struct {

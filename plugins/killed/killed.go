@@ -68,6 +68,9 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if o.QProcess && d.LogPhi != nil && d.Walls == nil {
 		d = &problem.Diffusion{A: d.LogPhi} // dZ = (∇U − ∇A) dt + dW, which never dies
 	}
+	if p.Support != nil { // it is a union of balls, and a bridge would take their seams for walls
+		o.Bridge = false
+	}
 	if plan.StepSize != nil && slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
 		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
 	}
@@ -117,7 +120,7 @@ func newParticles(o *options, env plugin.Env, plan *plugin.Plan, d *problem.Diff
 
 func (s *sampler) Traits() plugin.Traits {
 	traits := plugin.Traits{Conditioned: s.QProcess}
-	if !s.Bridge {
+	if !s.Bridge && s.motion.Walls != nil {
 		traits.Advice = map[string]string{"lambda0": "Also turn bridge on."}
 	}
 	return traits

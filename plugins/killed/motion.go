@@ -235,7 +235,7 @@ func (m *motion) passWalls(r *room, x vec.Block, logW, dt vec.Row) {
 	missed := r.z // the chance of missing every wall
 	missed.Fill(1)
 	for wall := range r.after.Dim {
-		if m.flat == nil {
+		if m.flat == nil && m.Bridge {
 			m.killLeaps(r, wall, x, logW)
 		}
 		miss := r.spare

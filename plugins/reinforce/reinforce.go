@@ -19,6 +19,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/plugins/internal/descent"
+	"github.com/qsim-project/qsim/plugins/internal/episodic"
 	"github.com/qsim-project/qsim/plugins/internal/saved"
 )
 
@@ -27,7 +28,7 @@ type options struct {
 	Horizon  int    `qsim:"horizon" range:"[1, 1e5]" help:"Steps in an episode. By default, until the discount has fallen to 0.001."`
 	Episodes int    `qsim:"episodes" default:"1" range:"[1, 1e6]" help:"Episodes for each update."`
 	Baseline bool   `qsim:"baseline" help:"Subtract a running mean of earlier returns from each state, which lowers the noise."`
-	Observe  string `qsim:"observe" default:"gradients" choices:"gradients paths" help:"What the observer sees: θ and g, or only states and actions."`
+	Observe  string `qsim:"observe" default:"gradients" choices:"gradients paths episodes" help:"What the observer sees: θ and g; estimates of them from counts of actions; or only the states and actions."`
 }
 
 // Plugin returns the plugin.
@@ -54,7 +55,7 @@ type learner struct {
 func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner, error) {
 	m := p.Spec.MDP
 	const longest = 1e5
-	enough := int(min(longest, max(1, math.Ceil(math.Log(1e-3)/math.Log(m.Discount)))))
+	enough := episodic.Horizon(m.Discount)
 	o.Horizon = cmp.Or(o.Horizon, enough)
 	if left := math.Pow(m.Discount, float64(o.Horizon)); left > 0.01 {
 		advice := fmt.Sprintf("Raise learner.horizon to %d.", enough)
@@ -72,6 +73,8 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 	l.Keep(l.agents.Theta, l.baseline)
 	if o.Observe == "paths" {
 		return l, l.startWatching()
+	} else if o.Observe == "episodes" {
+		return l.showEpisodes(), nil
 	}
 	return l, nil
 }

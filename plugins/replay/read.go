@@ -45,14 +45,15 @@ func newReader(o *options, env plugin.Env) *reader {
 	return r
 }
 
+const readingTask = "reading the log"
+
 // read reads all the files into runs.
 func read(o *options, env plugin.Env) (*log, error) {
 	r, sources := newReader(o, env), findSources(o.File)
 	r.emit = func(one record) { r.rows.add(one) }
-	const task = "reading the log"
-	defer env.Show(task, 1)
+	defer env.Show(readingTask, 1)
 	for k, s := range sources {
-		err := r.readFile(s, func(share float64) { env.Show(task, 0.99*(float64(k)+share)/float64(len(sources))) })
+		err := r.readFile(s, func(share float64) { env.Show(readingTask, 0.99*(float64(k)+share)/float64(len(sources))) })
 		_, bySettings := errors.AsType[*problem.KeyError](err)
 		switch isLast := k > 0 && sources[k-1].run == s.run && (k+1 == len(sources) || sources[k+1].run != s.run); {
 		case err == nil:

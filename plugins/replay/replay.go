@@ -63,6 +63,9 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	if holdsEpisodes(o) {
+		return readEpisodes(o, env)
+	}
 	l, err := read(o, env)
 	if err != nil {
 		return nil, err

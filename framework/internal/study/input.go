@@ -77,6 +77,8 @@ type Input struct {
 
 	// Fit is an estimator's, or the one that a sampler ran on. It is nil if the estimator failed.
 	Fit *plugin.Fit
+	// Rows is how many an estimator was shown.
+	Rows int
 }
 
 // Sampled reports whether the plugin is a sampler that left draws.

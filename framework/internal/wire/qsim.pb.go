@@ -124,7 +124,9 @@ type Description struct {
 	// and always answers their `then`.
 	Queues bool `protobuf:"varint,10,opt,name=queues,proto3" json:"queues,omitempty"`
 	// "passive-langevin" if a sampler follows eq. 2.9 of Snow and Krishnamurthy. Otherwise empty.
-	Dynamics      string `protobuf:"bytes,11,opt,name=dynamics,proto3" json:"dynamics,omitempty"`
+	Dynamics string `protobuf:"bytes,11,opt,name=dynamics,proto3" json:"dynamics,omitempty"`
+	// "episodes" if an estimator reads states and actions, or a learner gives nothing else. Otherwise empty.
+	Schema        string `protobuf:"bytes,12,opt,name=schema,proto3" json:"schema,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +234,13 @@ func (x *Description) GetQueues() bool {
 func (x *Description) GetDynamics() string {
 	if x != nil {
 		return x.Dynamics
+	}
+	return ""
+}
+
+func (x *Description) GetSchema() string {
+	if x != nil {
+		return x.Schema
 	}
 	return ""
 }
@@ -1176,6 +1185,8 @@ type Setup struct {
 	Seed          uint64 `protobuf:"varint,3,opt,name=seed,proto3" json:"seed,omitempty"`
 	Jobs          int64  `protobuf:"varint,4,opt,name=jobs,proto3" json:"jobs,omitempty"`
 	Agents        int64  `protobuf:"varint,5,opt,name=agents,proto3" json:"agents,omitempty"`
+	Steps         int64  `protobuf:"varint,6,opt,name=steps,proto3" json:"steps,omitempty"`   // learner.steps; 0 if the scenario leaves it open
+	Follow        bool   `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"` // the learner's files may still grow
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1243,6 +1254,20 @@ func (x *Setup) GetAgents() int64 {
 		return x.Agents
 	}
 	return 0
+}
+
+func (x *Setup) GetSteps() int64 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Setup) GetFollow() bool {
+	if x != nil {
+		return x.Follow
+	}
+	return false
 }
 
 // A Law has independent coordinates.
@@ -1646,7 +1671,7 @@ type StartEstimator struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Setup           *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
 	Coordinates     []string               `protobuf:"bytes,2,rep,name=coordinates,proto3" json:"coordinates,omitempty"`                                // a name for each
-	DynamicsJson    string                 `protobuf:"bytes,3,opt,name=dynamics_json,json=dynamicsJson,proto3" json:"dynamics_json,omitempty"`          // of an MDP, for an estimator that needs "mdp"
+	DynamicsJson    string                 `protobuf:"bytes,3,opt,name=dynamics_json,json=dynamicsJson,proto3" json:"dynamics_json,omitempty"`          // of an MDP, for an estimator that needs "mdp" or reads episodes
 	ReadingJson     string                 `protobuf:"bytes,4,opt,name=reading_json,json=readingJson,proto3" json:"reading_json,omitempty"`             // the `reading` of the learner's traits
 	ConstraintsJson string                 `protobuf:"bytes,5,opt,name=constraints_json,json=constraintsJson,proto3" json:"constraints_json,omitempty"` // with the dynamics: a list of the candidate constraints, each with its `name` and `cost`
 	unknownFields   protoimpl.UnknownFields
@@ -1734,6 +1759,7 @@ type Started struct {
 	Distinct    int64    `protobuf:"varint,8,opt,name=distinct,proto3" json:"distinct,omitempty"` // how many observations there are before the stream repeats itself
 	OffersCost  bool     `protobuf:"varint,9,opt,name=offers_cost,json=offersCost,proto3" json:"offers_cost,omitempty"`
 	OffersRows  bool     `protobuf:"varint,14,opt,name=offers_rows,json=offersRows,proto3" json:"offers_rows,omitempty"`
+	Schema      string   `protobuf:"bytes,16,opt,name=schema,proto3" json:"schema,omitempty"` // "episodes" if its rows are states and actions. It is then never asked to fill a batch.
 	// From a sampler.
 	Steps    int64     `protobuf:"varint,10,opt,name=steps,proto3" json:"steps,omitempty"`
 	StepSize []float64 `protobuf:"fixed64,11,rep,packed,name=step_size,json=stepSize,proto3" json:"step_size,omitempty"`
@@ -1849,6 +1875,13 @@ func (x *Started) GetOffersRows() bool {
 		return x.OffersRows
 	}
 	return false
+}
+
+func (x *Started) GetSchema() string {
+	if x != nil {
+		return x.Schema
+	}
+	return ""
 }
 
 func (x *Started) GetSteps() int64 {
@@ -2117,18 +2150,25 @@ func (x *ReadRows) GetLimit() int64 {
 // Rows are consecutive observations, in the learner's own order. Each `bytes` field holds one
 // little-endian value for each row. The fields from `rate` on are empty if the learner does not know them.
 type Rows struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Theta         *Points                `protobuf:"bytes,1,opt,name=theta,proto3" json:"theta,omitempty"`
-	Gradient      *Points                `protobuf:"bytes,2,opt,name=gradient,proto3" json:"gradient,omitempty"`
-	Run           []byte                 `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`                                                                                                       // int64, from 0
-	Step          []byte                 `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`                                                                                                     // int64
-	Rate          []byte                 `protobuf:"bytes,5,opt,name=rate,proto3" json:"rate,omitempty"`                                                                                                     // float64: the learning rate
-	Next          *Points                `protobuf:"bytes,6,opt,name=next,proto3" json:"next,omitempty"`                                                                                                     // θ at the run's next row; NaN if there is none
-	Updates       []byte                 `protobuf:"bytes,7,opt,name=updates,proto3" json:"updates,omitempty"`                                                                                               // float64: how many updates lead to `next`
-	Clipped       []byte                 `protobuf:"bytes,8,opt,name=clipped,proto3" json:"clipped,omitempty"`                                                                                               // one byte, 0 or 1: the gradient was shortened
-	ScaleUnknown  []byte                 `protobuf:"bytes,9,opt,name=scale_unknown,json=scaleUnknown,proto3" json:"scale_unknown,omitempty"`                                                                 // one byte, 0 or 1: each coordinate of g is off by a factor, the same throughout the run
-	RunNames      map[int64]string       `protobuf:"bytes,10,rep,name=run_names,json=runNames,proto3" json:"run_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // for messages
-	Ended         bool                   `protobuf:"varint,11,opt,name=ended,proto3" json:"ended,omitempty"`                                                                                                 // from a learner: no rows will follow these
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Theta        *Points                `protobuf:"bytes,1,opt,name=theta,proto3" json:"theta,omitempty"`
+	Gradient     *Points                `protobuf:"bytes,2,opt,name=gradient,proto3" json:"gradient,omitempty"`
+	Run          []byte                 `protobuf:"bytes,3,opt,name=run,proto3" json:"run,omitempty"`                                                                                                       // int64, from 0
+	Step         []byte                 `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`                                                                                                     // int64
+	Rate         []byte                 `protobuf:"bytes,5,opt,name=rate,proto3" json:"rate,omitempty"`                                                                                                     // float64: the learning rate
+	Next         *Points                `protobuf:"bytes,6,opt,name=next,proto3" json:"next,omitempty"`                                                                                                     // θ at the run's next row; NaN if there is none
+	Updates      []byte                 `protobuf:"bytes,7,opt,name=updates,proto3" json:"updates,omitempty"`                                                                                               // float64: how many updates lead to `next`
+	Clipped      []byte                 `protobuf:"bytes,8,opt,name=clipped,proto3" json:"clipped,omitempty"`                                                                                               // one byte, 0 or 1: the gradient was shortened
+	ScaleUnknown []byte                 `protobuf:"bytes,9,opt,name=scale_unknown,json=scaleUnknown,proto3" json:"scale_unknown,omitempty"`                                                                 // one byte, 0 or 1: each coordinate of g is off by a factor, the same throughout the run
+	RunNames     map[int64]string       `protobuf:"bytes,10,rep,name=run_names,json=runNames,proto3" json:"run_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // for messages
+	Ended        bool                   `protobuf:"varint,11,opt,name=ended,proto3" json:"ended,omitempty"`                                                                                                 // from a learner: no rows will follow these
+	// Rows of episodes have these in place of θ and g. Their `step` is the update, or −1 if that is not known.
+	Episode       []byte           `protobuf:"bytes,12,opt,name=episode,proto3" json:"episode,omitempty"`                                                                                                    // int64: it changes from one episode of a run to the next
+	State         []byte           `protobuf:"bytes,13,opt,name=state,proto3" json:"state,omitempty"`                                                                                                        // int64, from 0
+	Action        []byte           `protobuf:"bytes,14,opt,name=action,proto3" json:"action,omitempty"`                                                                                                      // int64, from 0
+	Terminated    []byte           `protobuf:"bytes,15,opt,name=terminated,proto3" json:"terminated,omitempty"`                                                                                              // optional; one byte, 0 or 1: the episode came to its own end after this action
+	StateNames    map[int64]string `protobuf:"bytes,16,rep,name=state_names,json=stateNames,proto3" json:"state_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // of the states in these rows; by default their numbers
+	ActionNames   map[int64]string `protobuf:"bytes,17,rep,name=action_names,json=actionNames,proto3" json:"action_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2238,6 +2278,48 @@ func (x *Rows) GetEnded() bool {
 		return x.Ended
 	}
 	return false
+}
+
+func (x *Rows) GetEpisode() []byte {
+	if x != nil {
+		return x.Episode
+	}
+	return nil
+}
+
+func (x *Rows) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Rows) GetAction() []byte {
+	if x != nil {
+		return x.Action
+	}
+	return nil
+}
+
+func (x *Rows) GetTerminated() []byte {
+	if x != nil {
+		return x.Terminated
+	}
+	return nil
+}
+
+func (x *Rows) GetStateNames() map[int64]string {
+	if x != nil {
+		return x.StateNames
+	}
+	return nil
+}
+
+func (x *Rows) GetActionNames() map[int64]string {
+	if x != nil {
+		return x.ActionNames
+	}
+	return nil
 }
 
 // The least and the greatest θ of a batch, in each coordinate.
@@ -2630,7 +2712,7 @@ const file_qsim_proto_rawDesc = "" +
 	"qsim.proto\x12\aqsim.v1\"\x11\n" +
 	"\x0fDescribeRequest\"?\n" +
 	"\rDescribeReply\x12.\n" +
-	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xb9\x02\n" +
+	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xd1\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2645,7 +2727,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\rshared_memory\x18\t \x01(\bR\fsharedMemory\x12\x16\n" +
 	"\x06queues\x18\n" +
 	" \x01(\bR\x06queues\x12\x1a\n" +
-	"\bdynamics\x18\v \x01(\tR\bdynamics\"\xd4\x01\n" +
+	"\bdynamics\x18\v \x01(\tR\bdynamics\x12\x16\n" +
+	"\x06schema\x18\f \x01(\tR\x06schema\"\xd4\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
@@ -2708,13 +2791,15 @@ const file_qsim_proto_rawDesc = "" +
 	"\x03dim\x18\x04 \x01(\x03R\x03dim\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12(\n" +
 	"\rshared_offset\x18\x06 \x01(\x03H\x00R\fsharedOffset\x88\x01\x01B\x10\n" +
-	"\x0e_shared_offset\"~\n" +
+	"\x0e_shared_offset\"\xac\x01\n" +
 	"\x05Setup\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x12\n" +
 	"\x04seed\x18\x03 \x01(\x04R\x04seed\x12\x12\n" +
 	"\x04jobs\x18\x04 \x01(\x03R\x04jobs\x12\x16\n" +
-	"\x06agents\x18\x05 \x01(\x03R\x06agents\"d\n" +
+	"\x06agents\x18\x05 \x01(\x03R\x06agents\x12\x14\n" +
+	"\x05steps\x18\x06 \x01(\x03R\x05steps\x12\x16\n" +
+	"\x06follow\x18\a \x01(\bR\x06follow\"d\n" +
 	"\x03Law\x12\x12\n" +
 	"\x04mean\x18\x01 \x03(\x01R\x04mean\x12\x0e\n" +
 	"\x02sd\x18\x02 \x03(\x01R\x02sd\x12\x1c\n" +
@@ -2748,7 +2833,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\vcoordinates\x18\x02 \x03(\tR\vcoordinates\x12#\n" +
 	"\rdynamics_json\x18\x03 \x01(\tR\fdynamicsJson\x12!\n" +
 	"\freading_json\x18\x04 \x01(\tR\vreadingJson\x12)\n" +
-	"\x10constraints_json\x18\x05 \x01(\tR\x0fconstraintsJson\"\xd2\x03\n" +
+	"\x10constraints_json\x18\x05 \x01(\tR\x0fconstraintsJson\"\xea\x03\n" +
 	"\aStarted\x12!\n" +
 	"\foptions_json\x18\x01 \x01(\tR\voptionsJson\x12 \n" +
 	"\vcheckpoints\x18\x02 \x01(\bR\vcheckpoints\x12,\n" +
@@ -2763,7 +2848,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\voffers_cost\x18\t \x01(\bR\n" +
 	"offersCost\x12\x1f\n" +
 	"\voffers_rows\x18\x0e \x01(\bR\n" +
-	"offersRows\x12\x14\n" +
+	"offersRows\x12\x16\n" +
+	"\x06schema\x18\x10 \x01(\tR\x06schema\x12\x14\n" +
 	"\x05steps\x18\n" +
 	" \x01(\x03R\x05steps\x12\x1b\n" +
 	"\tstep_size\x18\v \x03(\x01R\bstepSize\x12\x16\n" +
@@ -2784,7 +2870,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\x06_steps\"4\n" +
 	"\bReadRows\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\x03R\x05limit\"\x9f\x03\n" +
+	"\x05limit\x18\x02 \x01(\x03R\x05limit\"\x89\x06\n" +
 	"\x04Rows\x12%\n" +
 	"\x05theta\x18\x01 \x01(\v2\x0f.qsim.v1.PointsR\x05theta\x12+\n" +
 	"\bgradient\x18\x02 \x01(\v2\x0f.qsim.v1.PointsR\bgradient\x12\x10\n" +
@@ -2797,8 +2883,23 @@ const file_qsim_proto_rawDesc = "" +
 	"\rscale_unknown\x18\t \x01(\fR\fscaleUnknown\x128\n" +
 	"\trun_names\x18\n" +
 	" \x03(\v2\x1b.qsim.v1.Rows.RunNamesEntryR\brunNames\x12\x14\n" +
-	"\x05ended\x18\v \x01(\bR\x05ended\x1a;\n" +
+	"\x05ended\x18\v \x01(\bR\x05ended\x12\x18\n" +
+	"\aepisode\x18\f \x01(\fR\aepisode\x12\x14\n" +
+	"\x05state\x18\r \x01(\fR\x05state\x12\x16\n" +
+	"\x06action\x18\x0e \x01(\fR\x06action\x12\x1e\n" +
+	"\n" +
+	"terminated\x18\x0f \x01(\fR\n" +
+	"terminated\x12>\n" +
+	"\vstate_names\x18\x10 \x03(\v2\x1d.qsim.v1.Rows.StateNamesEntryR\n" +
+	"stateNames\x12A\n" +
+	"\faction_names\x18\x11 \x03(\v2\x1e.qsim.v1.Rows.ActionNamesEntryR\vactionNames\x1a;\n" +
 	"\rRunNamesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fStateNamesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10ActionNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\".\n" +
 	"\x06Extent\x12\x10\n" +
@@ -2845,7 +2946,7 @@ func file_qsim_proto_rawDescGZIP() []byte {
 	return file_qsim_proto_rawDescData
 }
 
-var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_qsim_proto_goTypes = []any{
 	(*DescribeRequest)(nil), // 0: qsim.v1.DescribeRequest
 	(*DescribeReply)(nil),   // 1: qsim.v1.DescribeReply
@@ -2880,7 +2981,9 @@ var file_qsim_proto_goTypes = []any{
 	(*Series)(nil),          // 30: qsim.v1.Series
 	(*Failure)(nil),         // 31: qsim.v1.Failure
 	nil,                     // 32: qsim.v1.Rows.RunNamesEntry
-	nil,                     // 33: qsim.v1.State.SeriesEntry
+	nil,                     // 33: qsim.v1.Rows.StateNamesEntry
+	nil,                     // 34: qsim.v1.Rows.ActionNamesEntry
+	nil,                     // 35: qsim.v1.State.SeriesEntry
 }
 var file_qsim_proto_depIdxs = []int32{
 	2,  // 0: qsim.v1.DescribeReply.plugins:type_name -> qsim.v1.Description
@@ -2932,21 +3035,23 @@ var file_qsim_proto_depIdxs = []int32{
 	8,  // 46: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
 	8,  // 47: qsim.v1.Rows.next:type_name -> qsim.v1.Points
 	32, // 48: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
-	10, // 49: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	28, // 50: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
-	29, // 51: qsim.v1.Advanced.state:type_name -> qsim.v1.State
-	8,  // 52: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	33, // 53: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	30, // 54: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
-	0,  // 55: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
-	4,  // 56: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
-	1,  // 57: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
-	5,  // 58: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
-	57, // [57:59] is the sub-list for method output_type
-	55, // [55:57] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	33, // 49: qsim.v1.Rows.state_names:type_name -> qsim.v1.Rows.StateNamesEntry
+	34, // 50: qsim.v1.Rows.action_names:type_name -> qsim.v1.Rows.ActionNamesEntry
+	10, // 51: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
+	28, // 52: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	29, // 53: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	8,  // 54: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	35, // 55: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	30, // 56: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	0,  // 57: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
+	4,  // 58: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
+	1,  // 59: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
+	5,  // 60: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
+	59, // [59:61] is the sub-list for method output_type
+	57, // [57:59] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_qsim_proto_init() }
@@ -2994,7 +3099,7 @@ func file_qsim_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_qsim_proto_rawDesc), len(file_qsim_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

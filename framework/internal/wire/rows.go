@@ -21,48 +21,60 @@ type DecodedRows struct {
 	Clipped      []bool
 	ScaleUnknown []bool
 	RunNames     map[int]string
+
+	Episode, State, Action  []int
+	Terminated              []bool
+	StateNames, ActionNames map[int]string
 }
 
 // NewRows encodes rows.
 func NewRows(r DecodedRows) *Rows {
-	out := &Rows{
+	return &Rows{
 		Theta: NewPoints(r.Theta), Gradient: NewPoints(r.Grad), Next: NewPoints(r.Next),
 		Run: bytesOf(r.Run), Step: bytesOf(r.Step), Rate: Bytes(r.Rate), Updates: Bytes(r.Updates),
 		Clipped: bytesOf(r.Clipped), ScaleUnknown: bytesOf(r.ScaleUnknown),
-		RunNames: map[int64]string{},
+		Episode: bytesOf(r.Episode), State: bytesOf(r.State), Action: bytesOf(r.Action), Terminated: bytesOf(r.Terminated),
+		RunNames: names[int64](r.RunNames), StateNames: names[int64](r.StateNames), ActionNames: names[int64](r.ActionNames),
 	}
-	for run, name := range r.RunNames {
-		out.RunNames[int64(run)] = strings.ToValidUTF8(name, "?")
+}
+
+func names[To, From int | int64](given map[From]string) map[To]string {
+	converted := map[To]string{}
+	for number, name := range given {
+		converted[To(number)] = strings.ToValidUTF8(name, "?")
 	}
-	return out
+	return converted
 }
 
 // Decode returns the rows, once it has checked that all their fields have one length.
 func (r *Rows) Decode() (out DecodedRows, _ error) {
-	var errs [9]error
+	var errs [13]error
 	out.Theta, errs[0] = r.GetTheta().Block()
 	out.Grad, errs[1] = r.GetGradient().Block()
 	out.Next, errs[2] = r.GetNext().Block()
-	n, dim := out.Theta.Len, out.Theta.Dim
+	n, dim := cmp.Or(len(r.GetState())/8, out.Theta.Len), out.Theta.Dim
 	out.Run, errs[3] = column[int]("run", r.GetRun(), n)
 	out.Step, errs[4] = column[int]("step", r.GetStep(), n)
 	out.Rate, errs[5] = column[float64]("rate", r.GetRate(), n)
 	out.Updates, errs[6] = column[float64]("updates", r.GetUpdates(), n)
 	out.Clipped, errs[7] = flags("clipped", r.GetClipped(), n)
 	out.ScaleUnknown, errs[8] = flags("scale_unknown", r.GetScaleUnknown(), n)
-	alike := func(b vec.Block) bool { return b.Len == n && b.Dim == dim }
+	out.Episode, errs[9] = column[int]("episode", r.GetEpisode(), n)
+	out.State, errs[10] = column[int]("state", r.GetState(), n)
+	out.Action, errs[11] = column[int]("action", r.GetAction(), n)
+	out.Terminated, errs[12] = flags("terminated", r.GetTerminated(), n)
+	alike := func(b vec.Block) bool { return b.Len == out.Theta.Len && b.Dim == dim }
 	switch err := cmp.Or(errs[:]...); {
 	case err != nil:
 		return DecodedRows{}, err
 	case len(out.Run) != n || len(out.Step) != n || !alike(out.Grad) || out.Next.Len > 0 && !alike(out.Next):
 		return DecodedRows{}, fmt.Errorf("wrong shape: each of %d rows needs a run, a step, and points of %d coordinates", n, dim)
-	case n > 0 && slices.Min(out.Run) < 0:
-		return DecodedRows{}, errors.New("wrong kind: a run's number is negative")
+	case len(out.Episode) != len(out.State) || len(out.Action) != len(out.State) || out.State != nil && out.Theta.Len > 0:
+		return DecodedRows{}, errors.New("wrong shape: a row of an episode needs an episode, a state and an action, and has no θ")
+	case slices.ContainsFunc([][]int{out.Run, out.State, out.Action}, func(numbers []int) bool { return numbers != nil && slices.Min(numbers) < 0 }):
+		return DecodedRows{}, errors.New("wrong kind: the number of a run, a state or an action is negative")
 	}
-	out.RunNames = map[int]string{}
-	for run, name := range r.GetRunNames() {
-		out.RunNames[int(run)] = name
-	}
+	out.RunNames, out.StateNames, out.ActionNames = names[int](r.GetRunNames()), names[int](r.GetStateNames()), names[int](r.GetActionNames())
 	return out, nil
 }
 

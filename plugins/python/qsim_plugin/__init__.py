@@ -1,6 +1,6 @@
 """The kit for writing a qsim learner, sampler or estimator in Python: subclass one class, and call serve."""
 
-from .base import Agent, Array, EndOfStream, Estimator, Fit, Gaussian, Learner, NotYet, Rows, Sampler
+from .base import Agent, Array, EndOfStream, Episodes, Estimator, Fit, Gaussian, Learner, NotYet, Rows, Sampler
 from .options import Invalid, option
 from .server import serve
 
@@ -8,6 +8,7 @@ __all__ = [
     "Agent",
     "Array",
     "EndOfStream",
+    "Episodes",
     "Estimator",
     "Fit",
     "Gaussian",

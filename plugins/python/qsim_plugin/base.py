@@ -43,6 +43,21 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Episodes:
+    """Some states and actions. Each array has an entry for each step. A run's episodes come one after another."""
+
+    run: NDArray[np.int64]  # counted from 0
+    step: NDArray[np.int64]  # the learner's count of its updates, or -1 if that is not known
+    episode: NDArray[np.int64]  # it changes from one episode of a run to the next
+    state: NDArray[np.int64]  # counted from 0
+    action: NDArray[np.int64]
+    terminated: NDArray[np.bool_] | None = None  # the episode came to its own end after this action
+    run_names: Mapping[int, str] = field(default_factory=dict)
+    state_names: Mapping[int, str] = field(default_factory=dict)  # by default their numbers
+    action_names: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Fit:
     """A fitted cost: a formula in x, in qsim's own language, which holds within radius of one of the points."""
 
@@ -65,6 +80,7 @@ class Context:
     t: int = 0
     restart: Any = None
     mdp: Any = None
+    constraints: list[dict[str, Any]] = field(default_factory=list)
     reading: dict[str, Any] = field(default_factory=dict)
     warnings: list[dict[str, str]] = field(default_factory=list)
     traits: dict[str, Any] = field(default_factory=dict)
@@ -138,6 +154,7 @@ class Learner(Plugin):
     """
 
     unbiased: ClassVar[bool] = False  # the mean of what step returns is the gradient
+    gives_episodes: ClassVar[bool] = False  # read_rows returns Episodes, and nothing else is called
     coordinates: Sequence[str] = ()
     restart: Gaussian | None = None  # by default the scenario's
     agents: int
@@ -155,7 +172,7 @@ class Learner(Plugin):
         """Return J."""
         return self.evaluate(theta)[0]
 
-    def read_rows(self, start: int, limit: int) -> Rows | None:
+    def read_rows(self, start: int, limit: int) -> Rows | Episodes | None:
         """Optional: give estimators a history of the learner's own, in place of rows made from its steps.
 
         Return up to limit rows, after skipping start of them, or None once there are no more.
@@ -195,6 +212,7 @@ class Estimator(Plugin):
     """Fits the cost to the stream's rows. It never sees the true cost."""
 
     needs_mdp: ClassVar[bool] = False  # if so, mdp holds the states, actions, start, discount and transitions
+    reads_episodes: ClassVar[bool] = False  # observe is given Episodes, and mdp is None unless the scenario has one
     enough: int = 65536  # rows to take from a learner that never ends
     coordinates: Sequence[str]
 
@@ -204,12 +222,17 @@ class Estimator(Plugin):
         return self._context.mdp
 
     @property
+    def constraints(self) -> Sequence[Mapping[str, Any]]:
+        """The constraints that the learner may be under, each with its name and its cost."""
+        return self._context.constraints
+
+    @property
     def reading(self) -> Mapping[str, Any]:
         """How the gradients were read off an optimiser's steps, as the protocol's trait of that name says."""
         return self._context.reading
 
-    def observe(self, rows: Rows) -> None:
-        """Take in the next rows. The kit cuts them into blocks of one size, so sums do not depend on batches."""
+    def observe(self, rows: Any) -> None:
+        """Take in the next Rows or Episodes. The kit cuts them into blocks of one size, so sums do not depend on batches."""
         raise NotImplementedError
 
     def fit(self) -> Fit | dict[str, Any]:

@@ -20,6 +20,15 @@ def overrides(cls: type, method: str) -> bool:
     return getattr(cls, method) is not getattr(Learner, method)
 
 
+def episodic(cls: type) -> bool:
+    return getattr(cls, "gives_episodes", False) is True or getattr(cls, "reads_episodes", False) is True
+
+
+def next_rows(learner: Learner, request: Any) -> dict[str, Any]:
+    rows = learner.read_rows(getattr(request, "from"), request.limit)
+    return {"ended": True} if rows is None else wire.to_rows(rows)
+
+
 class Driver:
     """Holds the plugin's instances, which share a context, and their checkpoints."""
 
@@ -141,12 +150,25 @@ class LearnerDriver(Driver):
         return {"data": wire.to_bytes(data.swapaxes(2, 3))}
 
     def rows(self, request: Any) -> dict[str, Any]:
-        rows = self.instances[0].read_rows(getattr(request, "from"), request.limit)
-        return {"ended": True} if rows is None else wire.to_rows(rows)
+        return next_rows(self.instances[0], request)
 
     def values(self, points: Array) -> dict[str, Any]:
         cost = self.each(lambda one, x: one.cost(x), points, (), "what cost returns")
         return {"cost": wire.to_points(cost[:, None]), "gradient": wire.to_points(self.gradient(points))}
+
+
+class EpisodesDriver(Driver):
+    def __init__(self, cls: type[Learner], start: Any, context: Context) -> None:
+        super().__init__(cls, start.setup, context)
+        self.learner = self.make(cls)
+        self.instances, self.learner.agents = [self.learner], start.setup.agents
+        self.learner.start()
+
+    def started(self) -> dict[str, Any]:
+        return super().started() | {"schema": "episodes", "offers_rows": True}
+
+    def rows(self, request: Any) -> dict[str, Any]:
+        return next_rows(self.learner, request)
 
 
 class SamplerDriver(Driver):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import wire
-from .base import Context, Estimator, Fit, Rows
+from .base import Context, Episodes, Estimator, Fit, Rows
 from .drivers import Driver
 
 # An estimator is shown this many rows at once, however the host cuts the stream.
@@ -19,11 +19,12 @@ class EstimatorDriver(Driver):
     def __init__(self, cls: type[Estimator], start: Any, context: Context) -> None:
         super().__init__(cls, start.setup, context)
         context.mdp = json.loads(start.dynamics_json or "null")
+        context.constraints = json.loads(start.constraints_json or "null") or []
         self.estimator = self.make(cls)
         self.instances = [self.estimator]
         self.estimator.coordinates, self.estimator.dim = tuple(start.coordinates), len(start.coordinates)
         context.reading = json.loads(start.reading_json or "{}")
-        self.waiting: Rows | None = None  # the rows that do not fill a block yet
+        self.waiting: Rows | Episodes | None = None  # the rows that do not fill a block yet
         self.estimator.start()
 
     def state(self) -> dict[str, Any]:
@@ -68,16 +69,23 @@ class EstimatorDriver(Driver):
         super().restore(saved[end:])
 
 
-def _arrays(rows: Rows) -> dict[str, Any]:
+def _arrays(rows: Rows | Episodes) -> dict[str, Any]:
     return {name: value for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
 
 
-def _part(rows: Rows, lo: int, hi: int) -> Rows:
-    arrays = {name: value[lo:hi].copy() for name, value in _arrays(rows).items()}
-    names = {run: rows.run_names[run] for run in np.unique(arrays["run"]).tolist() if run in rows.run_names}
-    return dataclasses.replace(rows, **arrays, run_names=names)
+def _names(rows: Rows | Episodes) -> dict[str, Any]:
+    return {name: value for name, value in vars(rows).items() if name.endswith("_names")}
 
 
-def _joined(first: Rows, second: Rows) -> Rows:
-    arrays = {name: np.concatenate([value, getattr(second, name)]) for name, value in _arrays(first).items()}
-    return Rows(**arrays, run_names={**first.run_names, **second.run_names})
+def _part(rows: Rows | Episodes, lo: int, hi: int) -> Rows | Episodes:
+    fields = {name: value[lo:hi].copy() for name, value in _arrays(rows).items()}
+    for name, known in _names(rows).items():
+        present = np.unique(fields[name.removesuffix("_names")]).tolist()
+        fields[name] = {number: known[number] for number in present if number in known}
+    return dataclasses.replace(rows, **fields)
+
+
+def _joined(first: Rows | Episodes, second: Rows | Episodes) -> Rows | Episodes:
+    fields: dict[str, Any] = {name: {**known, **getattr(second, name)} for name, known in _names(first).items()}
+    fields |= {name: np.concatenate([value, getattr(second, name)]) for name, value in _arrays(first).items()}
+    return dataclasses.replace(first, **fields)

@@ -10,21 +10,21 @@ from typing import Any
 
 from . import wire
 from .base import Agent, Array, Context, Estimator, Learner, Plugin, Sampler
-from .drivers import LearnerDriver, SamplerDriver, overrides
+from .drivers import EpisodesDriver, LearnerDriver, SamplerDriver, episodic, overrides
 from .estimating import EstimatorDriver
 from .options import Invalid, declared
 
 
 def describe(cls: type[Plugin]) -> dict[str, Any]:
     if issubclass(cls, Learner):
-        kind, needs = "learner", "" if overrides(cls, "gradient") else "cost"
+        kind, needs = "learner", "" if overrides(cls, "gradient") or episodic(cls) else "cost"
     elif issubclass(cls, Estimator):
         kind, needs = "estimator", "mdp" if cls.needs_mdp else ""
     else:
         kind, needs = ("passive", "") if getattr(cls, "passive", True) else ("active", "cost")
     base = {"learner": Agent, "estimator": Estimator}.get(kind, Sampler)
     taken = set(dir(base)).union(*(inspect.get_annotations(one) for one in base.__mro__))
-    taken -= {"declare", "dynamics", "read_rows"}  # the first kit left these names free
+    taken -= {"declare", "dynamics", "read_rows", "gives_episodes"}  # the first kit left these names free
     for name in taken & declared(cls).keys():
         raise TypeError(f"the option {name} has the name of one of the kit's own attributes; rename it")
     # The executable is only a launcher, so the version carries the hash of the code.
@@ -36,6 +36,7 @@ def describe(cls: type[Plugin]) -> dict[str, Any]:
         "help": (cls.__doc__ or "").strip().partition("\n")[0],
         "version": f"{cls.version or 0}+{source}",
         "options": [one.describe(name) for name, one in declared(cls).items()],
+        "schema": "episodes" if episodic(cls) else "",
         "repeatable": cls.repeatable,
         "unbiased": getattr(cls, "unbiased", False),
         "dynamics": "passive-langevin" if getattr(cls, "dynamics", "") == "passive-langevin" else "",
@@ -75,7 +76,8 @@ class Session:
         body = getattr(request, kind)
         match kind:
             case "start_learner" if issubclass(self.cls, Learner):
-                self.driver = LearnerDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
+                driver = EpisodesDriver if episodic(self.cls) else LearnerDriver
+                self.driver = driver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
                 return {"started": self.driver.started()}
             case "start_passive" | "start_active" if issubclass(self.cls, Sampler):
                 self.driver = SamplerDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))

@@ -7,7 +7,7 @@ import numpy as np
 from google.protobuf import descriptor_pool, message_factory
 from numpy.typing import ArrayLike
 
-from .base import Array, Fit, Rows
+from .base import Array, Episodes, Fit, Rows
 
 _pool = descriptor_pool.DescriptorPool()
 _pool.AddSerializedFile(files(__package__).joinpath("protocol.binpb").read_bytes())
@@ -45,8 +45,10 @@ def shaped(value: ArrayLike, shape: tuple[int, ...], what: str) -> Array:
 
 _COLUMNS = {"run": "<i8", "step": "<i8", "rate": "<f8", "updates": "<f8", "clipped": "?", "scale_unknown": "?"}
 
+_COLUMNS |= {"episode": "<i8", "state": "<i8", "action": "<i8", "terminated": "?"}
 
-def from_rows(message: Any) -> Rows:
+
+def from_rows(message: Any) -> Rows | Episodes:
     fields: dict[str, Any] = {"run_names": dict(message.run_names)}
     for name, dtype in _COLUMNS.items():
         if data := getattr(message, name):
@@ -54,15 +56,19 @@ def from_rows(message: Any) -> Rows:
     for name in ("theta", "gradient", "next"):
         if getattr(message, name).count:
             fields[name] = from_points(getattr(message, name))
+    if message.state:
+        return Episodes(**fields, state_names=dict(message.state_names), action_names=dict(message.action_names))
     return Rows(**fields)
 
 
-def to_rows(rows: Rows) -> dict[str, Any]:
-    message: dict[str, Any] = {"run_names": dict(rows.run_names)}
+def to_rows(rows: Rows | Episodes) -> dict[str, Any]:
+    message: dict[str, Any] = {}
     for name, value in vars(rows).items():
         if value is not None and name in _COLUMNS:
             message[name] = np.asarray(value, _COLUMNS[name]).tobytes()
-        elif value is not None and name != "run_names":
+        elif name.endswith("_names"):
+            message[name] = dict(value)
+        elif value is not None:
             message[name] = to_points(np.asarray(value, dtype=np.float64))
     return message
 

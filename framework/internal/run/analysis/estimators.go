@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/internal/run/legacy"
@@ -33,7 +34,7 @@ func ReadFit(dir folder.Folder, name string, s *scenarios.Scenario) (*plugin.Fit
 // readEstimator reads an estimator's fit, unless it failed.
 func readEstimator(shared *study.Shared, role *scenarios.Role) (in *study.Input, err error) {
 	part := shared.Record.Estimators[role.Name]
-	in = &study.Input{Shared: shared, Role: role, Traits: part.Declared()}
+	in = &study.Input{Shared: shared, Role: role, Traits: part.Declared(), Rows: part.Rows}
 	if part.Error == "" {
 		in.Fit, err = ReadFit(shared.Folder, role.Name, shared.Scenario)
 	}
@@ -57,6 +58,7 @@ func addEstimator(r *result.Result, s subject) {
 	one.Warnings = s.addWarnings(one.Warnings)
 	r.Estimators[role.Name] = one
 	if fitted.MDP != nil {
+		maps.Copy(one.Params, fitted.MDP.Weights)
 		addMDP(r, s, one.RowsUsed)
 		return
 	}

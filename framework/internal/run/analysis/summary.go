@@ -36,6 +36,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	if role := s.Learner; role != nil {
 		r.Learner = &result.Learner{Outcome: outcome(role, rec.Learner.Part), Observations: rec.Learner.Steps * role.Count}
 		r.Learner.Skipped, r.Learner.Inferred = rec.Learner.Declared().Skipped, rec.Learner.Declared().Inferred
+		r.Learner.Schema = rec.Learner.Schema
 		r.Learner.Options["agents"] = role.Count
 		r.Learner.Options["steps"] = cmp.Or(role.Steps, rec.Learner.Steps)
 		if rec.Learner.Steps == 0 { // only estimators read the learner

@@ -43,6 +43,8 @@ type output struct {
 func (b *Bench) output(m Manner) (out output, err error) {
 	if b.Kind == "estimator" {
 		out.fit, err = b.playEstimator(m)
+	} else if b.Schema != "" {
+		out.Data, err = b.readRows(m, m.Batch)
 	} else {
 		out.Batch, err = b.Play(m)
 	}
@@ -66,7 +68,7 @@ func (b *Bench) spec() problem.Spec {
 		spec.J = "(x[0] - 0.5)^2 / 2 + x[1]^2 + x[0] * x[1] / 2"
 	case b.Needs == "diffusion":
 		spec.Kappa = "dot(x, x)"
-	case b.Needs == "mdp":
+	case b.Needs == "mdp" || b.Kind == "estimator" && b.Schema != "":
 		moves := [][][]float64{{{0.8, 0.2}, {0.3, 0.7}}, {{0.5, 0.5}, {0.1, 0.9}}}
 		spec.MDP = &problem.MDP{
 			Dynamics: problem.Dynamics{
@@ -220,7 +222,9 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 			Agents: cmp.Or(int(s.Agents), b.Agents),
 			Dim:    cmp.Or(int(s.Dim), s.problem.Spec.Dim),
 		}
-		if b.Kind != "passive" {
+		if s.Started.Schema != "" {
+			s.stream.Dim = 0
+		} else if b.Kind != "passive" && b.Kind != "estimator" {
 			err = s.allocate(s.stream.Dim, s.stream.Agents, m)
 		}
 	}

@@ -28,8 +28,12 @@ func (s *sampler) memory() *host.Shared {
 // start starts a sampler that reads the stream, or is given the scenario's own problem.
 func (s *sampler) start() error {
 	e, p := s.engine, s.engine.problem
-	if (s.passive() || s.role.From == "observations") && e.stream.done {
-		return errNoStream
+	if s.passive() || s.role.From == "observations" {
+		if e.stream.done {
+			return errNoStream
+		} else if err := e.stream.checkSchema("the sampler "+s.role.Name, ""); err != nil {
+			return err
+		}
 	}
 	if s.passive() {
 		if err := e.stream.part.Declared().Reading.CheckScale("a passive sampler"); err != nil {

@@ -12,13 +12,14 @@ import (
 
 // A checkpoint is the whole state of a run between two rounds.
 type checkpoint struct {
-	Players []playerState // in the order of Engine.players
-	Stream  streamState
-	Rows    []int // that each estimator has seen
-	Chains  []samplerState
-	Sample  []float64
-	Paths   pathState
-	LogSize int64
+	Players   []playerState // in the order of Engine.players
+	Stream    streamState
+	Rows      []int // that each estimator has seen
+	Chains    []samplerState
+	Sample    []float64
+	Paths     pathState
+	LogSize   int64
+	LogPlaces map[int]episodePlace
 }
 
 type playerState struct {

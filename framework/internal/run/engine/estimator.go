@@ -23,7 +23,7 @@ func (s *estimator) start() error {
 	if e.stream.done {
 		return errNoStream
 	}
-	if err := s.launch(nil); err != nil {
+	if err := cmp.Or(e.stream.checkSchema(s.role.Plugin.Name, s.role.Plugin.Schema), s.launch(nil)); err != nil {
 		return err
 	}
 	started, err := s.process.StartEstimator(s.setup(), e.coordinates, e.stream.part.Declared().Reading, e.problem.Spec.MDP)

@@ -41,6 +41,9 @@ func (s *stream) start() (err error) {
 	if err != nil {
 		return err
 	}
+	if s.Schema = started.Schema; s.Schema != "" {
+		return cmp.Or(s.adopt(started), s.takeEpisodes(started))
+	}
 	if err := cmp.Or(s.adopt(started), s.shape(started)); err != nil {
 		return err
 	}
@@ -49,6 +52,28 @@ func (s *stream) start() (err error) {
 		return err
 	}
 	return s.settle(started)
+}
+
+// takeEpisodes prepares a stream of states and actions. It has rows, and no batches.
+func (s *stream) takeEpisodes(started *wire.Started) error {
+	if s.Schema != plugin.Episodes || !started.OffersRows {
+		return s.process.Faultf("has the schema %q, but the only other one is %q, which needs rows", s.Schema, plugin.Episodes)
+	}
+	s.OwnRows, s.Distinct, s.role.Count = true, int(started.Distinct), cmp.Or(int(started.Agents), s.role.Count)
+	return nil
+}
+
+// checkSchema refuses a reader of another schema than the stream's.
+func (s *stream) checkSchema(reader, schema string) error {
+	switch learner := s.role.Plugin.Name; {
+	case schema == s.Schema:
+		return nil
+	case schema == "":
+		return plugin.Invalid("plugin", "%s reads θ and g, but the learner %s gives episodes of states and actions; use [estimator.episodes]", reader, learner)
+	default:
+		return plugin.Invalid("plugin", "%s reads episodes, but the learner %s gives θ and g; "+
+			`give it a log with the columns episode, state and action, or set learner.observe = "episodes"`, reader, learner)
+	}
 }
 
 // shape takes the dimension and the number of agents from the learner.
@@ -170,7 +195,7 @@ func (s *stream) plan() error {
 	s.extensible = s.role.Steps == 0 && s.needed == 0 && s.Distinct == 0 && !s.OwnRows && len(e.estimators) > 0 && e.problem.Spec.MDP != nil
 	if s.extensible {
 		delete(e.chosen, "learner.steps")
-	} else if e.Failure() == nil { // a plugin that starts next time may need more
+	} else if e.Failure() == nil && s.Schema == "" { // a plugin that starts next time may need more
 		s.role.Steps = s.total
 	}
 	for _, one := range e.estimators {
@@ -190,6 +215,8 @@ func (s *stream) plan() error {
 func (s *stream) length() int {
 	e, agents := s.engine, s.role.Count
 	switch {
+	case s.Schema != "":
+		return 0
 	case s.role.Steps > 0:
 		return s.role.Steps
 	case s.needed > 0:

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/csv"
 	"os"
 	"slices"
 	"strconv"
@@ -21,17 +23,21 @@ type logWriter struct {
 	file   *os.File
 	size   int64
 	pace   pace
+	places map[int]episodePlace // of each run's last row
 }
 
 func (w *logWriter) appetite(place) appetite {
+	if w.stream.Schema != "" {
+		return appetite{rows: 1 << 16}
+	}
 	return appetite{steps: cmp.Or(w.stream.engine.Batch, w.pace.steps())}
 }
 
 func (*logWriter) end(error)               {}
-func (w *logWriter) restore(c *checkpoint) { w.size = c.LogSize }
+func (w *logWriter) restore(c *checkpoint) { w.size, w.places = c.LogSize, c.LogPlaces }
 
 func (w *logWriter) save(c *checkpoint) error {
-	c.LogSize = w.size
+	c.LogSize, c.LogPlaces = w.size, w.places
 	if w.file == nil {
 		return nil
 	}
@@ -42,6 +48,9 @@ func (w *logWriter) consume(d delivery) {
 	e := w.stream.engine
 	e.timed(&w.pace, d.batch.Steps, func() {
 		err := w.open()
+		if err == nil && d.rows.State != nil {
+			err = w.append(w.episodeLines(d.rows))
+		}
 		for k := 0; k < d.batch.Steps && err == nil; k++ {
 			err = w.append(lines(d.batch.Slice(k, k+1)))
 		}
@@ -60,6 +69,36 @@ func lines(step plugin.Batch) (text []byte) {
 		text = append(folder.AppendPoint(text, numbers, agent), '\n')
 	}
 	return text
+}
+
+type episodePlace struct{ Episode, Steps int }
+
+// episodeLines returns the log's lines for some states and actions. What is not known is left empty.
+func (w *logWriter) episodeLines(rows plugin.Rows) []byte {
+	if w.places == nil {
+		w.places = map[int]episodePlace{}
+	}
+	var text bytes.Buffer
+	out := csv.NewWriter(&text)
+	for j, run := range rows.Run {
+		at := w.places[run]
+		if at.Episode != rows.Episode[j] {
+			at = episodePlace{Episode: rows.Episode[j]}
+		}
+		update, terminated := "", ""
+		if rows.Step[j] >= 0 {
+			update = strconv.Itoa(rows.Step[j])
+		}
+		if rows.Terminated != nil {
+			terminated = strconv.FormatBool(rows.Terminated[j])
+		}
+		state, action := rows.Names(j)
+		out.Write([]string{strconv.Itoa(run), update, strconv.Itoa(at.Episode), strconv.Itoa(at.Steps), state, action, terminated})
+		at.Steps++
+		w.places[run] = at
+	}
+	out.Flush()
+	return text.Bytes()
 }
 
 func (w *logWriter) append(text []byte) error {
@@ -86,6 +125,9 @@ func (w *logWriter) open() error {
 	w.file = file
 	if err := file.Truncate(w.size); err != nil || w.size > 0 {
 		return err
+	}
+	if w.stream.Schema != "" {
+		return w.append([]byte("run,update,episode,step,state,action,terminated\n"))
 	}
 	header := slices.Concat([]string{"run", "step"}, folder.Numbered("x", dim), folder.Numbered("grad_x", dim))
 	return w.append([]byte(strings.Join(header, ",") + "\n"))

@@ -73,7 +73,7 @@ func (p *player) setup() host.Setup {
 	e := p.engine
 	setup := host.Setup{Options: p.role.Options, Seed: vec.Seed(e.scenario.Seed).For(p.role.Key()), Jobs: e.Jobs}
 	if e.stream != nil {
-		setup.Agents = e.stream.role.Count
+		setup.Agents, setup.Steps = e.stream.role.Count, e.stream.role.Steps
 	}
 	return setup
 }

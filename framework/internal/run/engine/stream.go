@@ -143,7 +143,9 @@ func (s *stream) count(d delivery) {
 	s.Steps += d.batch.Steps
 	if n := d.rows.Len(); n > 0 {
 		s.Rows += n
-		s.Last = d.rows.Theta.Point(n - 1)
+		if s.Schema == "" {
+			s.Last = d.rows.Theta.Point(n - 1)
+		}
 	}
 	if s.total > 0 {
 		s.engine.Progress("learner", s.Steps, s.planned())

@@ -57,14 +57,18 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 
 // A Setup is what every plugin is told.
 type Setup struct {
-	Options      map[string]any
-	Seed         vec.Seed
-	Jobs, Agents int
+	Options             map[string]any
+	Seed                vec.Seed
+	Jobs, Agents, Steps int
+	Follow              bool
 }
 
 func (p *Process) encodeSetup(s Setup) (*wire.Setup, error) {
 	options, err := json.Marshal(s.Options)
-	return &wire.Setup{Name: p.Name, OptionsJson: string(options), Seed: uint64(s.Seed), Jobs: int64(s.Jobs), Agents: int64(s.Agents)}, err
+	return &wire.Setup{
+		Name: p.Name, OptionsJson: string(options), Seed: uint64(s.Seed),
+		Jobs: int64(s.Jobs), Agents: int64(s.Agents), Steps: int64(s.Steps), Follow: s.Follow,
+	}, err
 }
 
 // Start starts a learner or a sampler. A passive sampler is sent the plan and the pilot, and the

@@ -9,7 +9,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 )
 
-// StartEstimator starts an estimator. It is sent an MDP's dynamics only if it needs them, and never its costs or its budgets.
+// StartEstimator starts an estimator. It is sent an MDP's dynamics only if it has a use for them, and never its costs or its budgets.
 func (p *Process) StartEstimator(s Setup, coordinates []string, reading plugin.Reading, mdp *problem.MDP) (*wire.Started, error) {
 	setup, err := p.encodeSetup(s)
 	if err != nil {
@@ -20,7 +20,7 @@ func (p *Process) StartEstimator(s Setup, coordinates []string, reading plugin.R
 		return nil, err
 	}
 	start := &wire.StartEstimator{Setup: setup, Coordinates: coordinates, ReadingJson: string(text)}
-	if p.Needs == "mdp" {
+	if mdp != nil && (p.Needs == "mdp" || p.Schema == plugin.Episodes) {
 		var candidates []problem.Constraint
 		for _, c := range mdp.Constraints {
 			candidates = append(candidates, problem.Constraint{Name: c.Name, Cost: c.Cost})

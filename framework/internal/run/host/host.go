@@ -203,6 +203,7 @@ func (p *Plugin) decode(d *wire.Description) error {
 		Repeatable: d.Repeatable,
 		Unbiased:   d.Unbiased,
 		Dynamics:   d.Dynamics,
+		Schema:     d.Schema,
 	}
 	if !slices.Contains([]string{"learner", "passive", "active", "estimator"}, d.Kind) {
 		return errors.New(`the kind must be "learner", "passive", "active" or "estimator"`)

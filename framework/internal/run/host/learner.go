@@ -77,6 +77,7 @@ func (p *Process) Measure(b plugin.Batch) (*wire.Extent, error) {
 }
 
 // ReadRows returns up to limit of a learner's own rows, after the first from, and whether they are its last.
+// Rows of episodes have 0 coordinates.
 func (p *Process) ReadRows(from, limit, dim int) (_ plugin.Rows, ended bool, _ error) {
 	request := &wire.Request{Body: &wire.Request_ReadRows{ReadRows: &wire.ReadRows{From: int64(from), Limit: int64(limit)}}}
 	reply, err := call[*wire.Reply_Rows](p, request)
@@ -89,7 +90,7 @@ func (p *Process) ReadRows(from, limit, dim int) (_ plugin.Rows, ended bool, _ e
 	case err != nil:
 		err = p.Faultf("returned rows of the %v", err)
 	case rows.Len() == 0:
-	case rows.Len() > limit || rows.Theta.Dim != dim:
+	case rows.Len() > limit || rows.Theta.Dim != dim || dim == 0 && rows.State == nil:
 		err = p.Faultf("returned the wrong shape: %d rows of %d coordinates, when asked for up to %d of %d", rows.Len(), rows.Theta.Dim, limit, dim)
 	default:
 		if j := max(rows.Theta.NonFinite(), rows.Grad.NonFinite()); j >= 0 {

@@ -60,6 +60,7 @@ type Part struct {
 // A Stream is the learner's part.
 type Stream struct {
 	Part
+	Schema   string    `json:"schema,omitempty"`
 	Steps    int       `json:"steps"`
 	Distinct int       `json:"distinct"`
 	Low      []float64 `json:"low"` // of all observed θ

@@ -24,7 +24,7 @@ import (
 
 // Check refuses a fit that cannot be evaluated on a problem. The columns are the order of each table's.
 func Check(fit *plugin.Fit, p *problem.Problem, columns map[string][]string) error {
-	switch mdp := p.Spec.MDP; {
+	switch {
 	case (fit.Cost == nil) == (fit.MDP == nil):
 		return errors.New(`it must have either a "cost" or an "mdp"`)
 	case fit.HeldOut != nil && len(fit.HeldOut.Predicted) != len(fit.HeldOut.Observed):
@@ -32,19 +32,8 @@ func Check(fit *plugin.Fit, p *problem.Problem, columns map[string][]string) err
 	case fit.Cost != nil:
 		_, err := surface.New(fit.Cost, p.Spec.Dim, p.Spec.Data, columns)
 		return err
-	case mdp == nil:
-		return errors.New("it is that of an MDP, and the scenario has none")
-	default:
-		for _, table := range [][][]result.Number{fit.MDP.Advantages, fit.MDP.AdvantagesSE} {
-			if len(table) != len(mdp.States) || slices.ContainsFunc(table, func(row []result.Number) bool { return len(row) != len(mdp.Actions) }) {
-				return fmt.Errorf("the advantages and their errors must be %d states by %d actions", len(mdp.States), len(mdp.Actions))
-			}
-		}
-		if slices.ContainsFunc(fit.MDP.Factor, func(row []float64) bool { return len(row) != len(mdp.States)*len(mdp.Actions) }) {
-			return errors.New("each row of its factor must have a number for each state and action")
-		}
 	}
-	return nil
+	return checkMDP(fit.MDP, p.Spec.MDP)
 }
 
 // Cost is the study of a fitted formula.

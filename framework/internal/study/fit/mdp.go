@@ -1,7 +1,10 @@
 package fit
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -9,6 +12,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/study"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/markov"
@@ -26,6 +31,7 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 		States: policy.states, Actions: policy.actions, Available: policy.available(),
 		Advantages: fit.Advantages, AdvantagesSE: fit.AdvantagesSE,
 		WeightDecay: fit.WeightDecay, WeightDecaySE: fit.WeightDecaySE, Constraints: fit.Constraints,
+		ScaleUnknown: fit.ScaleUnknown, Check: fit.Check,
 		Note:          strings.TrimSpace(in.Fit.Note + " " + in.Learner.Caveat),
 		RelativeError: study.Unknown, Regret: study.Unknown, UniformRegret: study.Unknown, Correlation: study.Unknown,
 	}
@@ -43,6 +49,9 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 		m.Optima = policy.optima()
 	}
 	found.Draw("answer", drawAdvantages(m, policy.visits()))
+	if fit.Paths != nil {
+		found.Draw("advantages", drawPaths(m, fit.Paths))
+	}
 	return found, nil
 }
 
@@ -60,6 +69,10 @@ func (p *policy) score(m *result.MDP) {
 	}
 	m.TrueAdvantages = slices.Collect(slices.Chunk(result.Numbers(advantages), p.Actions))
 	m.Correlation = result.Number(stat.Correlation(got, want, nil))
+	if m.ScaleUnknown {
+		m.Scale = result.Number(max(0, got.Dot(want)/want.Dot(want)))
+		want.Affine(cmp.Or(float64(m.Scale), 1), want, 0)
+	}
 	got.Sub(got, want)
 	m.RelativeError = result.Number(math.Sqrt(got.Dot(got) / want.Dot(want)))
 
@@ -70,4 +83,52 @@ func (p *policy) score(m *result.MDP) {
 	best := p.Usage(p.Always(p.Optimal(cost))).Dot(cost)
 	m.Regret = result.Number(max(0, p.Usage(p.Always(p.best)).Dot(cost)-best))
 	m.UniformRegret = result.Number(p.Usage(p.Uniform()).Dot(cost) - best)
+}
+
+// checkMDP refuses a fit whose tables do not suit the scenario's MDP, or its own world.
+func checkMDP(fit *plugin.FittedMDP, given *problem.MDP) error {
+	var states, actions int
+	switch w := fit.World; {
+	case (w == nil) == (given == nil):
+		return errors.New(`it is that of an MDP, so it must have a "world" if, and only if, the scenario has no MDP`)
+	case w == nil:
+		states, actions = len(given.States), len(given.Actions)
+	case !sound(w):
+		return errors.New("its world must have a discount below 1, a start and choices for each state, and moves among those states")
+	default:
+		states, actions = len(w.States), len(w.Actions)
+	}
+	for _, table := range [][][]result.Number{fit.Advantages, fit.AdvantagesSE} {
+		if len(table) != states || slices.ContainsFunc(table, func(row []result.Number) bool { return len(row) != actions }) {
+			return fmt.Errorf("the advantages and their errors must be %d states by %d actions", states, actions)
+		}
+	}
+	if slices.ContainsFunc(fit.Factor, func(row []float64) bool { return len(row) != states*actions }) {
+		return errors.New("each row of its factor must have a number for each state and action")
+	}
+	for _, p := range fit.Paths {
+		if p.Pair < 0 || p.Pair >= states*actions || len(p.Observed) != len(p.Episodes) || len(p.Predicted) != len(p.Episodes) {
+			return errors.New("each of its paths must have a pair, and as many observed and predicted shares as episodes")
+		}
+	}
+	for name, w := range fit.Weights {
+		if len(w.Value) != 1 || len(w.SE) != 1 {
+			return fmt.Errorf("its weight %s must have one value and one se", name)
+		}
+	}
+	return nil
+}
+
+func sound(w *plugin.World) bool {
+	states, actions := len(w.States), len(w.Actions)
+	ok := states*actions > 0 && len(w.Start) == states && len(w.Choices) == states && w.Discount >= 0 && w.Discount < 1
+	for s, pairs := range w.Choices {
+		ok = ok && !slices.ContainsFunc(pairs, func(pair int) bool { return pair < s*actions || pair >= (s+1)*actions })
+	}
+	totals := map[int]float64{}
+	for _, m := range w.Moves {
+		totals[m.Pair] += m.Chance
+		ok = ok && m.Pair >= 0 && m.Pair < states*actions && m.Next >= 0 && m.Next < states && m.Chance >= 0 && totals[m.Pair] < 1+1e-6
+	}
+	return ok
 }

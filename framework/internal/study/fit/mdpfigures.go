@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 )
@@ -89,17 +90,41 @@ func drawAgainstTruth(m *result.MDP) result.Figure {
 				continue
 			}
 			margin := 1.96 * float64(m.AdvantagesSE[s][a])
-			fitted.X, fitted.Y = append(fitted.X, float64(m.TrueAdvantages[s][a])), append(fitted.Y, float64(v))
+			fitted.X, fitted.Y = append(fitted.X, float64(cmp.Or(m.Scale, 1)*m.TrueAdvantages[s][a])), append(fitted.Y, float64(v))
 			fitted.Low, fitted.High = append(fitted.Low, float64(v)-margin), append(fitted.High, float64(v)+margin)
 		}
 	}
 	ends := []float64{slices.Min(append(fitted.X, 0)), slices.Max(append(fitted.X, 0))}
+	label := "true advantage"
+	if m.ScaleUnknown {
+		label += ", on the scale of the fit"
+	}
 	return result.Figure{
 		Name: "advantages-check", Title: "Fitted against true advantages", Table: advantageTable(m),
-		X: result.Axis{Label: "true advantage"}, Y: result.Axis{Label: "fitted advantage"},
+		X: result.Axis{Label: label}, Y: result.Axis{Label: "fitted advantage"},
 		Caption: "Each mark is one action in one state, with its 95% interval. A perfect fit lies on the line.",
 		Series:  []result.Series{{Label: "equal", Style: "dashed", X: ends, Y: ends}, fitted},
 	}
+}
+
+// drawPaths shows how the policy moved, beside what the fit predicts.
+func drawPaths(m *result.MDP, paths []plugin.PolicyPath) result.Figure {
+	f := result.Figure{
+		Name: "learning", Title: "How the policy moved", Table: [][]string{{"state", "action", "episodes", "observed", "predicted"}},
+		X: result.Axis{Label: "episodes played"}, Y: result.Axis{Label: "share of the visits to the state"},
+		Caption: "Dots are how often the first agent took an action. Each line is what the fitted cost predicts from the earlier episodes. " +
+			"These are the actions that it came to prefer most clearly.",
+	}
+	for k, p := range paths {
+		state, action := m.States[p.Pair/len(m.Actions)], m.Actions[p.Pair%len(m.Actions)]
+		f.Series = append(f.Series,
+			result.Series{Style: "dots", Colour: k + 1, X: p.Episodes, Y: p.Observed},
+			result.Series{Label: "“" + action + "” in “" + state + "”", Style: "line", Colour: k + 1, X: p.Episodes, Y: p.Predicted})
+		for j, episodes := range p.Episodes {
+			f.Table = append(f.Table, []string{state, action, fmt.Sprint(episodes), fmt.Sprint(p.Observed[j]), fmt.Sprint(p.Predicted[j])})
+		}
+	}
+	return f
 }
 
 // drawMap shows the best actions as arrows, at the places that the scenario gives the states.

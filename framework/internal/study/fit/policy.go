@@ -35,7 +35,16 @@ type policy struct {
 const sure = 3
 
 func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
-	p := &policy{fit: fit, truth: truth, Process: markov.Of(markov.Dense(truth.Dynamics)), states: truth.States, actions: truth.Actions}
+	p := &policy{fit: fit, truth: truth}
+	if w := fit.World; w != nil {
+		process := markov.Process{States: len(w.States), Actions: len(w.Actions), Start: w.Start, Discount: w.Discount, Choices: w.Choices}
+		for _, move := range w.Moves {
+			process.Moves = append(process.Moves, markov.Move(move))
+		}
+		p.Process, p.states, p.actions = markov.New(process), w.States, w.Actions
+	} else {
+		p.Process, p.states, p.actions = markov.Of(markov.Dense(truth.Dynamics)), truth.States, truth.Actions
+	}
 	p.cost = orZero(slices.Concat(fit.Advantages...))
 	cost := p.cost
 	if _, priced := p.withinFittedBudgets(); priced != nil {
@@ -175,10 +184,11 @@ func (p *policy) warn(in *study.Input, found *study.Findings) {
 		return
 	}
 	factor *= 2 // a gap that is mostly noise will shrink too
-	found.MDP.ToSettle = result.Number(math.Ceil((factor - 1) * float64(in.Record.Estimators[in.Role.Name].Rows)))
-	advice := "Log more runs, or longer ones."
+	rows := float64(in.Rows)
+	found.MDP.ToSettle = result.Number(math.Ceil((factor - 1) * rows))
+	advice := "Log more runs, or more observations in each."
 	if steps := in.Record.Learner.Steps; steps > 0 && in.Record.Learner.Distinct == 0 {
-		advice = "Raise learner.steps to " + roughly(factor*float64(in.Record.Estimators[in.Role.Name].Rows)/float64(in.Scenario.Learner.Count)) + "."
+		advice = "Raise learner.steps to " + roughly(factor*rows/float64(in.Scenario.Learner.Count)) + "."
 	}
 	found.Warn("uncertain-policy", "learner.steps", text+"To settle them all would take about %s more observations, and perhaps more. %s",
 		len(names), p.States, names[0], roughly(float64(found.MDP.ToSettle)), strings.TrimSpace(advice+" "+in.Learner.Advice["uncertain-policy"]))
@@ -195,7 +205,7 @@ func (p *policy) available() (table [][]bool) {
 	for _, pair := range slices.Concat(p.Choices...) {
 		offered[pair] = true
 	}
-	if !slices.Contains(offered, false) {
+	if !slices.Contains(offered, false) || p.truth == nil {
 		return nil
 	}
 	return slices.Collect(slices.Chunk(offered, p.Actions))

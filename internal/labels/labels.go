@@ -1,0 +1,72 @@
+// Package labels spells and orders the names of states and actions, alike wherever they come from.
+package labels
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/qsim-project/qsim/framework/table"
+)
+
+// Plain spells a number in one way, so that 1 and 1.0 are one state.
+func Plain(label string) string {
+	if v, err := strconv.ParseFloat(label, 64); err == nil && v-v == 0 {
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return label
+}
+
+// Ordered returns the distinct labels: by value if all are numbers, and otherwise as they came.
+func Ordered(labels []string) (out []string) {
+	values, numbers := map[string]float64{}, true
+	for _, label := range labels {
+		if _, seen := values[Plain(label)]; !seen {
+			v, err := strconv.ParseFloat(label, 64)
+			out, values[Plain(label)], numbers = append(out, Plain(label)), v, numbers && err == nil
+		}
+	}
+	if numbers {
+		slices.SortFunc(out, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
+	}
+	return out
+}
+
+// A Set gives each name a number, in the order in which they come.
+type Set struct {
+	Names   []string
+	Numbers map[string]int
+}
+
+// Of returns the set of some names.
+func Of(names []string) (s Set) {
+	for _, name := range names {
+		s.Add(name)
+	}
+	return s
+}
+
+// Add returns a name's number.
+func (s *Set) Add(name string) int {
+	name = Plain(name)
+	number, ok := s.Numbers[name]
+	if !ok {
+		if s.Numbers == nil {
+			s.Numbers = map[string]int{}
+		}
+		number = len(s.Names)
+		s.Names, s.Numbers[name] = append(s.Names, name), number
+	}
+	return number
+}
+
+// InTable reports whether a file is a table with the columns state and action.
+func InTable(path string) bool {
+	t, err := table.Open(path)
+	if err != nil {
+		return false
+	}
+	_, errState := t.Find("state")
+	_, errAction := t.Find("action")
+	return errState == nil && errAction == nil
+}

@@ -1,0 +1,153 @@
+package episodes
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+)
+
+// probes is how many random draws stand for the errors that are each pair's own.
+const probes = 64
+
+// answer turns the best guess into advantages under the uniform policy.
+func answer(w *world, s *scorer, best guess) plugin.Fit {
+	n, unknown := w.unknowns(), result.Number(math.NaN())
+	posterior, ok := s.solve(&best)
+	costs, errors := w.costs(best.unknowns), vec.NewBlock(w.Pairs(), n+probes)
+	for k := 0; k < n && ok; k++ {
+		errors.SetPoint(k, w.costs(mat.Col(nil, k, posterior.root)))
+	}
+	for pair, variance := range w.ownVariances(costs, best.variances[ownKind]) {
+		vec.Seed(0).Stream(pair, 0).AddNormal(errors.Row(pair)[n:], math.Sqrt(variance/probes))
+	}
+	errors = w.Advantages(w.Uniform(), errors)
+	advantages := w.Advantages(w.Uniform(), markov.Repeated(costs, 1)).Point(0)
+	values, spreads := slices.Repeat([]result.Number{unknown}, w.Pairs()), slices.Repeat([]result.Number{unknown}, w.Pairs())
+	for _, pair := range slices.Concat(w.Choices...) {
+		if w.priced(pair) && ok {
+			values[pair], spreads[pair] = result.Number(advantages[pair]), result.Number(math.Sqrt(errors.Row(pair).Dot(errors.Row(pair))))
+		}
+	}
+	m := &plugin.FittedMDP{
+		Advantages: slices.Collect(slices.Chunk(values, w.Actions)), AdvantagesSE: slices.Collect(slices.Chunk(spreads, w.Actions)),
+		WeightDecay: unknown, WeightDecaySE: unknown, ScaleUnknown: true, Weights: map[string]result.Param{}, Paths: s.paths(best),
+	}
+	for k := range errors.Len {
+		m.Factor = append(m.Factor, errors.Point(k))
+	}
+	for k, name := range w.names {
+		value, se := unknown, unknown
+		if ok && w.spreads[k] < math.Inf(1) {
+			value, se = result.Number(best.unknowns[k]/w.spreads[k]), result.Number(math.Sqrt(posterior.variance(k))/w.spreads[k])
+		}
+		m.Weights[name] = result.Param{Value: result.Values{value}, SE: result.Values{se}}
+	}
+	if !w.tabled {
+		m.World = &plugin.World{States: w.states, Actions: w.actions, Start: w.Start, Discount: w.Discount, Choices: w.Choices}
+		for _, move := range w.Moves {
+			m.World.Moves = append(m.World.Moves, plugin.Move(move))
+		}
+	}
+	return plugin.Fit{Model: best.describe(w), MDP: m, Note: s.note(costs)}
+}
+
+// ownVariances returns the error of each pair that the unknowns leave out. A pair that was never taken
+// may cost anything that the prior allows. Counted transitions have the noise of the next state's value.
+func (w *world) ownVariances(costs vec.Row, prior float64) vec.Row {
+	variances, means := make(vec.Row, w.Pairs()), make(vec.Row, w.Pairs())
+	values := w.Under(markov.Repeated(w.Uniform(), 1)).Values(markov.Repeated(costs, 1)).Point(0)
+	for _, m := range w.Moves {
+		means[m.Pair] += m.Chance * values[m.Next]
+		variances[m.Pair] += m.Chance * values[m.Next] * values[m.Next]
+	}
+	anywhere := stat.PopVariance(values, nil) // counts as one more outcome, since a few that agree prove little
+	for pair, n := range w.followed {
+		spread := max(0, variances[pair]-means[pair]*means[pair])
+		if variances[pair] = 0; !w.tabled && w.taken[pair] > 0 {
+			variances[pair] = w.Discount * w.Discount * (n*spread + anywhere) / (n + 1) / max(1, n)
+		} else if !w.priced(pair) {
+			variances[pair] = prior
+		}
+	}
+	return variances
+}
+
+func (l learner) describe(w *world) string {
+	text := "REINFORCE"
+	if l.baseline {
+		text += " with a baseline"
+	}
+	switch {
+	case l.pinned == free:
+		return text + ", all logits free"
+	case w.tabled:
+		return text + ", each state's first logit pinned"
+	}
+	return fmt.Sprintf("%s, the logit of “%s” pinned", text, w.actions[l.pinned])
+}
+
+func (s *scorer) note(costs vec.Row) string {
+	var sentences []string
+	if !s.tabled {
+		sentences = append(sentences, "The transitions were counted from the episodes.")
+	}
+	if s.perBlock > 1 {
+		sentences = append(sentences, fmt.Sprintf("Each run's policy was followed in up to %d stretches, and taken to be steady within one.", s.blocks))
+	}
+	if s.features == nil && s.sparse(costs) {
+		sentences = append(sentences, "The reward is sparse: a few actions hold nearly all of it. "+
+			"The standard errors then come out too small, so take the intervals as too narrow, by up to a half.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// sparse reports whether a tenth of the pairs hold three quarters of the costs' variation.
+func (w *world) sparse(costs vec.Row) bool {
+	var seen vec.Row
+	for pair, cost := range costs {
+		if w.priced(pair) {
+			seen = append(seen, cost)
+		}
+	}
+	slices.Sort(seen)
+	seen.Affine(1, seen, -seen[len(seen)/2])
+	seen.Mul(seen, seen)
+	slices.Sort(seen)
+	return len(seen) >= 10 && seen[len(seen)*9/10:].Sum() > 0.75*seen.Sum()
+}
+
+// paths returns how the first run came to prefer an action, in the four states where that is clearest.
+func (s *scorer) paths(best guess) []plugin.PolicyPath {
+	played := []float64{0}
+	for block := range slices.Chunk(s.runs[0].updates(), s.perBlock) {
+		played = append(played, played[len(played)-1]+float64(len(slices.Concat(block...))))
+	}
+	paths, weights := make([]plugin.PolicyPath, s.Pairs()), make(vec.Row, s.Pairs())
+	s.each(&best, 1, false, func(state int, c *cell, f *filter, _ float64) {
+		f.setPolicy(f.mean)
+		for a, pair := range s.Choices[state] {
+			p := &paths[pair]
+			p.Pair, p.Episodes = pair, append(p.Episodes, played[c.block])
+			p.Observed, p.Predicted = append(p.Observed, c.counts[a]/c.counts.Sum()), append(p.Predicted, f.policy[a])
+			weights[pair] += c.counts.Sum() * (p.Observed[len(p.Observed)-1] - p.Predicted[min(1, len(p.Predicted)-1)])
+		}
+		f.setPolicy(f.point)
+	})
+	var chosen []plugin.PolicyPath
+	for pair := floats.MaxIdx(weights); len(chosen) < 4 && weights[pair] > 0; pair = floats.MaxIdx(weights) {
+		if sum := floats.Sum(paths[pair].Predicted); sum == sum {
+			chosen = append(chosen, paths[pair])
+		}
+		clear(weights[pair/s.Actions*s.Actions:][:s.Actions])
+	}
+	return chosen
+}
