@@ -68,7 +68,7 @@ func compile(source string, scope Scope, finish func(*compiler, value) []*node) 
 			err = e
 		}
 	}()
-	g := &graph{dim: scope.Dim, nodes: map[term]*node{}, squares: map[*node]*node{}, exponents: map[*node]*node{}}
+	g := newGraph(scope.Dim)
 	c := &compiler{graph: g, text: t, scope: scope, names: map[string]value{}, used: map[string]bool{}}
 	c.bindUnknowns()
 	outputs := finish(c, c.eval(tree))
@@ -195,7 +195,11 @@ func (c *compiler) lookup(n *ast.IdentifierNode) value {
 		return v
 	}
 	var v value
-	if p, ok := c.scope.Params[name]; ok && name != c.scope.Var {
+	if f, ok := c.scope.Funcs[name]; ok {
+		if v = vector(newCopier(c.graph).all(f.outputs)); len(v.nodes) == 1 {
+			v.shape = nil
+		}
+	} else if p, ok := c.scope.Params[name]; ok && name != c.scope.Var {
 		c.used[name], v.shape = true, p.Shape
 		for _, k := range p.Data {
 			v.nodes = append(v.nodes, c.constant(k))
@@ -225,7 +229,7 @@ func (c *compiler) builtinName(n *ast.IdentifierNode) value {
 	case name == "pi" || name == "π":
 		return scalar(c.constant(math.Pi))
 	case name == "t":
-		return c.fail(n, "t is reserved for time, and costs that change over time are not supported")
+		return c.fail(n, "t is the learner's step, which only problem.J may use")
 	case name == "e":
 		return c.fail(n, `unknown name "e"; write exp(a) in place of e^a`)
 	case c.scope.Var != "" && (name == "x" || name == "u"):

@@ -127,7 +127,7 @@ func TestTapeAgreesWithExprsMachine(t *testing.T) {
 // Each mistake has a ‸ where the caret belongs, unless that is anywhere.
 var mistakes = map[string]string{
 	"x[0]² + ‸tlit": `did you mean "tilt"`, "‸2x": "2 * x", "3 + ‸2exp(1)": "2 * exp", "‸|x|": "abs(x)", "‸||x||^2": "norm(x)", "‸np.exp(x)": "write exp",
-	"x ‸// 2": "floor(a / b)", "x[‸2]": "indices start at 0", "‸x": "sum(", "x[0]; 1": "semicolon", "‸t": "reserved", "‸x0": "x[0]", "x[0] +": "ends too soon",
+	"x ‸// 2": "floor(a / b)", "x[‸2]": "indices start at 0", "‸x": "sum(", "x[0]; 1": "semicolon", "‸t": "only problem.J", "‸x0": "x[0]", "x[0] +": "ends too soon",
 	"x ‸+ [1, 2, 3]": "shapes do not match", "‸epx(1)": `"exp"`, "sum(0..1e12, #)": "limit", "sum(d, .z)": "no numeric column", "x[0] ‸> 1": "condition",
 	"sum(0..999, sum(0..999, 1))": "limit", "sum(d, sum(d, .y))": "do not nest", "x[x[0]]": "whole number", `"a"`: "no meaning", "": "empty", "‸2(x)": "2 * (",
 	"let a = x > 0; " + strings.Repeat("let a = a && a; ", 60) + "1": "limit", strings.Repeat("(", 20000): "nesting",

@@ -30,6 +30,8 @@ type Scope struct {
 	// Unknowns are params whose values come with each point, after its Dim coordinates and in this order.
 	// They hide any of the Params that have their names.
 	Unknowns []Unknown
+	// Funcs are compiled formulas of the same argument. Each name stands for a number, or for a vector of several outputs.
+	Funcs map[string]*Func
 }
 
 // An Unknown is a param that a formula can be differentiated by. A number has no Shape.
@@ -62,6 +64,20 @@ func newFunc(g *graph, outputs []*node, params []string) *Func {
 // Compile compiles a formula whose value is one number. A mistake in it is an [*Error].
 func Compile(source string, scope Scope) (*Func, error) {
 	return compile(source, scope, (*compiler).number)
+}
+
+// CompileAll compiles some formulas, whose values may be arrays. The outputs are all their numbers, in order.
+func CompileAll(scope Scope, sources ...string) (*Func, error) {
+	c := newCopier(newGraph(scope.Dim))
+	var outputs []*node
+	for _, source := range sources {
+		f, err := compile(source, scope, func(c *compiler, v value) []*node { return c.numeric(v).nodes })
+		if err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, c.all(f.outputs)...)
+	}
+	return newFunc(c.into, outputs, nil), nil
 }
 
 // Walls compiles inequalities joined by &&. Each becomes one output, positive where it holds.

@@ -22,13 +22,28 @@ type machine struct {
 	row     int      // the table's current row,
 	drawn   []uint64 // or one for each point
 	table   *table
+	rooms   map[*tall]*tallRoom
+}
+
+func (t *tape) newMachine() *machine {
+	store := vec.NewBlock(t.registers-t.inputs-t.outputs+1, vec.Width)
+	return &machine{rows: make([]vec.Row, t.registers), store: store, drawn: make([]uint64, vec.Width), rooms: map[*tall]*tallRoom{}}
+}
+
+// resize gives the machine's own registers a length.
+func (m *machine) resize(t *tape, n int) {
+	if fixed := t.inputs + t.outputs; len(m.scratch) != n {
+		m.scratch = m.store.Row(t.registers - fixed)[:n]
+		for i := fixed; i < t.registers; i++ {
+			m.rows[i] = m.store.Row(i - fixed)[:n]
+		}
+	}
 }
 
 func (t *tape) run(dst, x vec.Block, batch minibatch) {
-	fixed := t.inputs + t.outputs
 	m, ok := t.machines.Get().(*machine)
 	if !ok {
-		m = &machine{rows: make([]vec.Row, t.registers), store: vec.NewBlock(t.registers-fixed+1, vec.Width), drawn: make([]uint64, vec.Width)}
+		m = t.newMachine()
 	}
 	m.batch = batch
 	for lo := 0; lo < x.Len; lo += vec.Width {
@@ -39,12 +54,7 @@ func (t *tape) run(dst, x vec.Block, batch minibatch) {
 		for i := range t.outputs {
 			m.rows[t.inputs+i] = dst.Row(i)[lo:hi]
 		}
-		if len(m.scratch) != hi-lo {
-			m.scratch = m.store.Row(t.registers - fixed)[:hi-lo]
-			for i := fixed; i < t.registers; i++ {
-				m.rows[i] = m.store.Row(i - fixed)[:hi-lo]
-			}
-		}
+		m.resize(t, hi-lo)
 		m.exec(t.code)
 	}
 	t.machines.Put(m)
@@ -111,7 +121,10 @@ func (m *machine) sum(in *instruction) {
 	}
 	m.table = in.table
 	size := in.table.size()
-	if m.batch.size == 0 || size == 0 {
+	if m.batch.size == 0 && in.tall != nil {
+		in.tall.run(m, in.totals)
+		return
+	} else if m.batch.size == 0 || size == 0 {
 		for m.row = range size {
 			m.exec(in.body)
 		}

@@ -13,6 +13,7 @@ type instruction struct {
 	table    *table
 	body     []instruction
 	totals   []int // the registers that a sum adds into
+	tall     *tall // a faster way to take the whole of a long table, or nil
 	operands int
 }
 
@@ -149,7 +150,13 @@ func (s *scheduler) emitSums(first *node) {
 			delete(s.register, n)
 		}
 	}
-	loop.body = s.code
+	if loop.body = s.code; first.table.size() >= tallRows {
+		var used []*node
+		loop.tall, used = newTall(first.table, bodies)
+		for _, n := range used {
+			loop.tall.outer = append(loop.tall.outer, s.register[n])
+		}
+	}
 	s.code = append(outer, loop)
 }
 
@@ -202,6 +209,9 @@ func (t *tape) allocate(count int) {
 	for at, in := range flat {
 		for i := range in.totals {
 			rename(&in.totals[i])
+		}
+		for i := 0; in.tall != nil && i < len(in.tall.outer); i++ {
+			rename(&in.tall.outer[i])
 		}
 		for i := range in.operands {
 			rename(&in.args[i])

@@ -89,6 +89,12 @@ func Evaluate(ctx context.Context, scenarioOrDir string, q Query, o Options) (*E
 	return run.Evaluate(ctx, scenarioOrDir, q, run.Options(o))
 }
 
+// Compare says whether two fitted runs had one cost, and writes a report into a new folder.
+// The estimator's name may be empty if each run has only one fit.
+func Compare(first, second, estimator string, o Options) (*result.Comparison, error) {
+	return run.Compare(first, second, estimator, run.Options(o))
+}
+
 // Bound evaluates Theorem 3.9 for a scenario and the first sampler that it is about, without running it.
 func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, error) {
 	return run.Bound(ctx, scenario, run.Options(o))

@@ -148,7 +148,7 @@ func TestSamplersFollowTheConstrainedLaw(t *testing.T) {
 	between(t, "the least W2 of draws that ignore the budget, over the floor", (ignoring-float64(w2.Value))/float64(w2.Floor), 2, 100)
 }
 
-func gymnasium(t *testing.T, name string) string {
+func outsideData(t *testing.T, name string) string {
 	costly(t)
 	path := must(filepath.Abs("../../shared/data/" + name + ".csv"))
 	if _, err := os.Stat(path); err != nil {
@@ -158,10 +158,10 @@ func gymnasium(t *testing.T, name string) string {
 }
 
 func TestTaxi(t *testing.T) {
-	starts := gymnasium(t, "taxi_start")
+	starts := outsideData(t, "taxi_start")
 	t.Parallel()
 	for seed := range seeds(1, 5) {
-		m := run(t, fmt.Sprintf("seed = %d\n[problem.mdp]\ntable = %q\nstart = %q\n[learner]\nsteps = 200", seed, gymnasium(t, "taxi"), starts)).MDP
+		m := run(t, fmt.Sprintf("seed = %d\n[problem.mdp]\ntable = %q\nstart = %q\n[learner]\nsteps = 200", seed, outsideData(t, "taxi"), starts)).MDP
 		var got, want []float64
 		for _, line := range strings.Fields(string(must(os.ReadFile(starts))))[1:] {
 			s := slices.Index(m.States, strings.Split(line, ",")[0])
@@ -174,7 +174,7 @@ func TestTaxi(t *testing.T) {
 }
 
 func TestCliffWalkingIsRightOrWarns(t *testing.T) {
-	table := gymnasium(t, "cliffwalking")
+	table := outsideData(t, "cliffwalking")
 	t.Parallel()
 	for seed := range seeds(2, 24) {
 		sets := []string{fmt.Sprint("seed=", seed), fmt.Sprint("learner.steps=", 4<<(seed%12)), fmt.Sprint("learner.baseline=", seed >= 12)}

@@ -14,6 +14,7 @@ import (
 type document struct {
 	title    string
 	scenario string
+	live     bool // the page loads itself again
 	files    map[string][]byte
 	labels   []string // the words within the figures
 

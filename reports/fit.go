@@ -58,6 +58,37 @@ func (f fit) ParamRows() (rows []paramRow) {
 
 // Answer says in a sentence or two what the fit found.
 func (f fit) Answer() string {
+	if len(f.Changes) == 0 {
+		return f.present()
+	}
+	return fmt.Sprintf("%s What follows is the cost from step %s on. %s", changeSentence(f.Changes), count(f.Changes[len(f.Changes)-1].Step), f.present())
+}
+
+// changeSentence says in a sentence when a cost changed.
+func changeSentence(changes []result.Change) string {
+	if changes[0].Gradual {
+		return "The cost drifts slowly."
+	}
+	var parts []string
+	for _, c := range changes {
+		if parts = append(parts, "at step "+count(c.Step)); c.Low < c.High {
+			parts[len(parts)-1] += fmt.Sprintf(" (between %s and %s)", count(c.Low), count(c.High))
+		}
+	}
+	return "The cost changed " + list(parts, "and") + "."
+}
+
+// Stretches returns a row for each segment: its steps, and what was fitted to them.
+func (f fit) Stretches() (rows [][2]string) {
+	for _, s := range f.Segments {
+		own := fit{Estimator: &result.Estimator{Params: s.Params, Minima: s.Minima}, Coordinates: f.Coordinates}
+		rows = append(rows, [2]string{count(s.From) + " to " + count(s.To), own.present()})
+	}
+	return rows
+}
+
+// present describes the cost as it is now.
+func (f fit) present() string {
 	if f.Unsupported {
 		return "The fit does not explain the learner's steps, so it says nothing reliable about the cost."
 	}
@@ -119,6 +150,13 @@ func printFit(w io.Writer, f fit) {
 			fmt.Fprint(t, "\n  parameter\testimate ± standard error\n")
 		}
 		fmt.Fprintf(t, "  %s\t%s\n", oneLine(row.Name), plusMinus(row.Value, row.SE))
+	}
+	t.Flush()
+	for i, row := range f.Stretches() {
+		if i == 0 {
+			fmt.Fprint(t, "\n  steps\tthe fit\n")
+		}
+		fmt.Fprintf(t, "  %s\t%s\n", row[0], oneLine(row[1]))
 	}
 	t.Flush()
 	fmt.Fprintf(w, "\n  model: %s, from %s of %s rows\n", oneLine(f.Model), count(f.RowsUsed), count(f.Rows))

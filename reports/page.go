@@ -45,7 +45,7 @@ func (d *document) page() ([]byte, error) {
 		return nil, err
 	}
 	var out bytes.Buffer
-	err = t.Execute(&out, map[string]any{"Title": d.title, "Body": template.HTML(body)})
+	err = t.Execute(&out, map[string]any{"Title": d.title, "Live": d.live, "Body": template.HTML(body)})
 	return out.Bytes(), err
 }
 

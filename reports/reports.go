@@ -14,6 +14,7 @@ var assets embed.FS
 // Run returns the files of a run's report, by name.
 func Run(r *result.Result) (map[string][]byte, error) {
 	d := newDocument(r.Title, r.Provenance, r.Figures)
+	d.live = r.Live
 	return d.files, d.build("run.tmpl", newRunView(r))
 }
 
@@ -22,4 +23,24 @@ func Sweep(s *result.Sweep) (map[string][]byte, error) {
 	d := newDocument(s.Title, s.Provenance, s.Figures)
 	d.files["summary.csv"] = summaryCSV(s)
 	return d.files, d.build("sweep.tmpl", sweepView{s})
+}
+
+// Comparison returns the files of a comparison's report, by name.
+func Comparison(c *result.Comparison) (map[string][]byte, error) {
+	view := comparisonView{c, "Did two runs have one cost?", []string{c.Reason}}
+	d := newDocument(view.Title, c.Provenance, c.Figures)
+	return d.files, d.build("comparison.tmpl", view)
+}
+
+type comparisonView struct {
+	*result.Comparison
+	Title   string
+	Answers []string
+}
+
+func (v comparisonView) Verdict() verdict {
+	if v.Warnings != nil {
+		return verdict{"caution", "Read the warnings before you trust this."}
+	}
+	return verdict{"plain", "Neither fit drew a warning."}
 }

@@ -2,6 +2,7 @@ package reports
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/result"
@@ -65,6 +66,9 @@ func (v *runView) Answers() (all []string) {
 	if s := v.speaker(); s != nil {
 		all = append(all, s.answer())
 	}
+	for _, s := range v.Trackers() {
+		all = append(all, fmt.Sprintf("The draws of %s follow the moving cost about %s steps late.", s.Name, rough(s.Tracking.Lag)))
+	}
 	return all
 }
 
@@ -82,6 +86,16 @@ func (v *runView) figures(sampler, section string) []result.Figure {
 // Scored reports whether any sampler has a W2.
 func (v *runView) Scored() bool {
 	return slices.ContainsFunc(v.Samplers, func(s sampler) bool { return s.W2 != nil })
+}
+
+// Readers returns the samplers that count the rows which they read.
+func (v *runView) Readers() []sampler {
+	return slices.DeleteFunc(slices.Clone(v.Samplers), func(s sampler) bool { return s.Reading == nil })
+}
+
+// Trackers returns the samplers that followed a moving cost.
+func (v *runView) Trackers() []sampler {
+	return slices.DeleteFunc(slices.Clone(v.Samplers), func(s sampler) bool { return s.Tracking == nil })
 }
 
 // A remark is a warning or a failure, and whom it is about.

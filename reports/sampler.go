@@ -160,7 +160,7 @@ func (s sampler) answer() string {
 		places = append(places, s.Place(m.At))
 	}
 	switch n := len(places); {
-	case s.Killing != nil && s.Killing.Lambda0.Known():
+	case s.Killing != nil && s.Killing.Lambda0.Known() && s.Killing.Events == 0:
 		return decay(s.Killing)
 	case n == 1:
 		return fmt.Sprintf("The cost recovered by %s has one minimum, near %s.", s.Name, places[0])

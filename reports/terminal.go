@@ -74,6 +74,32 @@ func PrintRun(w io.Writer, r *result.Result) {
 	printLines(w, slices.Concat(notes, chosen))
 }
 
+// PrintNews writes the present fit of a live run on one line. Before that come the warnings and changes that an earlier result lacked.
+func PrintNews(w io.Writer, r, earlier *result.Result) {
+	v, old := newRunView(r), &runView{Result: &result.Result{}}
+	if earlier != nil {
+		old = newRunView(earlier)
+	}
+	for _, one := range v.Advice() {
+		if !slices.ContainsFunc(old.Advice(), func(known remark) bool { return known.Who == one.Who && known.Code == one.Code }) {
+			fmt.Fprintf(w, "warning: %s: %s\n", one.Who, oneLine(one.Text))
+		}
+	}
+	answers := v.Answers()
+	for _, f := range v.Fits {
+		if known := old.Estimators[f.Name]; len(f.Changes) > 0 && (known == nil || len(known.Changes) < len(f.Changes)) {
+			fmt.Fprintf(w, "change: %s: %s\n", f.Name, changeSentence(f.Changes))
+		}
+		if f.Formula != "" && len(f.Formula) < 120 {
+			answers = append(answers, "J = "+f.Formula)
+		}
+	}
+	for _, one := range v.Failures() {
+		answers = append(answers, one.Who+" has no answer: "+one.Text)
+	}
+	fmt.Fprintf(w, "%s observations: %s\n", count(r.Learner.Observations), oneLine(strings.Join(answers, " ")))
+}
+
 // notes returns what the terminal says of a sampler beyond its row.
 func (s sampler) notes() (lines []string) {
 	if s.W2 == nil && s.Mean != nil {
@@ -81,6 +107,12 @@ func (s sampler) notes() (lines []string) {
 	}
 	if speaker := s.run.speaker(); s.Killing != nil && s.Killing.Lambda0.Known() && (speaker == nil || speaker.Name != s.Name) {
 		lines = append(lines, s.Name+": "+decay(s.Killing))
+	}
+	if s.Reading != nil {
+		lines = append(lines, fmt.Sprintf("%s: read %s rows for each effective draw", s.Name, rough(s.Reading.PerDraw)))
+	}
+	if k := s.Killing; k != nil && k.Events > 0 {
+		lines = append(lines, fmt.Sprintf("%s: the bound on the rate failed in %s of %s events", s.Name, count(k.FailedBounds), count(k.Events)))
 	}
 	if s.Theorem != nil {
 		lines = append(lines, fmt.Sprintf("%s: Theorem 3.9: %s", s.Name, s.Theorem.Verdict))
@@ -108,6 +140,14 @@ func PrintSweep(w io.Writer, s *result.Sweep) {
 		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", best.Sampler, plusMinus(best.W2, best.Margin), rough(best.Floor), oneLine(v.Choice(best)))
 	}
 	t.Flush()
+}
+
+// PrintComparison writes a comparison's verdict.
+func PrintComparison(w io.Writer, c *result.Comparison) {
+	fmt.Fprintf(w, "%s: %s\n", c.Verdict, c.Reason)
+	for _, one := range c.Warnings {
+		fmt.Fprintln(w, "warning:", oneLine(one.Text))
+	}
 }
 
 // PrintBound writes the theorem's inputs, constants and hypotheses.

@@ -24,7 +24,7 @@ func (s section) locate(key, name string) string {
 			path = filepath.Join(s.WorkDir, name)
 		}
 	}
-	if info, err := os.Stat(path); err == nil && s.Spool != nil && (info.Mode()&fs.ModeNamedPipe != 0 || ownStream.MatchString(path)) {
+	if info, err := os.Stat(path); err == nil && s.Spool != nil && !s.followed() && (info.Mode()&fs.ModeNamedPipe != 0 || ownStream.MatchString(path)) {
 		path, err = s.Spool(path)
 		s.check(key, err)
 	}
@@ -56,6 +56,12 @@ func (s section) fileSet(key string, names []string) []string {
 	for _, name := range names {
 		paths = append(paths, s.locate(key, name))
 	}
+	if s.followed() {
+		for i := range paths {
+			paths[i], _ = filepath.Abs(paths[i])
+		}
+		return paths
+	}
 	if !s.Finished { // by then, each file is named
 		var err error
 		if paths, err = table.Files(paths...); errors.Is(err, fs.ErrNotExist) {
@@ -69,6 +75,8 @@ func (s section) fileSet(key string, names []string) []string {
 	}
 	return paths
 }
+
+func (s section) followed() bool { return s.Follow && s.path[0] == "learner" }
 
 // memberKey returns the key in [Scenario.Files] of the i-th file of a set.
 func memberKey(key string, i int) string {

@@ -28,6 +28,8 @@ type Options struct {
 	Finished bool
 	// Format1 reads an MDP's table as a run folder of that format did, without its column terminated or done.
 	Format1 bool
+	// Follow says that the learner's files may still come and grow. Their names then stay as they were given.
+	Follow bool
 	// Spool copies a pipe into a file, and returns that file's path. Without it, a pipe is refused.
 	Spool func(pipe string) (string, error)
 }
@@ -86,7 +88,7 @@ func (top section) scenario() *Scenario {
 	}
 	s.Theorem = top.sub("theorem").theorem(s.Problem.Spec.Dim)
 	top.roles(s)
-	top.sub("expect").expect(s.Samplers)
+	top.sub("expect").expect(s)
 	s.Sweep = top.sub("sweep").sweep()
 	top.findUnused(s)
 	return s
@@ -140,21 +142,28 @@ func (s section) theorem(dim int) Theorem {
 	return t
 }
 
-func (s section) expect(samplers []*Role) {
-	var names []string
-	for _, r := range samplers {
-		names = append(names, r.Name)
-	}
+// expect reads what is asked of each sampler and estimator. One name may stand for one of each.
+func (s section) expect(in *Scenario) {
 	for _, name := range s.names() {
-		i := slices.Index(names, name)
-		if i < 0 {
-			s.failf(
-				name,
-				"there is no such sampler%s",
-				cmp.Or(spell.Suggest(name, names), "; write NAME.max_w2 or NAME.verdict, with a sampler's name"),
-			)
+		e := s.sub(name).with(keys["expect"]...)
+		named := func(kind string, roles []*Role) *Role {
+			var names []string
+			for _, r := range roles {
+				names = append(names, r.Name)
+			}
+			if !slices.Contains(names, name) {
+				s.failf(name, "there is no such %s%s", kind, cmp.Or(spell.Suggest(name, names),
+					"; write NAME.max_w2 or NAME.verdict with a sampler's name, or NAME.changes with an estimator's"))
+			}
+			return roles[slices.Index(names, name)]
 		}
-		e, r := s.sub(name).with(keys["expect"]...), samplers[i]
+		if e.has("changes") {
+			named("estimator", in.Estimators).Changes = new(get[int](e, "changes"))
+			if !e.has("max_w2") && !e.has("verdict") {
+				continue
+			}
+		}
+		r := named("sampler", in.Samplers)
 		if e.has("max_w2") {
 			r.MaxW2 = new(get[float64](e, "max_w2"))
 		}

@@ -75,6 +75,8 @@ func (top section) roles(s *Scenario) {
 		p.sub("mdp").failf("weight_decay", "must be above 0 for a sampler: without it J is bounded, and exp(−βJ) has no finite integral")
 	case len(names) > 0 && !killed && spec.A+spec.Kappa+spec.Domain != "":
 		p.failf(p.firstOf("domain", "kappa", "A"), "would be ignored, since no sampler is a killed diffusion; add [sampler.killed]")
+	case s.Theorem.Schedule && s.Problem.Moving != nil:
+		top.sub("theorem").failf("schedule", "is that of Theorem 3.9, which does not apply to a J that depends on t")
 	case s.Theorem.Schedule && s.HasRestart:
 		top.failf("restart", "is set by theorem.schedule; leave one of them out")
 	}
@@ -162,6 +164,8 @@ func (s section) checkNeeds(r *Role, p *problem.Problem) {
 		s.failf("", "%s needs the MDP's costs: give a cost or a reward in [problem.mdp] or in its table%s", name, otherwise)
 	case needs == "cost" && p.Cost == nil:
 		s.failf("", "%s needs a cost: give problem.J or [problem.mdp]%s", name, otherwise)
+	case needs != "" && p.Moving != nil && !r.Plugin.FollowsTime:
+		s.failf("", "%s cannot follow a J that depends on t; take t out of J, or leave %[1]s out", name)
 	case needs == "diffusion" && p.J == nil && p.Kappa == nil && p.Walls == nil:
 		s.failf("", "%s needs problem.kappa, problem.domain, or a formula J from which to derive the killing rate", name)
 	}

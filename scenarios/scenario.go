@@ -62,6 +62,9 @@ type Role struct {
 	// MaxW2 and Verdict are what [expect] asks, if they are not nil or empty.
 	MaxW2   *float64
 	Verdict string
+
+	// Changes is how many changes [expect] asks an estimator to find, if it is not nil.
+	Changes *int
 }
 
 // Key returns the dotted key of the role's table.

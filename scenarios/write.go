@@ -69,10 +69,16 @@ func (s *Scenario) TOML() string {
 	for _, name := range slices.Sorted(maps.Keys(s.Theorem.Inputs)) {
 		w.put(name, s.Theorem.Inputs[name])
 	}
-	for _, r := range s.Samplers {
-		w.table("expect", r.Name)
-		w.putGiven("max_w2", r.MaxW2)
-		w.putGiven("verdict", r.Verdict)
+	w.table("expect")
+	for _, r := range slices.Concat(s.Samplers, s.Estimators) {
+		for _, key := range []struct {
+			name  string
+			value any
+		}{{"max_w2", r.MaxW2}, {"verdict", r.Verdict}, {"changes", r.Changes}} {
+			if !reflect.ValueOf(key.value).IsZero() {
+				w.putUnder(toml.Key{r.Name}.String()+".", key.name, key.value)
+			}
+		}
 	}
 	return w.String()
 }

@@ -31,10 +31,12 @@ func (a *app) eval() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case q.Points != "" && a.json:
+				return printJSON(allPoints(e))
 			case q.Points != "":
 				return printTable(e)
 			case a.json:
-				return printJSON(firstPoint(e))
+				return printJSON(onePoint(e, 0))
 			}
 			printPoint(e)
 			return nil
@@ -42,9 +44,8 @@ func (a *app) eval() *cobra.Command {
 	c.Flags().StringVar(&at, "at", "", "the point, as `X0,X1,…`")
 	c.Flags().StringVar(&q.Points, "points", "", "take each row of `FILE` as a point, and print CSV")
 	c.Flags().StringVar(&q.Estimator, "estimator", "", "take the fit of the estimator `NAME`, in a run that has several")
-	with(c, a.scenarioFlags, a.jsonFlag)
+	with(c, a.scenarioFlags)
 	c.MarkFlagsMutuallyExclusive("points", "at")
-	c.MarkFlagsMutuallyExclusive("points", "json")
 	return c
 }
 
@@ -59,12 +60,19 @@ func parsePoint(at string) (point []float64, _ error) {
 	return point, nil
 }
 
-func firstPoint(e *framework.Evaluation) map[string]any {
-	point := map[string]any{"J": e.J[0], "grad": e.Grad.Point(0)}
+func onePoint(e *framework.Evaluation, j int) map[string]any {
+	point := map[string]any{"J": e.J[j], "grad": e.Grad.Point(j)}
 	if e.Supported != nil {
-		point["J_se"], point["grad_se"], point["supported"] = result.Number(e.JSE[0]), result.Numbers(e.GradSE.Point(0)), e.Supported[0]
+		point["J_se"], point["grad_se"], point["supported"] = result.Number(e.JSE[j]), result.Numbers(e.GradSE.Point(j)), e.Supported[j]
 	}
 	return point
+}
+
+func allPoints(e *framework.Evaluation) (all []map[string]any) {
+	for j := range e.J {
+		all = append(all, onePoint(e, j))
+	}
+	return all
 }
 
 func printPoint(e *framework.Evaluation) {

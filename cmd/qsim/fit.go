@@ -84,7 +84,7 @@ func (a *app) fit() *cobra.Command {
 		c.Flags().StringVar(&values[i], flag.name, "", flag.help+" ("+flag.key+")")
 	}
 	c.Flags().StringArrayVar(&tables, "data", nil, "a table for the formula, as `NAME=FILE` (repeatable)")
-	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.jsonFlag)
+	return with(c, a.scenarioFlags, a.folderFlags, a.engineFlags, a.followFlags)
 }
 
 // fitLog runs the scenario that a log stands for. It has the usual estimator for the log, unless the settings name one.
@@ -98,7 +98,7 @@ func (a *app) fitLog(ctx context.Context, logs []string) (*framework.Outcome, er
 	for _, log := range logs {
 		if log == "-" {
 			log = "/dev/stdin"
-		} else if _, err := table.Files(log); err != nil {
+		} else if _, err := table.Files(log); err != nil && !a.Follow {
 			return nil, a.usage(err)
 		}
 		path, _ := filepath.Abs(log)
@@ -141,7 +141,7 @@ func blameFlag(err error, scenario string) error {
 	}
 	mistake.Where = "--set"
 	if mistake.Key == "learner.file" {
-		mistake.Where, mistake.Key = "the log", ""
+		mistake.Where = "the log"
 	}
 	for _, flag := range shortFlags {
 		if mistake.Key == flag.key {

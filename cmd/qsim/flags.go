@@ -15,8 +15,20 @@ func with(c *cobra.Command, groups ...func(*cobra.Command)) *cobra.Command {
 	return c
 }
 
-func (a *app) jsonFlag(c *cobra.Command) {
-	c.Flags().BoolVar(&a.json, "json", false, "print the result as JSON, alone on stdout")
+// programFlags are those of every command.
+func (a *app) programFlags(c *cobra.Command) {
+	f := c.PersistentFlags()
+	f.BoolVar(&a.json, "json", false, "print the result as JSON, alone on stdout")
+	f.BoolVar(&a.bars.json, "json-messages", false, "print progress, notices and any error as lines of JSON, on stderr")
+}
+
+func (a *app) followFlags(c *cobra.Command) {
+	c.Flags().BoolVar(&a.Follow, "follow", false, "go on reading the log as it grows, and refresh the report, until Ctrl-C")
+	a.idleFlag(c)
+}
+
+func (a *app) idleFlag(c *cobra.Command) {
+	c.Flags().DurationVar(&a.Idle, "idle", 0, "stop following once no rows have come for a `DURATION`, such as 30s")
 }
 
 func (a *app) jobsFlag(c *cobra.Command) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
@@ -22,9 +23,43 @@ func (a *app) check() *cobra.Command {
 	return with(a.command("check SCENARIO", "Validate a scenario, and show every setting with its default filled in", "qsim check mdp",
 		func(ctx context.Context, args []string) error {
 			text, err := framework.Check(ctx, args[0], a.Options)
-			fmt.Print(text)
-			return err
+			if err != nil {
+				return err
+			}
+			return a.printScenario(text)
 		}), a.scenarioFlags)
+}
+
+func (a *app) printScenario(text string) error {
+	if !a.json {
+		_, err := fmt.Print(text)
+		return err
+	}
+	var settings map[string]any
+	if err := toml.Unmarshal([]byte(text), &settings); err != nil {
+		return err
+	}
+	return printJSON(map[string]any{"toml": text, "settings": settings})
+}
+
+func (a *app) compare() *cobra.Command {
+	var estimator string
+	c := a.command("compare DIR DIR", "Say whether two fitted runs had one cost, and draw where they differ", "qsim compare runs/monday runs/tuesday",
+		func(_ context.Context, args []string) error {
+			signal.Reset() // there is nothing to save
+			found, err := framework.Compare(args[0], args[1], estimator, a.Options)
+			if err != nil {
+				return err
+			} else if a.json {
+				return printJSON(found)
+			}
+			reports.PrintComparison(os.Stdout, found)
+			fmt.Println("\nReport:", filepath.Join(found.Dir, "report.html"))
+			return nil
+		})
+	c.Flags().StringVar(&estimator, "estimator", "", "take the fits of the estimator `NAME`, in runs that have several")
+	c.Flags().StringVar(&a.Out, "out", "", "write the report into `DIR`, which must be new or empty (default: a new folder under runs/)")
+	return c
 }
 
 func (a *app) bound() *cobra.Command {
@@ -38,12 +73,12 @@ func (a *app) bound() *cobra.Command {
 				reports.PrintBound(os.Stdout, b)
 			}
 			return err
-		}), a.scenarioFlags, a.jsonFlag)
+		}), a.scenarioFlags)
 }
 
 func (a *app) w2() *cobra.Command {
 	var weights string
-	c := with(a.command("w2 A.csv B.csv", "Print the exact 2-Wasserstein distance between two samples of any sizes",
+	c := a.command("w2 A.csv B.csv", "Print the exact 2-Wasserstein distance between two samples of any sizes",
 		"qsim w2 runs/long/samples/psgld.csv runs/long/samples/sgld.csv",
 		func(_ context.Context, args []string) error {
 			signal.Reset() // there is nothing to save
@@ -54,7 +89,7 @@ func (a *app) w2() *cobra.Command {
 				fmt.Println(w)
 			}
 			return err
-		}), a.jsonFlag)
+		})
 	c.Flags().StringVar(&weights, "weights", "", "take `COLUMN` of each file as its points' weights")
 	return c
 }
@@ -69,13 +104,17 @@ func builtinNames() []string {
 
 func (a *app) scenario() *cobra.Command {
 	list := a.command("list", "List the built-in scenarios", "qsim scenario list", func(context.Context, []string) error {
-		t := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		t, all := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), []map[string]string{}
 		for _, name := range builtinNames() {
 			var top struct{ Title string }
 			if _, err := toml.DecodeFS(scenarios.Builtin(), name+".toml", &top); err != nil {
 				return err
 			}
 			fmt.Fprintf(t, "%s\t%s\n", name, top.Title)
+			all = append(all, map[string]string{"name": name, "title": top.Title})
+		}
+		if a.json {
+			return printJSON(all)
 		}
 		return t.Flush()
 	})
@@ -88,8 +127,7 @@ func (a *app) scenario() *cobra.Command {
 			if err != nil {
 				return a.usage(fmt.Errorf("there is no built-in scenario %q%s", args[0], spell.Suggest(args[0], builtinNames())))
 			}
-			_, err = os.Stdout.Write(text)
-			return err
+			return a.printScenario(string(text))
 		},
 	)
 	show.ValidArgs = builtinNames()

@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/plugins"
 	"github.com/qsim-project/qsim/reports"
 )
@@ -42,12 +44,12 @@ func main() {
 	if ctx.Err() != nil {
 		text = strings.ReplaceAll(text, context.Canceled.Error(), "interrupted")
 	}
-	fmt.Fprintln(os.Stderr, "qsim:", text)
+	status := framework.ExitStatus(err)
 	if !a.began {
-		fmt.Fprintf(os.Stderr, "See: %s --help\n", cmd.CommandPath())
-		os.Exit(2)
+		status, text = 2, fmt.Sprintf("%s\nSee: %s --help", text, cmd.CommandPath())
 	}
-	os.Exit(framework.ExitStatus(err))
+	a.bars.fail(err, text, status)
+	os.Exit(status)
 }
 
 // An app holds the flags. Until a command has begun, any error is one of usage.
@@ -59,17 +61,22 @@ type app struct {
 	submit bool
 	began  bool
 	bars   bars
+	shown  *result.Result // the last refresh of a live run
 }
 
 func (a *app) root() *cobra.Command {
 	root := group("qsim", "Learn what an agent optimises by watching it learn", "qsim run mdp",
-		a.fit(), a.run(), a.resume(), a.report(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.bound(), a.w2(), a.scenario(), a.plugin(),
+		a.fit(), a.run(), a.resume(), a.report(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.compare(), a.bound(), a.w2(), a.scenario(), a.plugin(),
 		a.command("version", "Print qsim's version", "qsim version", func(context.Context, []string) error {
+			if a.json {
+				return printJSON(map[string]string{"version": framework.Version()})
+			}
 			fmt.Println("qsim", framework.Version())
 			return nil
 		}))
 	root.Long = root.Short + ".\n\nExit status: 0 done, 1 the run failed, 2 bad usage or input, 3 an [expect] was missed, 130 interrupted."
 	root.Version, root.SilenceErrors, root.SilenceUsage = framework.Version(), true, true
+	a.programFlags(root)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Example = "  source <(qsim completion bash)"
@@ -104,12 +111,15 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 				return fmt.Errorf("--%s must be at least 1", name)
 			}
 		}
+		if a.Idle < 0 || a.Idle > 0 && c.Flags().Lookup("follow") != nil && !a.Follow {
+			return errors.New("--idle takes a length of time above 0, and needs --follow")
+		}
 		a.began = true
 		if a.seed != "" {
 			a.Sets = append(a.Sets, "seed="+a.seed)
 		}
 		a.Report, a.ReportSweep, a.Progress, a.Notice = reports.Run, reports.Sweep, a.bars.progress, a.bars.notice
-		a.Builtin = plugins.Builtin()
+		a.Builtin, a.ReportComparison, a.Refresh = plugins.Builtin(), reports.Comparison, a.refresh
 		if a.Executable, err = os.Executable(); err != nil {
 			return err
 		}

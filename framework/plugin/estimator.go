@@ -45,6 +45,31 @@ type Fit struct {
 	MDP      *FittedMDP       `json:"mdp,omitempty"`
 	HeldOut  *result.HeldOut  `json:"held_out,omitempty"`
 	Warnings []result.Warning `json:"warnings,omitempty"`
+	// History is set if the cost changed. Cost is then that since the last change.
+	History *History `json:"history,omitempty"`
+}
+
+// A History is how a cost changed.
+type History struct {
+	Changes []result.Change `json:"changes"`
+	Earlier []Segment       `json:"earlier"` // the stretch before each change
+	Until   int             `json:"until"`   // the last step that was seen
+	Curves  []Curve         `json:"curves,omitempty"`
+}
+
+// A Segment is the steps From, …, To, with their cost if that could be fitted.
+type Segment struct {
+	From int         `json:"from"`
+	To   int         `json:"to"`
+	Cost *FittedCost `json:"cost,omitempty"`
+}
+
+// A Curve is some number of the cost at several steps, with its standard errors.
+type Curve struct {
+	Name   string          `json:"name"`
+	Steps  []float64       `json:"steps"`
+	Values []result.Number `json:"values"`
+	Errors []result.Number `json:"errors"`
 }
 
 // A FittedCost is J as a formula, with the errors of its numbers and the region where it holds.

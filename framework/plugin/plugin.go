@@ -119,6 +119,8 @@ type Description struct {
 	Unbiased   bool   `json:"unbiased"`           // the mean of a learner's g at θ is ∇J(θ)
 	Dynamics   string `json:"dynamics,omitempty"` // [PassiveLangevin], or ""
 	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: [Episodes], or ""
+	// FollowsTime says that it takes its gradients from [problem.Problem.At], and so can be given a J that depends on t.
+	FollowsTime bool `json:"follows_time,omitempty"`
 }
 
 // A Plugin is a learner, a sampler or an estimator that is ready to be served.

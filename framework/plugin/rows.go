@@ -93,6 +93,13 @@ type RowReader interface {
 	ReadRows(ctx context.Context, from, limit int) (Rows, error)
 }
 
+// StartAgain is the error of a learner that follows its files, if they are too short yet or have been rewritten.
+// The host starts a new learner once they have changed. Such a learner may also have a method Finish(),
+// after which it takes its files as finished.
+type StartAgain struct{ Reason string }
+
+func (s StartAgain) Error() string { return s.Reason }
+
 // A ShortBatch is what a learner's Fill returns if it has written only the first steps of its batch.
 // The host asks again for the rest, after a pause if there were none, unless they were the last.
 type ShortBatch struct {
@@ -103,10 +110,14 @@ type ShortBatch struct {
 func (s ShortBatch) Error() string { return fmt.Sprintf("the batch has only %d steps", s.Steps) }
 
 func readRows(ctx context.Context, reader RowReader, request *wire.ReadRows) (*wire.Rows, error) {
+	if follower, ok := reader.(interface{ Finish() }); ok && request.Finish {
+		follower.Finish()
+	}
 	rows, err := reader.ReadRows(ctx, int(request.From), int(request.Limit))
 	message := wire.NewRows(wire.DecodedRows(rows))
 	if errors.Is(err, io.EOF) {
-		message.Ended, err = true, nil
+		message.Ended = true
+		message.TraitsJson, err = encodeTraits(reader)
 	}
 	return message, err
 }

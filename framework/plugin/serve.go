@@ -78,7 +78,8 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 	for _, p := range s.plugins {
 		d := &wire.Description{
 			Name: p.Name, Kind: p.Kind, Help: p.Help, Version: p.Version, Needs: p.Needs,
-			Repeatable: p.Repeatable, Unbiased: p.Unbiased, Dynamics: p.Dynamics, Schema: p.Schema, SharedMemory: true, Queues: true,
+			Repeatable: p.Repeatable, Unbiased: p.Unbiased, Dynamics: p.Dynamics, Schema: p.Schema, FollowsTime: p.FollowsTime,
+			SharedMemory: true, Queues: true,
 		}
 		for _, o := range p.Options {
 			option := &wire.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices, HoldsSteps: o.HoldsSteps}
@@ -118,6 +119,7 @@ func (s *server) Exchange(stream wire.Plugin_ExchangeServer) error {
 					failure.Offset = new(int64(inFormula.Offset))
 				}
 			}
+			_, failure.StartAgain = errors.AsType[StartAgain](err)
 			failure.Message = strings.ToValidUTF8(failure.Message, "?")
 			reply = &wire.Reply{Body: &wire.Reply_Failure{Failure: failure}}
 		}

@@ -66,15 +66,20 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	if in.plan != nil {
 		started.Steps, started.StepSize, started.Stride = int64(in.plan.Steps), in.plan.StepSize, int64(in.plan.Stride)
 	}
-	if declarer, ok := instance.(interface{ Traits() Traits }); ok {
-		traits, err := json.Marshal(declarer.Traits())
-		if err != nil {
-			return nil, err
-		}
-		started.TraitsJson = string(traits)
+	if started.TraitsJson, err = encodeTraits(instance); err != nil {
+		return nil, err
 	}
 	started.OptionsJson, err = encodeOptions(options)
 	return started, err
+}
+
+func encodeTraits(instance any) (string, error) {
+	declarer, ok := instance.(interface{ Traits() Traits })
+	if !ok {
+		return "", nil
+	}
+	text, err := json.Marshal(declarer.Traits())
+	return string(text), err
 }
 
 func decodeProblem(p *wire.Problem) (*problem.Problem, error) {

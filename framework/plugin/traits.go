@@ -46,6 +46,8 @@ type Traits struct {
 	Bandwidth []float64        `json:"bandwidth,omitempty"`
 	// Conditioned says that a killed diffusion is conditioned to live for ever.
 	Conditioned bool `json:"conditioned,omitempty"`
+	// Subsampled says that a killed diffusion estimates the rate derived from J, without the constant K. So its λ₀ is 0.
+	Subsampled bool `json:"subsampled,omitempty"`
 
 	// The last are for samplers and estimators alike.
 

@@ -31,15 +31,16 @@ type Diffusion struct {
 //
 // and checks the two assumptions under which that works. An error is a [*KeyError].
 func (p *Problem) Diffusion() (*Diffusion, error) {
-	s := p.Spec
-	compile := func(formula string) (*dsl.Func, error) {
-		source := fmt.Sprintf("let _U = -%.17e * (%s); let _A = (%s); %s", s.Beta, cmp.Or(s.J, "0"), cmp.Or(s.A, "0"), formula)
-		return dsl.Compile(source, s.scope())
+	d := &Diffusion{A: p.A, Rate: p.Kappa, Walls: cmp.Or(p.Support, p.Walls)}
+	if d.A == nil {
+		d.A, _ = dsl.Compile("0", p.Spec.scope())
 	}
-	d := &Diffusion{Rate: p.Kappa, Walls: cmp.Or(p.Support, p.Walls)}
-	var err error
-	if d.A, err = compile("_A"); err != nil {
-		return nil, &KeyError{"problem.A", err}
+	// compile builds a formula from the graphs of J and A.
+	compile := func(formula string) (*dsl.Func, error) {
+		return dsl.Compile(formula, dsl.Scope{
+			Var: "x", Dim: p.Spec.Dim, Funcs: map[string]*dsl.Func{"J": p.J, "A": d.A},
+			Params: map[string]dsl.Value{"beta": {Data: []float64{p.Spec.Beta}}, "K": {Data: []float64{d.K}}},
+		})
 	}
 	if p.J != nil && p.Kappa == nil {
 		if err := d.derive(compile, p); err != nil {
@@ -49,7 +50,7 @@ func (p *Problem) Diffusion() (*Diffusion, error) {
 	return d, nil
 }
 
-const tilde = "(laplacian(_U) + dot(grad(_U), grad(_U))) / 2 - dot(grad(_A), grad(_U)) - laplacian(_A)"
+const tilde = "let U = -beta * J; let tilde = (laplacian(U) + dot(grad(U), grad(U))) / 2 - dot(grad(A), grad(U)) - laplacian(A); "
 
 // within is a cost that is infinite outside a problem's support.
 type within struct {
@@ -74,13 +75,13 @@ func (d *Diffusion) deriveWithin(compile func(string) (*dsl.Func, error), rate *
 	}
 	// The search may miss a lower value at the edge. A larger K leaves the law as it is.
 	d.K = 2 * math.Abs(minima[0].Value)
-	d.Rate, err = compile(fmt.Sprintf("%s + %.17e", tilde, d.K))
+	d.Rate, err = compile(tilde + "tilde + K")
 	return err
 }
 
 func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), p *Problem) error {
 	dim := p.Spec.Dim
-	rate, err := compile(tilde)
+	rate, err := compile(tilde + "tilde")
 	if err != nil {
 		return fmt.Errorf("cannot derive the killing rate: %w", err)
 	}
@@ -106,10 +107,10 @@ func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), p *Problem) 
 		)
 	}
 	d.K = -lowest.Value
-	if d.LogPhi, err = compile("_U - _A"); err != nil {
+	if d.LogPhi, err = compile("-beta * J - A"); err != nil {
 		return err
 	}
-	energy, err := compile("2 * (_A - _U)")
+	energy, err := compile("2 * (A + beta * J)")
 	if err != nil {
 		return err
 	}
@@ -123,6 +124,6 @@ func (d *Diffusion) derive(compile func(string) (*dsl.Func, error), p *Problem) 
 		}
 	}
 	// The maximum guards against rounding at the rate's own minimum.
-	d.Rate, err = compile(fmt.Sprintf("let _k = %s + %.17e; _k > -1e-7 * %e ? max(_k, 0) : _k", tilde, d.K, 1+math.Abs(d.K)))
+	d.Rate, err = compile(tilde + "tilde + K > -1e-7 * (1 + abs(K)) ? max(tilde + K, 0) : tilde + K")
 	return err
 }

@@ -5,6 +5,7 @@ package problem
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/qsim-project/qsim/dsl"
@@ -48,6 +49,10 @@ type Problem struct {
 	J, A, Kappa *dsl.Func
 	Walls       *dsl.Func // one output for each wall of the domain, positive inside
 	Support     *dsl.Func // likewise
+
+	// Moving is set if J depends on t, the learner's step. It takes t as one more coordinate. J and Cost are those at step 0.
+	Moving *dsl.Func
+	moving formulaCost
 }
 
 // A KeyError is a mistake that belongs to one key of a scenario.
@@ -75,7 +80,18 @@ func New(spec Spec) (*Problem, error) {
 			continue
 		}
 		var err error
-		if *f.into, err = f.compile(f.source, spec.scope()); err != nil {
+		scope := spec.scope()
+		if f.key == "J" {
+			scope.Params = map[string]dsl.Value{"t": {Data: []float64{0}}}
+			maps.Copy(scope.Params, spec.Params)
+		}
+		if *f.into, err = f.compile(f.source, scope); err == nil && slices.Contains((*f.into).Params(), "t") && spec.Params["t"].Data == nil {
+			scope.Unknowns = []dsl.Unknown{{Name: "t"}}
+			if p.Moving, err = dsl.Compile(f.source, scope); err == nil {
+				p.moving = formulaCost{p.Moving, p.Moving.Gradient()}
+			}
+		}
+		if err != nil {
 			return nil, &KeyError{"problem." + f.key, err}
 		}
 	}
@@ -93,6 +109,43 @@ func New(spec Spec) (*Problem, error) {
 		}
 	}
 	return p, nil
+}
+
+// At returns the problem with the Cost that it has at one of the learner's steps.
+func (p *Problem) At(step int) *Problem {
+	if p.Moving == nil {
+		return p
+	}
+	then := *p
+	then.Cost = costAt{p.moving, float64(step)}
+	return &then
+}
+
+type costAt struct {
+	formulaCost
+	step float64
+}
+
+func (c costAt) timed(x vec.Block) vec.Block {
+	in := vec.NewBlock(x.Dim+1, x.Len)
+	in.Rows(0, x.Dim).Copy(x)
+	in.Row(x.Dim).Fill(c.step)
+	return in
+}
+
+func (c costAt) Value(dst vec.Row, x vec.Block) { c.formulaCost.Value(dst, c.timed(x)) }
+func (c costAt) Gradient(dst, x vec.Block)      { c.formulaCost.Gradient(dst, c.timed(x)) }
+
+// Thinned returns a stand-in that is cheap to search, whose J takes only a sample of each long table.
+func (p *Problem) Thinned() *Problem {
+	const rows = 1024
+	if p.J == nil || p.J.Rows() <= rows {
+		return p
+	}
+	thin := *p
+	thin.J = p.J.Thinned(rows)
+	thin.Cost = formulaCost{thin.J, thin.J.Gradient()}
+	return &thin
 }
 
 func (s Spec) scope() dsl.Scope {

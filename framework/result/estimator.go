@@ -22,6 +22,9 @@ type Estimator struct {
 	Formula string           `json:"formula,omitempty"` // of J, if it is short; it can be pasted into a scenario
 	Params  map[string]Param `json:"params"`
 	Minima  []FittedMinimum  `json:"minima"` // lowest first
+	// If the cost changed, Params and Minima are those of the last of the Segments.
+	Changes  []Change  `json:"changes"`
+	Segments []Segment `json:"segments"`
 	// Origin is the point from which J is measured: the lowest minimum, or else the last point seen.
 	Origin []Number `json:"origin,omitempty"`
 	// Directions is how many leading directions the fit was made in, if that is not all of them.
@@ -35,6 +38,23 @@ type Estimator struct {
 	HeldOut *HeldOut  `json:"held_out,omitempty"`
 	Score   *FitScore `json:"score,omitempty"`
 	Note    string    `json:"note,omitempty"`
+}
+
+// A Change is the first step under a new cost, with a 95% interval.
+type Change struct {
+	Step int `json:"step"`
+	Low  int `json:"low"`
+	High int `json:"high"`
+	// Gradual says that the cost drifts. Step is then only where the last stretch begins.
+	Gradual bool `json:"gradual,omitempty"`
+}
+
+// A Segment is the steps From, …, To, and the cost that was fitted to them.
+type Segment struct {
+	From   int              `json:"from"`
+	To     int              `json:"to"`
+	Params map[string]Param `json:"params"`
+	Minima []FittedMinimum  `json:"minima"`
 }
 
 // A Param is an estimate with its standard error.

@@ -61,6 +61,9 @@ type Result struct {
 	MDP            *MDP                  `json:"mdp,omitempty"`
 	Missed         []string              `json:"missed,omitempty"` // what [expect] asked for in vain
 
+	// Live says that the run still follows its learner, so that a newer result will take this one's place.
+	Live bool `json:"live,omitempty"`
+
 	Figures []Figure `json:"-"`
 	InSweep bool     `json:"-"` // the run is a cell of a sweep, whose folder is two above its own
 }
@@ -131,6 +134,22 @@ type Sampler struct {
 	Forecast    *Forecast    `json:"forecast,omitempty"`
 	Killing     *Killing     `json:"killing,omitempty"`
 	Spending    *Spending    `json:"spending,omitempty"` // of its draws on average, in an MDP with constraints
+	Reading     *Reading     `json:"reading,omitempty"`
+	Tracking    *Tracking    `json:"tracking,omitempty"`
+}
+
+// Reading is how many rows of the scenario's tables a sampler read, after it had started.
+type Reading struct {
+	Rows    Number `json:"rows"`
+	PerDraw Number `json:"per_effective_draw"`
+}
+
+// Tracking is how a sampler followed a cost that depends on t. Above one dimension, its distances are sliced ones.
+type Tracking struct {
+	Lag   Number   `json:"lag"` // the delay, in the learner's steps, at which the draws best match the law
+	Steps []int    `json:"steps"`
+	W2    []Number `json:"w2"` // to the Gibbs law of each of those steps
+	Floor []Number `json:"floor"`
 }
 
 // A Reference is the law against which draws are scored.
@@ -189,6 +208,9 @@ type Killing struct {
 	MeanSE    []Number `json:"mean_se,omitempty"`
 	Variance  []Number `json:"variance"`
 	Effective Number   `json:"effective"` // the least effective number of particles in that half
+	// With a subsampled rate: how often it was estimated, and how often the estimate was above its bound.
+	Events       int `json:"events,omitempty"`
+	FailedBounds int `json:"failed_bounds,omitempty"`
 
 	ReferenceLambda0 Number `json:"reference_lambda0"`
 	Gap              Number `json:"gap"`

@@ -17,7 +17,7 @@ import (
 const maxFiles = 20_000
 
 // tableName matches the files that are taken from a folder.
-var tableName = regexp.MustCompile(`(?i)\.((csv|tsv|jsonl|ndjson)(\.gz)?|parquet|npy|npz|safetensors)$`)
+var tableName = regexp.MustCompile(`(?i)\.((csv|tsv|jsonl|ndjson)(\.gz)?|parquet|npy|npz|safetensors|qlog)$`)
 
 // Files returns the files that some names stand for, each once, ordered by name and by the numbers in it.
 // A name is a file, or a folder of tables at any depth, or else a glob in which ** passes through folders.
@@ -63,7 +63,7 @@ func glob(pattern string) (matches []string) {
 type noTables string
 
 func (n noTables) Error() string {
-	return string(n) + " matches no file, and is no folder of .csv, .tsv, .jsonl, .parquet, .npy, .npz or .safetensors files"
+	return string(n) + " matches no file, and is no folder of .csv, .tsv, .jsonl, .parquet, .npy, .npz, .safetensors or .qlog files"
 }
 func (noTables) Unwrap() error { return fs.ErrNotExist }
 

@@ -18,6 +18,7 @@ type layout struct {
 	width     int  // cells to a row
 	header    []string
 	named     []int // each named column's place in a row
+	sampled   int   // the rows that all this was found from
 }
 
 type record struct {
@@ -132,7 +133,7 @@ func (t *Table) openText(f *io.SectionReader) error {
 	if len(t.Names) == 0 {
 		return errors.New("no column has a name")
 	}
-	t.format, l.header = l, header
+	t.format, l.header, l.sampled = l, header, len(rows)
 	return nil
 }
 

@@ -57,9 +57,14 @@ func (t *Table) Scan(numbers, labels []int, visit func(*Row) error) error {
 	if err := s.run(); err != nil {
 		return err
 	}
+	return s.doubts()
+}
+
+// doubts refuses a column whose numbers could be read in two ways.
+func (s *scan) doubts() error {
 	for _, i := range s.wanted {
 		if doubt := s.cells[i].doubt(); doubt != "" {
-			return fmt.Errorf("%s, column %q: %s", t.Path, t.Names[i], doubt)
+			return fmt.Errorf("%s, column %q: %s", s.table.Path, s.table.Names[i], doubt)
 		}
 	}
 	return nil

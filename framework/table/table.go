@@ -30,6 +30,9 @@ type Table struct {
 	// Notes say what was left out, or could have been read in another way. Show them to the user.
 	Notes []string
 
+	// Settings are those of the optimiser, as keys of [learner], if the file is a recorder's.
+	Settings map[string]any
+
 	piped  []byte // all that a pipe held
 	format format
 	lines  []jump
@@ -119,6 +122,8 @@ func (t *Table) openFormat(f *io.SectionReader, oneRow bool) error {
 		return t.openNPY(f)
 	case bytes.HasPrefix(lead, []byte("PK\x03\x04")):
 		return t.openNPZ(f, oneRow)
+	case bytes.HasPrefix(lead, []byte("qsim-log")):
+		return t.openRecording(f)
 	case extension == ".safetensors":
 		return t.openSafetensors(f)
 	case bytes.HasPrefix(lead, []byte("PAR1")):

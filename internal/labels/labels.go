@@ -3,6 +3,7 @@ package labels
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strconv"
 
@@ -62,6 +63,9 @@ func (s *Set) Add(name string) int {
 
 // InTable reports whether a file is a table with the columns state and action.
 func InTable(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
+		return false
+	}
 	t, err := table.Open(path)
 	if err != nil {
 		return false

@@ -107,8 +107,8 @@ func NewProducts(rows, columns int) Products {
 	return Products{tiles(columns), aligned(tiles(rows) * tiles(columns) * tile * tile * lanes)}
 }
 
-// Clear sets them to 0.
-func (p Products) Clear() { clear(p.data) }
+// Clear sets those of the first rows to 0.
+func (p Products) Clear(rows int) { clear(p.data[:tiles(rows)*p.across*tile*tile*lanes]) }
 
 // Add adds the products of the first n numbers of a's rows with those of b's. It overwrites up to seven numbers beyond them.
 // The rows of a count from first, which is a multiple of 4.

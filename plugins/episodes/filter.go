@@ -258,6 +258,6 @@ func (g *gram) take() *mat.SymDense {
 			sum.SetSym(j, i, g.products.At(i, j))
 		}
 	}
-	g.products.Clear()
+	g.products.Clear(g.waiting.Rows)
 	return sum
 }

@@ -26,6 +26,7 @@ type candidate struct {
 	data         regress.Data
 	noise        regress.Noise
 	undetermined []vec.Row // directions, as a quadratic finds them
+	supple       *smooth   // the smooth model of the same rows, if that was tried
 }
 
 func (c candidate) residuals() vec.Block {
@@ -42,12 +43,13 @@ func choose(d regress.Data, family string) candidate {
 	// The noise is not known until the model is. If the model's residuals show other noise than the
 	// quadratic's did, it is chosen again.
 	noise := regress.EstimateNoise(d.Grad, bowl.gradients(d.Theta), false)
-	best := chooseFlexible(d, noise, family)
+	best, supple := chooseFlexible(d, noise, family)
 	if better := regress.EstimateNoise(d.Grad, best.gradients(d.Theta), false); differ(noise, better) {
 		noise = better
-		best = chooseFlexible(d, noise, family)
+		best, supple = chooseFlexible(d, noise, family)
 	}
-	flexible := candidate{model: best, data: d, noise: noise}
+	bowl.supple = supple
+	flexible := candidate{model: best, data: d, noise: noise, supple: supple}
 	misses := func(c candidate) float64 { return regress.Squares(noise.Standard(c.residuals())).Sum() }
 	gain := float64(dim*d.Len()) * math.Log(misses(bowl)/misses(flexible))
 	p, isPolynomial := best.(*polynomial)
@@ -77,18 +79,21 @@ func differ(a, b regress.Noise) bool {
 	return ratios.Max() > 1.15*ratios.Min() || stat.StdDev(rows, nil) > 0.15
 }
 
-// chooseFlexible returns a polynomial or a smooth model. Their scores are −2 ln of the evidence, up to a constant.
-func chooseFlexible(d regress.Data, noise regress.Noise, family string) model {
+// chooseFlexible returns a polynomial or a smooth model, and the smooth one if that was tried.
+// Their scores are −2 ln of the evidence, up to a constant.
+func chooseFlexible(d regress.Data, noise regress.Noise, family string) (model, *smooth) {
+	var s *smooth
+	if family == "smooth" || family == "auto" && d.Theta.Dim <= smoothDims {
+		s = fitSmooth(d, noise)
+	}
 	if family == "smooth" {
-		return fitSmooth(d, noise)
+		return s, s
 	}
 	p := fitPolynomial(d, noise)
-	if family == "auto" && d.Theta.Dim <= smoothDims {
-		if s := fitSmooth(d, noise); s.score < p.score && s.gain > clearly*clearly {
-			return s
-		}
+	if s != nil && s.score < p.score && s.gain > clearly*clearly {
+		return s, s
 	}
-	return p
+	return p, s
 }
 
 // A checked is a candidate that has been tested on rows held out.

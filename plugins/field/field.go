@@ -11,6 +11,7 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/plugins/internal/change"
 	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
 
@@ -28,7 +29,8 @@ func Plugin() plugin.Plugin {
 type estimator struct {
 	*regress.Sample
 	options
-	env plugin.Env
+	env     plugin.Env
+	reading plugin.Reading
 }
 
 func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
@@ -39,22 +41,24 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 	if most := map[string]int{"polynomial": polynomialDims, "smooth": smoothDims}[o.Model]; most > 0 && dim > most {
 		return nil, plugin.Invalid("model", `%q is limited to %d coordinates, and there are %d; use "auto"`, o.Model, most, dim)
 	}
-	return &estimator{regress.NewSample(env, task, math.MaxInt), *o, env}, nil
+	return &estimator{regress.NewSample(env, task, math.MaxInt), *o, env, task.Reading}, nil
 }
 
 func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
-	e.env.Await(func() { fit, err = e.fit() })
+	e.env.Await(func() {
+		var d regress.Data
+		var report *regress.Report
+		if d, report, err = e.Begin(); err == nil {
+			fit, err = change.Estimator{Fit: e.fit, Model: func(d regress.Data) *change.Model { return quickModel(d, report.Apart()) }, Reading: e.reading}.Segment(d, report)
+		}
+	})
 	return fit, err
 }
 
-func (e *estimator) fit() (plugin.Fit, error) {
-	d, report, err := e.Begin()
-	if err != nil {
-		return plugin.Fit{}, err
-	}
+func (e *estimator) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change.Model, error) {
 	space, err := findSpace(d, report)
 	if err != nil {
-		return plugin.Fit{}, err
+		return plugin.Fit{}, nil, err
 	}
 	best := choose(space.project(d), e.Model)
 	if tame := report.DropWild(best.data, best.noise.Standard(best.residuals())); tame.Len() < d.Len() {
@@ -91,7 +95,11 @@ func (e *estimator) fit() (plugin.Fit, error) {
 		cost.Undetermined = space.lift(final.undetermined)
 	}
 	e.warn(report, final, cost, circling, explained)
-	return report.Finish(plugin.Fit{Model: final.name(), Used: final.data.Len(), Cost: cost, HeldOut: final.check.HeldOut}), nil
+	fit := plugin.Fit{Model: final.name(), Used: final.data.Len(), Cost: cost, HeldOut: final.check.HeldOut}
+	if circling > 0 { // there is no cost to change
+		return fit, nil, nil
+	}
+	return fit, best.changeable(space, report), nil
 }
 
 // warn says what the log cannot tell.
@@ -102,7 +110,7 @@ func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.Fi
 				"on some coordinates with ascent on others. It also comes from a different learning rate for each coordinate, as in Adam. "+
 				"Fit each player's coordinates apart, or log the gradients themselves.", 100*circling)
 	} else if !explained {
-		advice := "The cost may have changed on the way, or the steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric. " + regress.SharedNoise
+		advice := "The steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric. " + regress.SharedNoise
 		if e.Model != "auto" {
 			advice = `Set model = "auto".`
 		}

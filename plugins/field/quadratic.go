@@ -40,7 +40,7 @@ func chooseQuadratic(d regress.Data) candidate {
 		noise = regress.EstimateNoise(d.Grad, q.gradients(d.Theta), true)
 		q = fitQuadratic(d, noise)
 	}
-	return candidate{q, d, noise, q.undetermined(beyondChance(d))}
+	return candidate{model: q, data: d, noise: noise, undetermined: q.undetermined(beyondChance(d))}
 }
 
 func weightedMean(x vec.Block, weight vec.Row) (mean vec.Row) {

@@ -18,6 +18,7 @@ func Plugin() plugin.Plugin {
 		return &learner{env: env, law: p.Restart, oracle: gradients}, err
 	})
 	p.Help, p.Unbiased = "Noisy gradients at independent draws from the restart law.", true
+	p.FollowsTime = true
 	return p
 }
 
@@ -29,9 +30,9 @@ type learner struct {
 }
 
 func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
-	return l.env.Fill(ctx, b, vec.Width, func(_, _ int, theta, g vec.Block, rng *vec.Stream) error {
+	return l.env.Fill(ctx, b, vec.Width, func(step, _ int, theta, g vec.Block, rng *vec.Stream) error {
 		l.law.Draw(theta, rng)
-		l.oracle.Gradient(g, theta, rng)
+		l.oracle.GradientAt(step, g, theta, rng)
 		return nil
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/laplace"
 	"github.com/qsim-project/qsim/plugins/internal/chains"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -171,7 +172,7 @@ func (t *trial) leap() bool {
 		return false
 	}
 	from := t.x.Point(floats.MaxIdx(t.w))
-	to, _ := chains.Mode(t.motion.Rate, from, t.env.Progress)
+	to := laplace.Find(t.motion.Rate, 1, from, t.env.Progress).Mode
 	_, variance := chains.Widest(t.x)
 	if distance := floats.Distance(from, to, 2); distance*distance < 100*variance || distance > 1e8 {
 		return false

@@ -31,6 +31,8 @@ type options struct {
 	Cap       float64   `qsim:"cap" default:"0" range:"[0, inf)" help:"For thinning: a bound on the killing rate within the box."`
 	Box       []float64 `qsim:"box" default:"[-1e300, 1e300]" help:"For thinning: the interval [low, high] that every coordinate dies on leaving."`
 	WarmUp    string    `qsim:"warm_up" choices:"on off" help:"Run a trial that finds the problem's scales, and start where it ends. By default on, unless steps and step_size are both given."`
+	Minibatch int       `qsim:"minibatch" default:"0" range:"[0, 1e7]" help:"Estimate the rate that is derived from J by two minibatches of so many rows, with no bias and no error from the time step; 0 uses all rows."`
+	EventRate float64   `qsim:"event_rate" range:"(0, inf)" help:"With a minibatch: how often the rate is estimated, for a particle at the mode. By default a trial finds a bound on the estimates."`
 	Draws     string    `qsim:"draws" choices:"last pooled" help:"Take the draws from the last step, or from all through the run's second half. By default pooled after a warm-up."`
 }
 
@@ -47,6 +49,7 @@ type sampler struct {
 	env    plugin.Env
 	plan   *plugin.Plan
 	motion *motion
+	events *events // which move the particles instead, if the rate is subsampled
 
 	x           vec.Block
 	logW, w     vec.Row // normalised
@@ -61,6 +64,12 @@ type sampler struct {
 }
 
 func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Problem) (plugin.Sampler, error) {
+	if plan.StepSize != nil && slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
+		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
+	}
+	if o.Minibatch > 0 {
+		return newSubsampled(o, env, plan, p)
+	}
 	d, err := p.Diffusion()
 	if err != nil {
 		return nil, err
@@ -70,9 +79,6 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	}
 	if p.Support != nil { // it is a union of balls, and a bridge would take their seams for walls
 		o.Bridge = false
-	}
-	if plan.StepSize != nil && slices.Min(plan.StepSize) != slices.Max(plan.StepSize) {
-		return nil, plugin.Invalid("step_size", "is a length of time here, so it must be one number")
 	}
 	if plan.Steps == 0 || plan.StepSize == nil {
 		o.WarmUp = cmp.Or(o.WarmUp, "on")
@@ -119,7 +125,7 @@ func newParticles(o *options, env plugin.Env, plan *plugin.Plan, d *problem.Diff
 }
 
 func (s *sampler) Traits() plugin.Traits {
-	traits := plugin.Traits{Conditioned: s.QProcess}
+	traits := plugin.Traits{Conditioned: s.QProcess, Subsampled: s.events != nil}
 	if !s.Bridge && s.motion.Walls != nil {
 		traits.Advice = map[string]string{"lambda0": "Also turn bridge on."}
 	}
@@ -139,6 +145,9 @@ func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error 
 			s.past[1].Copy(s.x)
 		}
 		err := s.env.Blocks(ctx, s.x.Len, vec.Width, func(block, lo, hi int) error {
+			if s.events != nil {
+				return s.events.step(s.x.Slice(lo, hi), s.logW[lo:hi], s.env.Seed.Stream(step, block))
+			}
 			return s.motion.step(s.x.Slice(lo, hi), s.logW[lo:hi], s.env.Seed.Stream(step, block))
 		})
 		if err == nil {
@@ -226,7 +235,12 @@ func (s *sampler) State() plugin.State {
 	if s.moments.count > 0 {
 		state.Series["mean"], state.Series["variance"] = s.moments.result()
 	}
-	if s.motion.Rate != nil || s.motion.Walls != nil {
+	if e := s.events; e != nil {
+		state.Series["rows_read"], state.Series["failed_bounds"] = []float64{float64(e.count) * float64(2*s.Minibatch)}, []float64{float64(e.failed), float64(e.count)}
+	} else if rate := s.motion.Rate; rate != nil && rate.Rows() > 0 {
+		state.Series["rows_read"] = []float64{2 * float64(s.step) * float64(s.x.Len) * float64(rate.Rows())}
+	}
+	if s.motion.Rate != nil || s.motion.Walls != nil || s.events != nil {
 		state.LogWeights = s.logW
 		state.Series["log_survival"], state.Series["effective"] = []float64{s.logSurvival}, []float64{s.effective}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/plugins/internal/change"
 	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
 
@@ -89,24 +90,26 @@ func (e *estimator) prepare(d regress.Data, report *regress.Report) (*model, reg
 }
 
 func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
-	e.model.env.Await(func() { fit, err = e.fit() })
+	e.model.env.Await(func() {
+		var d regress.Data
+		var report *regress.Report
+		if d, report, err = e.Begin(); err == nil {
+			m, d := e.prepare(d, report)
+			fit, err = change.Estimator{Fit: m.fit, Model: m.quickModel, Reading: m.Reading}.Segment(d, report)
+		}
+	})
 	return fit, err
 }
 
-func (e *estimator) fit() (plugin.Fit, error) {
-	d, report, err := e.Begin()
-	if err != nil {
-		return plugin.Fit{}, err
-	}
-	m, d := e.prepare(d, report)
+func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change.Model, error) {
 	s, err := m.searchWidely(d)
 	if err != nil {
-		return plugin.Fit{}, err
+		return plugin.Fit{}, nil, err
 	}
 	if tame := report.DropWild(d, s.noise.Standard(s.residuals.Grad)); tame.Len() < d.Len() {
 		d = tame
 		if s, err = m.search(d, s.linear.values); err != nil {
-			return plugin.Fit{}, err
+			return plugin.Fit{}, nil, err
 		}
 	}
 	check := regress.CrossCheck(d, s.noise, s.refit)
@@ -139,7 +142,7 @@ func (e *estimator) fit() (plugin.Fit, error) {
 				"nor one that only places a corner, nor two that only act together: write such a number into the formula. "+
 				"If a first guess is 0, also try another.", strings.Join(names, ", "))
 	}
-	return report.Finish(plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}), nil
+	return plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}, s.changeable(), nil
 }
 
 // markUndetermined finds the params that take part in a change which leaves every gradient as it is.

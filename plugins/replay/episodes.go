@@ -43,7 +43,9 @@ type action struct {
 const noAction = "they hold no action, like the last state of an episode"
 
 // holdsEpisodes reports whether the log's first file has states and actions.
-func holdsEpisodes(o *options) bool { return o.Columns == nil && labels.InTable(o.File[0]) }
+func holdsEpisodes(o *options) bool {
+	return o.Columns == nil && len(o.File) > 0 && labels.InTable(o.File[0])
+}
 
 func readEpisodes(o *options, env plugin.Env) (plugin.Learner, error) {
 	l, sources := &episodeLog{log: &log{options: o, env: env}}, findSources(o.File)
@@ -153,7 +155,7 @@ func (l *episodeLog) arrange() error {
 		all, episodes = all[n:], episodes+1
 	}
 	if len(l.steps) < fewest {
-		return plugin.Invalid("file", "%s is too short to use: it has %d actions%s", l.name(), len(l.steps), l.whyFew())
+		return l.tooShort("%s is too short to use: it has %d actions%s", l.name(), len(l.steps), l.whyFew())
 	}
 	return nil
 }

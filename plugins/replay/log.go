@@ -33,6 +33,7 @@ type log struct {
 	unusedRate string // a column that gives other rates than the declared one
 	perEpoch   bool   // each row is an epoch
 	headings   []string
+	recorded   map[string]any // the optimiser's settings, if the files hold them
 
 	// The checks decide these.
 	spacing  float64 // the usual difference between the steps of two rows
@@ -44,6 +45,7 @@ type log struct {
 // A run is one training, from one start.
 type run struct {
 	name        string
+	number      int     // in the order of the files
 	from, count int     // its records in the spool
 	order       []int32 // those to use, counted from the first, unless that is all as they stand
 }

@@ -18,6 +18,8 @@ type player struct {
 	observations *spool
 	runs         []run
 	agents       []agent
+	keep         func(observation)
+	growth       // if the files may grow
 }
 
 // An agent plays its runs back to back, in a new random order on each pass. Its first pass starts
@@ -108,8 +110,14 @@ func (p *player) Fill(ctx context.Context, b plugin.Batch) error {
 // ReadRows gives each observation of the log once, run after run.
 func (p *player) ReadRows(_ context.Context, from, limit int) (plugin.Rows, error) {
 	total, width := p.observations.count, p.observations.width
-	n := max(0, min(limit, total-from, 1+8*bufferNumbers/width))
-	numbers, err := p.observations.read(nil, from, n)
+	limit = min(limit, 1+8*bufferNumbers/width)
+	numbers, err := p.observations.read(nil, from, max(0, min(limit, total-from)))
+	if from >= total && p.env.Follow {
+		numbers, err = p.newObservations(limit)
+	} else if err == nil && from+limit >= total && !p.env.Follow {
+		err = io.EOF
+	}
+	n := len(numbers) / width
 	all := vec.NewBlock(width, n)
 	for j := range n {
 		all.SetPoint(j, numbers[j*width:][:width])
@@ -123,9 +131,6 @@ func (p *player) ReadRows(_ context.Context, from, limit int) (plugin.Rows, erro
 		rows.Run, rows.Step = append(rows.Run, int(run)), append(rows.Step, int(math.Round(all.Row(1)[j])))
 		rows.Clipped, rows.ScaleUnknown = append(rows.Clipped, all.Row(4)[j] > 0), append(rows.ScaleUnknown, p.traits.Reading.ScaleUnknown)
 		rows.RunNames[int(run)] = p.runs[int(run)].name
-	}
-	if err == nil && from+n >= total {
-		err = io.EOF
 	}
 	return rows, err
 }

@@ -15,10 +15,14 @@ import (
 // A reader turns the rows of the log's files into records.
 type reader struct {
 	*log
-	byName map[string]*arrival
-	all    []*arrival
-	record record
-	emit   func(record)
+	byName    map[string]*arrival
+	all       []*arrival
+	record    record
+	emit      func(record)
+	progress  func(share float64)
+	open      map[string]*openFile // by path, if the files may grow
+	full      func() bool          // says that enough has been read for now
+	finishing bool                 // the files are taken as finished
 
 	// acrossEpochs counts the pairs of rows between which only the epoch is counted, and withinEpochs the other pairs.
 	acrossEpochs, withinEpochs int
@@ -27,7 +31,6 @@ type reader struct {
 // An arrival is a run whose rows are being read.
 type arrival struct {
 	run
-	number      int
 	file        string  // that held its latest row
 	first, last float64 // steps
 	rate, epoch float64 // the latest
@@ -40,46 +43,63 @@ type arrival struct {
 }
 
 func newReader(o *options, env plugin.Env) *reader {
-	r := &reader{log: &log{options: o, env: env}, byName: map[string]*arrival{}}
+	r := &reader{log: &log{options: o, env: env}, byName: map[string]*arrival{}, open: map[string]*openFile{}, full: func() bool { return false }}
 	r.traits.StepSize, _ = o.StepSize.(float64)
 	return r
 }
 
 const readingTask = "reading the log"
 
-// read reads all the files into runs.
-func read(o *options, env plugin.Env) (*log, error) {
-	r, sources := newReader(o, env), findSources(o.File)
+// read reads all the files into runs. If they may grow, it reads what there is, and they stay open.
+func (r *reader) read() error {
+	sources := findSources(r.File)
 	r.emit = func(one record) { r.rows.add(one) }
-	defer env.Show(readingTask, 1)
+	defer r.env.Show(readingTask, 1)
 	for k, s := range sources {
-		err := r.readFile(s, func(share float64) { env.Show(readingTask, 0.99*(float64(k)+share)/float64(len(sources))) })
+		r.progress = func(share float64) { r.env.Show(readingTask, 0.99*(float64(k)+share)/float64(len(sources))) }
+		err := r.begin(s)
 		_, bySettings := errors.AsType[*problem.KeyError](err)
 		switch isLast := k > 0 && sources[k-1].run == s.run && (k+1 == len(sources) || sources[k+1].run != s.run); {
 		case err == nil:
 		case bySettings:
-			return nil, err
-		case errors.Is(err, table.ErrNoRows) && len(sources) > 1:
+			return err
+		case errors.Is(err, table.ErrRewritten):
+			return plugin.StartAgain{Reason: err.Error()}
+		case errors.Is(err, table.ErrNoRows) && (len(sources) > 1 || r.env.Follow):
 			r.note("%s has no rows", filepath.Base(s.path))
 		case s.checkpoint && isLast:
 			r.skip(halfWritten, 1)
 		default:
-			return nil, plugin.Invalid("file", "%w", err)
+			return plugin.Invalid("file", "%w", err)
 		}
 	}
 	if r.rows == nil {
-		return nil, plugin.Invalid("file", "none of the log's %d files has a row of numbers", len(sources))
+		return r.tooShort("none of the log's %d files has a row of numbers", len(sources))
 	}
 	for _, a := range r.all {
 		r.skip(endsInNaN, a.blank+a.broken)
 	}
 	r.perEpoch = r.perEpoch || r.acrossEpochs > 10*r.withinEpochs
-	return r.log, r.arrange()
+	return r.arrange()
 }
 
-func (r *reader) readFile(s source, progress func(share float64)) error {
+// tooShort is the error for a log that more rows would mend.
+func (l *log) tooShort(format string, args ...any) error {
+	if l.env.Follow {
+		return plugin.StartAgain{Reason: fmt.Sprintf(format, args...)}
+	}
+	return plugin.Invalid("file", format, args...)
+}
+
+// A scanner is [table.Table.Scan], or the same for a file that grows.
+type scanner func(t *table.Table, numbers, labels []int, visit func(*table.Row) error) error
+
+func (r *reader) readFile(s source, scan scanner) error {
 	t, err := s.open()
 	if err != nil {
+		return err
+	}
+	if err := r.takeSettings(t); err != nil {
 		return err
 	}
 	first := r.dim == 0
@@ -99,9 +119,9 @@ func (r *reader) readFile(s source, progress func(share float64)) error {
 		}
 	}
 	rows := 0
-	err = t.Scan(numbers, present(c.run), func(row *table.Row) error {
+	err = scan(t, numbers, present(c.run), func(row *table.Row) error {
 		if rows++; rows%256 == 1 {
-			progress(row.Share)
+			r.progress(row.Share)
 		}
 		return r.take(row, s, c)
 	})
@@ -183,7 +203,7 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 	name := s.run
 	if c.run >= 0 && !row.Empty[c.run] {
 		name = row.Labels[c.run][int(row.Values[c.run])]
-	} else if len(r.File) == 1 {
+	} else if len(r.File) == 1 && !r.env.Follow {
 		name = "0"
 	}
 	a := r.byName[name]
@@ -191,7 +211,7 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 		a.file = s.path
 		return a
 	}
-	next := &arrival{run: run{name: name}, number: len(r.all), file: s.path, rate: math.NaN()}
+	next := &arrival{run: run{name: name, number: len(r.all)}, file: s.path, rate: math.NaN()}
 	if a != nil {
 		next.name += " of " + filepath.Base(s.path)
 	}

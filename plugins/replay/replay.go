@@ -8,6 +8,7 @@ package replay
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/framework/table"
 )
 
 type options struct {
@@ -63,26 +64,35 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	given := o.File
+	if env.Follow { // the host has left the names as they were given
+		o.File, _ = table.Files(given...)
+		defer func() { o.File = given }()
+	}
 	if holdsEpisodes(o) {
 		return readEpisodes(o, env)
 	}
-	l, err := read(o, env)
-	if err != nil {
+	r := newReader(o, env)
+	if err := r.read(); err != nil {
 		return nil, err
 	}
+	l := r.log
 	defer l.rows.close()
 	sample, err := l.sample()
 	if err != nil {
 		return nil, err
 	}
 	env.Await(func() { l.check(sample) })
-	p := &player{log: l}
-	if p.observations, p.runs, err = l.observe(); err != nil {
+	p := &player{log: l, growth: growth{followers: map[int]*follower{}}}
+	if err := p.observe(); err != nil {
 		return nil, err
 	}
 	if p.observations.count < fewest {
-		return nil, plugin.Invalid("file", "%s is too short to use: its %d rows in %d runs give %d gradients, and at least %d are needed%s",
+		return nil, l.tooShort("%s is too short to use: its %d rows in %d runs give %d gradients, and at least %d are needed%s",
 			l.name(), l.rows.count, len(l.runs), p.observations.count, fewest, l.whyFew())
+	}
+	if env.Follow {
+		p.watch(r)
 	}
 	if idle := len(l.runs) - len(p.runs); idle > 0 && l.clipping.norm == 0 && 20*idle > len(l.runs) {
 		env.WarnOf("short-runs", "run_column", "%d of the log's %d runs have too few rows to give a gradient, and are left out. Check learner.run_column.", idle, len(l.runs))

@@ -29,6 +29,9 @@ var (
 
 // findSources names the files' runs, and tells checkpoints from logs.
 func findSources(paths []string) (all []source) {
+	if len(paths) == 0 {
+		return nil
+	}
 	root := filepath.Dir(paths[0])
 	for _, path := range paths {
 		for root != filepath.Dir(root) && !strings.HasPrefix(path, root+"/") {

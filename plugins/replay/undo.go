@@ -172,41 +172,43 @@ func (u *undoer) undoCoarseMomentum(g vec.Row, gap float64) bool {
 	return u.known%2 == 1 // neighbours would share their noise
 }
 
-// observe turns every run into observations. It returns them, and the runs that have any.
-func (l *log) observe() (*spool, []run, error) {
-	all, err := newSpool(observationHead + 3*l.dim)
-	if err != nil {
-		return nil, nil, err
+// observe turns every run into observations.
+func (p *player) observe() (err error) {
+	if p.observations, err = newSpool(observationHead + 3*p.dim); err != nil {
+		return err
 	}
 	const task = "finding the gradients"
-	defer l.env.Show(task, 1)
-	var runs []run
-	for _, r := range l.runs {
-		made, f := run{name: r.name, from: all.count}, l.newFollower(len(runs), all)
-		if err := l.each(r, f.take); err != nil {
-			return nil, nil, err
+	defer p.env.Show(task, 1)
+	p.keep = func(o observation) { p.observations.add(o) }
+	for _, r := range p.log.runs {
+		f := p.newFollower(r.name)
+		if err := p.each(r, f.take); err != nil {
+			return err
 		}
-		if r.len() > 1 {
+		if p.env.Follow {
+			p.followers[r.number] = f
+		} else if r.len() > 1 {
 			f.take(nil)
 		}
-		if made.count = all.count - made.from; made.count > 0 {
-			runs = append(runs, made)
+		if f.number >= 0 {
+			p.runs[f.number].count = p.observations.count - p.runs[f.number].from
 		}
-		l.env.Show(task, 0.99*float64(r.from+r.count)/float64(l.rows.count))
+		p.env.Show(task, 0.99*float64(r.from+r.count)/float64(p.rows.count))
 	}
-	return all, runs, all.flush()
+	return p.observations.flush()
 }
 
-// A follower takes one run's records, and adds its observations to a spool.
+// A follower takes one run's records, and hands its observations to the player.
 type follower struct {
 	*undoer
-	number int
-	into   *spool
+	player *player
+	name   string
+	number int // among the runs that have observations; −1 until it has one
 	recent clipHistory
 }
 
-func (l *log) newFollower(number int, into *spool) *follower {
-	return &follower{undoer: l.newUndoer(), number: number, into: into}
+func (p *player) newFollower(name string) *follower {
+	return &follower{undoer: p.newUndoer(), player: p, name: name, number: -1}
 }
 
 func (f *follower) take(next record) {
@@ -214,9 +216,12 @@ func (f *follower) take(next record) {
 	if o != nil && !f.clipping.admit(o, f.g(o), &f.recent) {
 		o, reason = nil, clippedHere
 	}
-	if o != nil {
+	if p := f.player; o != nil {
+		if f.number < 0 {
+			f.number, p.runs = len(p.runs), append(p.runs, run{name: f.name, from: p.observations.count})
+		}
 		o[0] = float64(f.number)
-		f.into.add(o)
+		p.keep(o)
 	} else if reason != "" {
 		f.skip(reason, 1)
 	}

@@ -30,6 +30,7 @@ func Plugin() plugin.Plugin {
 		return l, err
 	})
 	p.Help, p.Unbiased = "Stochastic gradient descent, restarted from the restart law after each run.", true
+	p.FollowsTime = true
 	return p
 }
 
@@ -44,7 +45,7 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 	return l.env.Fill(ctx, b, vec.Width, func(step, lo int, point, g vec.Block, rng *vec.Stream) error {
 		theta := l.agents.Theta.Slice(lo, lo+g.Len)
 		point.Copy(theta)
-		l.oracle.Gradient(g, theta, rng)
+		l.oracle.GradientAt(step, g, theta, rng)
 		if err := l.agents.Update(step, lo, g); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@
 package sgld
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/laplace"
 	"github.com/qsim-project/qsim/plugins/internal/chains"
 	"github.com/qsim-project/qsim/plugins/internal/oracle"
 )
@@ -28,6 +30,7 @@ import (
 type options struct {
 	oracle.Options
 	Preconditioner problem.Formula `qsim:"preconditioner" default:"1" help:"σ(x), which scales the noise, and the drift by its square."`
+	ControlVariate bool            `qsim:"control_variate" default:"false" help:"Take each minibatch's gradient relative to that at the mode, so that its noise does not grow with the table. A minibatch of 0 then stands for 32."`
 	Metric         string          `qsim:"metric" choices:"diagonal full" help:"With full, a warm-up finds the target and its correlations. The chains start where it ends, and step_size is in units of the target's covariance. By default a short trial decides."`
 }
 
@@ -35,6 +38,7 @@ type options struct {
 func Plugin() plugin.Plugin {
 	p := plugin.NewActive("sgld", newSampler)
 	p.Help = "Classical stochastic gradient Langevin dynamics, which asks for gradients where it likes."
+	p.FollowsTime = true
 	return p
 }
 
@@ -45,9 +49,16 @@ type sampler struct {
 	fence        chains.Fence
 	metric       *chains.Metric // nil if steps are taken in the coordinates themselves
 	sigma, slope *dsl.Func      // nil if σ = 1
+	rows         int            // that one gradient reads
 }
 
 func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Problem) (plugin.Sampler, error) {
+	if o.ControlVariate {
+		if p.J == nil || p.J.Rows() == 0 || p.Moving != nil || p.Spec.Dim > laplace.MostDims {
+			return nil, plugin.Invalid("control_variate", "needs a J that sums over a [data] table, has at most %d coordinates, and does not depend on t", laplace.MostDims)
+		}
+		o.Minibatch = cmp.Or(o.Minibatch, 32)
+	}
 	gradients, err := oracle.New(o.Options, p)
 	if err != nil {
 		return nil, err
@@ -64,7 +75,12 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if s.sigma != nil && o.Metric == "full" {
 		return nil, plugin.Invalid("metric", "cannot be full together with a preconditioner; leave one of them out")
 	}
-	s.choose(o, env, p)
+	if p.J != nil && p.J.Rows() > 0 {
+		s.rows = cmp.Or(o.Minibatch, p.J.Rows())
+	}
+	if !s.startAtMode(o, env, p) {
+		s.choose(o, env, p)
+	}
 	return s, nil
 }
 
@@ -89,12 +105,18 @@ func (s *sampler) choose(o *options, env plugin.Env, p *problem.Problem) {
 	}
 }
 
-func (s *sampler) State() plugin.State { return plugin.State{X: s.X} }
+func (s *sampler) State() plugin.State {
+	state := plugin.State{X: s.X}
+	if s.rows > 0 {
+		state.Series = map[string][]float64{"rows_read": {float64(s.Step) * float64(s.X.Len) * float64(s.rows)}}
+	}
+	return state
+}
 
 func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error {
-	dim := s.X.Dim
+	dim, first := s.X.Dim, int(s.Step)
 	return s.Run(ctx, steps, dim, func(_ int, g vec.Block) chains.Mover {
-		move := s.mover(g)
+		move := s.mover(first, g)
 		if s.fence == nil {
 			return move
 		}
@@ -107,25 +129,25 @@ func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error 
 	})
 }
 
-// mover returns the step of a block of chains, with g for scratch.
-func (s *sampler) mover(g vec.Block) chains.Mover {
+// mover returns the step of a block of chains, with g for scratch. Its own steps count as t.
+func (s *sampler) mover(first int, g vec.Block) chains.Mover {
 	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
 	if s.metric != nil {
 		spare := vec.NewBlock(dim, g.Len)
-		return func(_ int, x vec.Block, rng *vec.Stream) {
-			s.oracle.Gradient(g, x, rng)
+		return func(k int, x vec.Block, rng *vec.Stream) {
+			s.oracle.GradientAt(first+k, g, x, rng)
 			s.metric.Langevin(x, g, spare, beta, eps, rng)
 		}
 	}
 	if s.sigma == nil {
-		return func(_ int, x vec.Block, rng *vec.Stream) {
-			s.oracle.Gradient(g, x, rng)
+		return func(k int, x vec.Block, rng *vec.Stream) {
+			s.oracle.GradientAt(first+k, g, x, rng)
 			chains.Langevin(x, g, beta, eps, rng)
 		}
 	}
 	sigma, slope := vec.NewBlock(1, g.Len), vec.NewBlock(dim, g.Len)
-	return func(_ int, x vec.Block, rng *vec.Stream) {
-		s.oracle.Gradient(g, x, rng)
+	return func(k int, x vec.Block, rng *vec.Stream) {
+		s.oracle.GradientAt(first+k, g, x, rng)
 		s.sigma.Eval(sigma, x)
 		s.slope.Eval(slope, x)
 		for i := range x.Dim {

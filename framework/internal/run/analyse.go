@@ -46,7 +46,7 @@ func readFinished(f folder.Folder, m *manifest) (*scenarios.Scenario, *record.Re
 	if err := f.ReadJSON(record.File, rec); err != nil {
 		return nil, nil, err
 	}
-	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true, Format1: m.Format == 1})
+	s, err := scenarios.Load(f.Path(scenarioFile), scenarios.Options{Describe: m.describe, Finished: true, Format1: m.Format == 1, Follow: m.Follow})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,6 +105,7 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	legacy.Complete(s, rec)
 	r := analysis.Summary(s, rec)
 	r.Version, r.Chosen, r.Provenance = Version(), m.Chosen, m.provenance()
+	r.Live = o.live
 	r.InSweep = f.Has("../../"+sweepFile) && f.Has("../../cells")
 	if dir, err := filepath.Abs(string(f)); err == nil {
 		for i, note := range r.Notes { // the report is the same wherever its folder is

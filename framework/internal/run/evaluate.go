@@ -56,6 +56,9 @@ func Evaluate(ctx context.Context, source string, q Query, options Options) (*Ev
 	} else if s.Problem.Cost == nil {
 		return nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, so there is nothing to evaluate"))
 	}
+	if s.Problem.Moving != nil {
+		o.Notice("J depends on t, and is evaluated at t = 0")
+	}
 	e := &Evaluation{Coordinates: folder.Numbered("x", s.Problem.Spec.Dim)}
 	x, err := o.readQuery(q, e.Coordinates)
 	if err != nil {

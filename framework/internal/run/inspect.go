@@ -42,6 +42,8 @@ func Bound(ctx context.Context, scenario string, options Options) (*result.Bound
 		return nil, err
 	} else if s.Problem.Cost == nil {
 		return nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, and the theorem needs it"))
+	} else if s.Problem.Moving != nil {
+		return nil, s.Blame(nil, plugin.Invalid("problem.J", "depends on t, and the theorem is about a cost that stays as it is"))
 	}
 	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of the samplers'.
 	trial := *s

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/qsim-project/qsim/framework/internal/run/analysis"
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
@@ -41,6 +42,8 @@ type manifest struct {
 	PluginDirs  []string       `json:"plugin_dirs"`
 	SamplesOnly bool           `json:"samples_only"`
 	SaveStream  bool           `json:"save_stream"`
+	Follow      bool           `json:"follow,omitempty"`
+	Idle        time.Duration  `json:"idle,omitempty"`
 	Chosen      map[string]any `json:"chosen,omitempty"`
 }
 
@@ -48,6 +51,7 @@ type manifest struct {
 // all else can be made from it, so a run can be resumed however early it was killed.
 func (o *runner) newManifest(ctx context.Context, s *scenarios.Scenario) (*manifest, error) {
 	m := &manifest{Format: record.Format, Version: Version(), Command: o.Command, SamplesOnly: o.SamplesOnly, SaveStream: o.SaveStream}
+	m.Follow, m.Idle = o.Follow, o.Idle
 	for _, dir := range o.PluginDirs {
 		dir, err := filepath.Abs(dir)
 		if err != nil {

@@ -120,7 +120,7 @@ func (o *runner) read(ctx context.Context, scenario string, pipes bool) (*scenar
 	if err != nil {
 		return nil, src, err
 	}
-	how := scenarios.Options{Name: src.shown, Sets: o.Sets}
+	how := scenarios.Options{Name: src.shown, Sets: o.Sets, Follow: o.Follow}
 	if pipes {
 		how.Spool = func(pipe string) (string, error) { return src.spool(ctx, pipe) }
 	}
@@ -159,7 +159,7 @@ func (o *runner) start(ctx context.Context, s *scenarios.Scenario, dir folder.Fo
 	o.Progress("starting", 1, 2)
 	e, err := engine.Start(ctx, s, engine.Config{
 		Host: o.host, Folder: dir, Jobs: o.Jobs, Interval: o.CheckpointEvery, Batch: o.BatchSteps, Messages: o.NoSharedMemory,
-		SaveStream: o.SaveStream, Prescribed: prescribed, Mathematics: mathematics{s.Columns()},
+		SaveStream: o.SaveStream, Follow: o.Follow, Prescribed: prescribed, Mathematics: mathematics{s.Columns()},
 		Progress: o.Progress, Notice: o.Notice,
 	})
 	if err == nil && s.Learner != nil {

@@ -37,20 +37,30 @@ type Options struct {
 	CheckpointEvery time.Duration // by default 30 s
 	BatchSteps      int           // by default it adapts
 	NoSharedMemory  bool
+	// Follow goes on reading the learner's files as they grow. The run ends with its context, or once Idle
+	// has passed without new rows, if that is set. Until then, each new report's result goes to Refresh.
+	Follow  bool
+	Idle    time.Duration
+	Refresh func(dir string, r *result.Result)
+
 	// Command is the arguments of qsim that the report gives. By default they are "run", the scenario and the Sets.
 	Command []string
 
-	// Report and ReportSweep return the files of a report, by name. Any of these four may be nil.
-	Report      func(*result.Result) (map[string][]byte, error)
-	ReportSweep func(*result.Sweep) (map[string][]byte, error)
-	Progress    func(part string, done, total int)
-	Notice      func(text string)
+	// The first three return the files of a report, by name. Any of these five may be nil.
+	Report           func(*result.Result) (map[string][]byte, error)
+	ReportSweep      func(*result.Sweep) (map[string][]byte, error)
+	ReportComparison func(*result.Comparison) (map[string][]byte, error)
+	Progress         func(part string, done, total int)
+	Notice           func(text string)
+	// Checked, if it is set, is told the outcome of each check of a plugin.
+	Checked func(plugin, check, status, detail string)
 }
 
 // A runner carries out one command.
 type runner struct {
 	Options // with their defaults filled in
 	host    *host.Host
+	live    bool // the results that it writes will be refreshed
 }
 
 // An Outcome is a folder, with the result of the run or the sweep in it.
@@ -72,11 +82,14 @@ func newRunner(o Options) *runner {
 	if o.Progress == nil {
 		o.Progress = func(string, int, int) {}
 	}
+	if o.Refresh == nil {
+		o.Refresh = func(string, *result.Result) {}
+	}
 	if o.Notice == nil {
 		o.Notice = func(string) {}
 	}
 	h := &host.Host{Self: o.Executable, Served: o.Builtin, Dirs: o.PluginDirs, StartTimeout: o.StartTimeout, Timeout: o.PluginTimeout}
-	return &runner{o, h}
+	return &runner{Options: o, host: h}
 }
 
 func (o *runner) notices(texts []string) {
@@ -89,6 +102,7 @@ func (o *runner) notices(texts []string) {
 func (o *runner) continuing(m *manifest) *runner {
 	next := *o
 	next.SamplesOnly, next.SaveStream = m.SamplesOnly, m.SaveStream
+	next.Follow, next.Idle = m.Follow, cmp.Or(o.Idle, m.Idle)
 	if slices.ContainsFunc(m.PluginDirs, func(dir string) bool { return !slices.Contains(o.PluginDirs, dir) }) {
 		next.PluginDirs = slices.Concat(o.PluginDirs, m.PluginDirs)
 		return newRunner(next.Options)

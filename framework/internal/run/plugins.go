@@ -95,6 +95,9 @@ func Certify(ctx context.Context, w io.Writer, path string, options Options) (er
 	for _, p := range plugins {
 		fmt.Fprintf(w, "%s %s\n  ok       handshake\n", p.Role(), p.Name)
 		for _, f := range certify.Run(ctx, o.host, p, given) {
+			if o.Checked != nil {
+				o.Checked(p.Name, f.Check, f.Status, f.Detail)
+			}
 			if f.Detail != "" {
 				f.Check += ": " + strings.ReplaceAll(f.Detail, "\n", "\n           ")
 			}

@@ -7,13 +7,21 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/numeric/search"
 	"github.com/qsim-project/qsim/framework/internal/run/engine"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
 // checkProblem refuses a J that is undefined where the learner starts, or that has no Gibbs law.
+// It looks at a sample of any long table first, and at the whole only if that shows a fault.
 func checkProblem(s *scenarios.Scenario) error {
-	p := s.Problem
+	if thin := s.Problem.Thinned(); thin != s.Problem && checkCost(s, thin) == nil {
+		return nil
+	}
+	return checkCost(s, s.Problem)
+}
+
+func checkCost(s *scenarios.Scenario, p *problem.Problem) error {
 	if p.J == nil {
 		return nil
 	}

@@ -32,6 +32,9 @@ func (o *runner) run(ctx context.Context, s *scenarios.Scenario, name string) (*
 	if s.Learner == nil && s.Samplers == nil {
 		return nil, badInput(errNothing)
 	}
+	if o.Follow && (s.Learner == nil || o.SaveStream) {
+		return nil, badInput(errors.New("--follow needs a learner to follow, and cannot save its stream"))
+	}
 	m, err := o.newManifest(ctx, s)
 	if err != nil {
 		return nil, err
@@ -76,7 +79,7 @@ func (o *runner) resume(ctx context.Context, f folder.Folder) (*Outcome, error) 
 	o = o.continuing(m)
 	o.sayIfUnguarded(f)
 	var rec record.Record
-	if f.ReadJSON(record.File, &rec) == nil && !rec.Broken {
+	if f.ReadJSON(record.File, &rec) == nil && !rec.Broken && !m.Follow {
 		if f.Has(resultFile) {
 			s, _, err := readFinished(f, m)
 			if err == nil {
@@ -93,7 +96,7 @@ func (o *runner) resume(ctx context.Context, f folder.Folder) (*Outcome, error) 
 	if err := m.reopen(ctx, f, o.host); err != nil {
 		return nil, err
 	}
-	s, err := o.load(ctx, f.Path(scenarioFile), scenarios.Options{})
+	s, err := o.load(ctx, f.Path(scenarioFile), scenarios.Options{Follow: m.Follow})
 	if err != nil {
 		return nil, err
 	}
@@ -120,6 +123,13 @@ func (o *runner) sample(ctx context.Context, f folder.Folder, m *manifest, s *sc
 			return nil, err
 		}
 		return &Outcome{Dir: string(f)}, fmt.Errorf("%w\nTo continue: qsim resume %s", err, f)
+	}
+	if o.Follow {
+		out, err := o.follow(ctx, f, m, s, resuming)
+		if out == nil {
+			return stopped(err)
+		}
+		return out, err
 	}
 	e, err := o.start(ctx, s, f)
 	if err != nil {

@@ -51,6 +51,17 @@ func NewShared(s *scenarios.Scenario, rec *record.Record, dir folder.Folder, job
 	return shared, err
 }
 
+// At returns what the studies share, with the cost as it was at one of the learner's steps.
+func (s *Shared) At(step int) *Shared {
+	if s.Scenario.Problem.Moving == nil {
+		return s
+	}
+	then, scenario := *s, *s.Scenario
+	then.Scenario, scenario.Problem = &scenario, scenario.Problem.At(step)
+	then.Gibbs = cores.Once(s.Cores, then.gibbsTarget)
+	return &then
+}
+
 // Repeat returns the mean and the standard deviation of a measurement, which it makes on all cores.
 // Once ctx has ended, they mean nothing.
 func (s *Shared) Repeat(ctx context.Context, n int, measure func(k int) float64) (mean, sd float64) {
@@ -101,6 +112,9 @@ func (in *Input) Resampled() bool { return in.Part.Series["effective"] != nil }
 
 // Steps returns how many steps the sampler took.
 func (in *Input) Steps() int { return in.Part.Steps[len(in.Part.Steps)-1] }
+
+// LearnerStep returns the learner's last step that the sampler had seen by one of its recorded steps.
+func (in *Input) LearnerStep(k int) int { return max(0, in.Part.Steps[k]*max(1, in.Part.Stride)-1) }
 
 // Series returns the first number of a named series at each recorded step, NaN where there is none.
 func (in *Input) Series(name string) []float64 {

@@ -59,6 +59,8 @@ func (v Values) With(more Values) Values {
 	v.Forecast = cmp.Or(more.Forecast, v.Forecast)
 	v.Killing = cmp.Or(more.Killing, v.Killing)
 	v.Spending = cmp.Or(more.Spending, v.Spending)
+	v.Reading = cmp.Or(more.Reading, v.Reading)
+	v.Tracking = cmp.Or(more.Tracking, v.Tracking)
 	v.Estimator = cmp.Or(more.Estimator, v.Estimator)
 	v.MDP = cmp.Or(more.MDP, v.MDP)
 	v.Verdict = max(more.Verdict, v.Verdict)

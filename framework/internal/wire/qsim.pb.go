@@ -126,7 +126,9 @@ type Description struct {
 	// "passive-langevin" if a sampler follows eq. 2.9 of Snow and Krishnamurthy. Otherwise empty.
 	Dynamics string `protobuf:"bytes,11,opt,name=dynamics,proto3" json:"dynamics,omitempty"`
 	// "episodes" if an estimator reads states and actions, or a learner gives nothing else. Otherwise empty.
-	Schema        string `protobuf:"bytes,12,opt,name=schema,proto3" json:"schema,omitempty"`
+	Schema string `protobuf:"bytes,12,opt,name=schema,proto3" json:"schema,omitempty"`
+	// It takes each gradient at the present step, and so can be given a J that depends on t.
+	FollowsTime   bool `protobuf:"varint,13,opt,name=follows_time,json=followsTime,proto3" json:"follows_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +245,13 @@ func (x *Description) GetSchema() string {
 		return x.Schema
 	}
 	return ""
+}
+
+func (x *Description) GetFollowsTime() bool {
+	if x != nil {
+		return x.FollowsTime
+	}
+	return false
 }
 
 type Option struct {
@@ -642,7 +651,8 @@ type Reply struct {
 	//	*Reply_Observed
 	//	*Reply_FitJson
 	Body          isReply_Body `protobuf_oneof:"body"`
-	Task          *Task        `protobuf:"bytes,14,opt,name=task,proto3" json:"task,omitempty"` // optional, with `progress`: the host shows a bar for it
+	Task          *Task        `protobuf:"bytes,14,opt,name=task,proto3" json:"task,omitempty"`  // optional, with `progress`: the host shows a bar for it
+	Step          int64        `protobuf:"varint,15,opt,name=step,proto3" json:"step,omitempty"` // with `evaluate`: the value of t
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -806,6 +816,13 @@ func (x *Reply) GetTask() *Task {
 		return x.Task
 	}
 	return nil
+}
+
+func (x *Reply) GetStep() int64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
 }
 
 type isReply_Body interface {
@@ -2099,6 +2116,7 @@ type ReadRows struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"` // how many rows the host has read so far
 	Limit         int64                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	Finish        bool                   `protobuf:"varint,3,opt,name=finish,proto3" json:"finish,omitempty"` // a learner that follows its files should take them as finished
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2147,6 +2165,13 @@ func (x *ReadRows) GetLimit() int64 {
 	return 0
 }
 
+func (x *ReadRows) GetFinish() bool {
+	if x != nil {
+		return x.Finish
+	}
+	return false
+}
+
 // Rows are consecutive observations, in the learner's own order. Each `bytes` field holds one
 // little-endian value for each row. The fields from `rate` on are empty if the learner does not know them.
 type Rows struct {
@@ -2169,6 +2194,7 @@ type Rows struct {
 	Terminated    []byte           `protobuf:"bytes,15,opt,name=terminated,proto3" json:"terminated,omitempty"`                                                                                              // optional; one byte, 0 or 1: the episode came to its own end after this action
 	StateNames    map[int64]string `protobuf:"bytes,16,rep,name=state_names,json=stateNames,proto3" json:"state_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // of the states in these rows; by default their numbers
 	ActionNames   map[int64]string `protobuf:"bytes,17,rep,name=action_names,json=actionNames,proto3" json:"action_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	TraitsJson    string           `protobuf:"bytes,18,opt,name=traits_json,json=traitsJson,proto3" json:"traits_json,omitempty"` // optional, with `ended`: the learner's traits again, brought up to date
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2320,6 +2346,13 @@ func (x *Rows) GetActionNames() map[int64]string {
 		return x.ActionNames
 	}
 	return nil
+}
+
+func (x *Rows) GetTraitsJson() string {
+	if x != nil {
+		return x.TraitsJson
+	}
+	return ""
 }
 
 // The least and the greatest θ of a batch, in each coordinate.
@@ -2639,9 +2672,10 @@ func (x *Series) GetValues() []float64 {
 type Failure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
-	BadInput      bool                   `protobuf:"varint,2,opt,name=bad_input,json=badInput,proto3" json:"bad_input,omitempty"` // the scenario is at fault, not the run
-	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`                            // the option at fault, or a dotted key such as "problem.kappa"
-	Offset        *int64                 `protobuf:"varint,4,opt,name=offset,proto3,oneof" json:"offset,omitempty"`               // where in that key's formula, in characters
+	BadInput      bool                   `protobuf:"varint,2,opt,name=bad_input,json=badInput,proto3" json:"bad_input,omitempty"`       // the scenario is at fault, not the run
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`                                  // the option at fault, or a dotted key such as "problem.kappa"
+	Offset        *int64                 `protobuf:"varint,4,opt,name=offset,proto3,oneof" json:"offset,omitempty"`                     // where in that key's formula, in characters
+	StartAgain    bool                   `protobuf:"varint,5,opt,name=start_again,json=startAgain,proto3" json:"start_again,omitempty"` // from a learner that follows its files: start a new one once they have changed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2704,6 +2738,13 @@ func (x *Failure) GetOffset() int64 {
 	return 0
 }
 
+func (x *Failure) GetStartAgain() bool {
+	if x != nil {
+		return x.StartAgain
+	}
+	return false
+}
+
 var File_qsim_proto protoreflect.FileDescriptor
 
 const file_qsim_proto_rawDesc = "" +
@@ -2712,7 +2753,7 @@ const file_qsim_proto_rawDesc = "" +
 	"qsim.proto\x12\aqsim.v1\"\x11\n" +
 	"\x0fDescribeRequest\"?\n" +
 	"\rDescribeReply\x12.\n" +
-	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xd1\x02\n" +
+	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xf4\x02\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2728,7 +2769,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\x06queues\x18\n" +
 	" \x01(\bR\x06queues\x12\x1a\n" +
 	"\bdynamics\x18\v \x01(\tR\bdynamics\x12\x16\n" +
-	"\x06schema\x18\f \x01(\tR\x06schema\"\xd4\x01\n" +
+	"\x06schema\x18\f \x01(\tR\x06schema\x12!\n" +
+	"\ffollows_time\x18\r \x01(\bR\vfollowsTime\"\xd4\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
@@ -2755,7 +2797,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\tread_rows\x18\f \x01(\v2\x11.qsim.v1.ReadRowsH\x00R\breadRows\x12)\n" +
 	"\aobserve\x18\r \x01(\v2\r.qsim.v1.RowsH\x00R\aobserve\x12)\n" +
 	"\aget_fit\x18\x0e \x01(\v2\x0e.qsim.v1.EmptyH\x00R\x06getFitB\x06\n" +
-	"\x04body\"\xd0\x04\n" +
+	"\x04body\"\xe4\x04\n" +
 	"\x05Reply\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12,\n" +
 	"\bprogress\x18\x02 \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bprogress\x12-\n" +
@@ -2771,7 +2813,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\x04rows\x18\v \x01(\v2\r.qsim.v1.RowsH\x00R\x04rows\x12,\n" +
 	"\bobserved\x18\f \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bobserved\x12\x1b\n" +
 	"\bfit_json\x18\r \x01(\tH\x00R\afitJson\x12!\n" +
-	"\x04task\x18\x0e \x01(\v2\r.qsim.v1.TaskR\x04taskB\x06\n" +
+	"\x04task\x18\x0e \x01(\v2\r.qsim.v1.TaskR\x04task\x12\x12\n" +
+	"\x04step\x18\x0f \x01(\x03R\x04stepB\x06\n" +
 	"\x04body\"\a\n" +
 	"\x05Empty\"0\n" +
 	"\x04Task\x12\x12\n" +
@@ -2867,10 +2910,11 @@ const file_qsim_proto_rawDesc = "" +
 	"\x06extent\x18\x03 \x01(\v2\x0f.qsim.v1.ExtentR\x06extent\x12\x19\n" +
 	"\x05steps\x18\x04 \x01(\x03H\x00R\x05steps\x88\x01\x01\x12\x14\n" +
 	"\x05ended\x18\x05 \x01(\bR\x05endedB\b\n" +
-	"\x06_steps\"4\n" +
+	"\x06_steps\"L\n" +
 	"\bReadRows\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\x03R\x05limit\"\x89\x06\n" +
+	"\x05limit\x18\x02 \x01(\x03R\x05limit\x12\x16\n" +
+	"\x06finish\x18\x03 \x01(\bR\x06finish\"\xaa\x06\n" +
 	"\x04Rows\x12%\n" +
 	"\x05theta\x18\x01 \x01(\v2\x0f.qsim.v1.PointsR\x05theta\x12+\n" +
 	"\bgradient\x18\x02 \x01(\v2\x0f.qsim.v1.PointsR\bgradient\x12\x10\n" +
@@ -2892,7 +2936,9 @@ const file_qsim_proto_rawDesc = "" +
 	"terminated\x12>\n" +
 	"\vstate_names\x18\x10 \x03(\v2\x1d.qsim.v1.Rows.StateNamesEntryR\n" +
 	"stateNames\x12A\n" +
-	"\faction_names\x18\x11 \x03(\v2\x1e.qsim.v1.Rows.ActionNamesEntryR\vactionNames\x1a;\n" +
+	"\faction_names\x18\x11 \x03(\v2\x1e.qsim.v1.Rows.ActionNamesEntryR\vactionNames\x12\x1f\n" +
+	"\vtraits_json\x18\x12 \x01(\tR\n" +
+	"traitsJson\x1a;\n" +
 	"\rRunNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
@@ -2923,12 +2969,14 @@ const file_qsim_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.qsim.v1.SeriesR\x05value:\x028\x01\" \n" +
 	"\x06Series\x12\x16\n" +
-	"\x06values\x18\x01 \x03(\x01R\x06values\"z\n" +
+	"\x06values\x18\x01 \x03(\x01R\x06values\"\x9b\x01\n" +
 	"\aFailure\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1b\n" +
 	"\tbad_input\x18\x02 \x01(\bR\bbadInput\x12\x10\n" +
 	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1b\n" +
-	"\x06offset\x18\x04 \x01(\x03H\x00R\x06offset\x88\x01\x01B\t\n" +
+	"\x06offset\x18\x04 \x01(\x03H\x00R\x06offset\x88\x01\x01\x12\x1f\n" +
+	"\vstart_again\x18\x05 \x01(\bR\n" +
+	"startAgainB\t\n" +
 	"\a_offset2x\n" +
 	"\x06Plugin\x12<\n" +
 	"\bDescribe\x12\x18.qsim.v1.DescribeRequest\x1a\x16.qsim.v1.DescribeReply\x120\n" +

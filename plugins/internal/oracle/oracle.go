@@ -2,6 +2,8 @@
 package oracle
 
 import (
+	"cmp"
+
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -17,13 +19,14 @@ type Options struct {
 // An Oracle gives unbiased estimates of ∇J.
 type Oracle struct {
 	Options
-	cost    problem.Cost
+	problem *problem.Problem
 	sampled *dsl.Func
+	centred *Centred // nil without a control variate
 }
 
 // New checks the options against the problem.
 func New(o Options, p *problem.Problem) (*Oracle, error) {
-	oracle := &Oracle{Options: o, cost: p.Cost}
+	oracle := &Oracle{Options: o, problem: p}
 	if o.Minibatch > 0 {
 		if p.J == nil || !p.J.Unbiased() {
 			return nil, plugin.Invalid(
@@ -31,17 +34,31 @@ func New(o Options, p *problem.Problem) (*Oracle, error) {
 				"needs a J that sums over a [data] table and is linear in that sum; otherwise a minibatch's gradient is biased",
 			)
 		}
-		oracle.sampled = p.J.Gradient()
+		oracle.sampled = cmp.Or(p.Moving, p.J).Gradient()
 	}
 	return oracle, nil
 }
 
-// Gradient writes an estimate for each of at most vec.Width points.
-func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream) {
-	if o.sampled != nil {
+// Centre takes each minibatch's gradient relative to that of the same rows at a point.
+func (o *Oracle) Centre(point []float64) { o.centred = NewCentred(o.sampled, point) }
+
+// Gradient is GradientAt for the first step.
+func (o *Oracle) Gradient(dst, x vec.Block, rng *vec.Stream) { o.GradientAt(0, dst, x, rng) }
+
+// GradientAt writes an estimate for each of at most vec.Width points.
+func (o *Oracle) GradientAt(step int, dst, x vec.Block, rng *vec.Stream) {
+	switch {
+	case o.centred != nil:
+		o.centred.Estimate(dst, x, o.Minibatch, rng)
+	case o.sampled == nil:
+		o.problem.At(step).Cost.Gradient(dst, x)
+	case o.problem.Moving != nil:
+		timed := vec.NewBlock(x.Dim+1, x.Len)
+		timed.Rows(0, x.Dim).Copy(x)
+		timed.Row(x.Dim).Fill(float64(step))
+		o.sampled.Estimate(dst, timed, o.Minibatch, rng)
+	default:
 		o.sampled.Estimate(dst, x, o.Minibatch, rng)
-	} else {
-		o.cost.Gradient(dst, x)
 	}
 	if o.Noise > 0 {
 		for i := range dst.Dim {

@@ -38,9 +38,9 @@ func Predict(b Basis, weights []float64, d Data) vec.Block {
 	return g
 }
 
-// standardSlopes is Basis.Slopes in the units of each row's noise. Correlated noise mixes the
+// StandardSlopes is Basis.Slopes in the units of each row's noise. Correlated noise mixes the
 // coordinates, so every function then has a slope in each.
-func standardSlopes(b Basis, d Data, noise Noise, visit func(i int, functions []int, slopes vec.Block)) {
+func StandardSlopes(b Basis, d Data, noise Noise, visit func(i int, functions []int, slopes vec.Block)) {
 	roots, theta := noise.roots(), d.Theta
 	if diagonal, ok := noise.Whiten.(*mat.DiagDense); ok {
 		b.Slopes(d, func(i int, functions []int, slopes vec.Block) {
@@ -79,7 +79,7 @@ func NewEquations(b Basis, d Data, noise Noise) Equations {
 	gram, y := make([]float64, size*size), noise.Standard(d.Grad)
 	e := Equations{Gram: mat.NewSymDense(size, gram), Right: make(vec.Row, size), Total: Squares(y).Sum(), Count: float64(y.Dim * y.Len)}
 	inParts(d.Len(), func(lo, hi int) {
-		standardSlopes(b, d.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
+		StandardSlopes(b, d.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			for k, f := range functions {
 				row := slopes.Row(k)
 				e.Right[f] += row.Dot(y.Row(i)[lo:])
@@ -181,7 +181,7 @@ func (s *Solution) Errors(b Basis, d Data, residuals vec.Block, noise Noise) (fa
 	theta, r := d.Theta, noise.Standard(residuals)
 	pulls, stretch := vec.NewBlock(b.Size(), Ways), d.Together()
 	inParts(theta.Len, func(lo, hi int) {
-		standardSlopes(b, d.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
+		StandardSlopes(b, d.Slice(lo, hi), noise.Slice(lo, hi), func(i int, functions []int, slopes vec.Block) {
 			for k, f := range functions {
 				sums := pulls.Row(f)
 				for from := lo; from < hi; {

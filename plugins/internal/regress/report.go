@@ -3,6 +3,7 @@ package regress
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,6 +31,11 @@ func (r *Report) Warn(code, key, format string, args ...any) {
 // Note adds a sentence about how the fit was made.
 func (r *Report) Note(format string, args ...any) {
 	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+// Apart returns a report that begins as this one, and goes its own way.
+func (r *Report) Apart() *Report {
+	return &Report{r.sample, slices.Clone(r.warnings), slices.Clone(r.notes), slices.Clone(r.wild)}
 }
 
 // Coordinates returns the name of each coordinate.

@@ -37,6 +37,7 @@ def describe(cls: type[Plugin]) -> dict[str, Any]:
         "version": f"{cls.version or 0}+{source}",
         "options": [one.describe(name) for name, one in declared(cls).items()],
         "schema": "episodes" if episodic(cls) else "",
+        "follows_time": True,
         "repeatable": cls.repeatable,
         "unbiased": getattr(cls, "unbiased", False),
         "dynamics": "passive-langevin" if getattr(cls, "dynamics", "") == "passive-langevin" else "",
@@ -67,7 +68,7 @@ class Session:
             self.reply(progress={})
 
     def ask(self, points: Array) -> tuple[Array, Array]:
-        self.reply(evaluate=wire.to_points(points))
+        self.reply(evaluate=wire.to_points(points), step=self.driver.context.t if self.driver else 0)
         values = next(self.requests).values
         return wire.from_points(values.cost)[:, 0], wire.from_points(values.gradient)
 

@@ -12,7 +12,7 @@ import (
 )
 
 func main() {
-	for name, write := range map[string]func(io.Writer, *rand.Rand){"training-log": trainingLog, "trial": trial, "gridworld": gridworld} {
+	for name, write := range map[string]func(io.Writer, *rand.Rand){"training-log": trainingLog, "trial": trial, "gridworld": gridworld, "survey": survey} {
 		var text bytes.Buffer
 		write(&text, rand.New(rand.NewPCG(1, 0)))
 		if err := os.WriteFile("data/"+name+".csv", text.Bytes(), 0o644); err != nil {
@@ -45,6 +45,18 @@ func trial(w io.Writer, rng *rand.Rand) {
 			response = 1
 		}
 		fmt.Fprintf(w, "%.2f,%d\n", dose, response)
+	}
+}
+
+// survey is a longer logistic regression, with the weights −1, 1 and −0.5.
+func survey(w io.Writer, rng *rand.Rand) {
+	fmt.Fprintln(w, "a,b,y")
+	for range 20_000 {
+		a, b, y := rng.IntN(4), rng.IntN(5), 0
+		if rng.Float64() < 1/(1+math.Exp(1-float64(a)+0.5*float64(b))) {
+			y = 1
+		}
+		fmt.Fprintf(w, "%d,%d,%d\n", a, b, y)
 	}
 }
 

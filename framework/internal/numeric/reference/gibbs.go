@@ -11,6 +11,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/numeric/search"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/laplace"
 	"github.com/qsim-project/qsim/internal/markov"
 )
 
@@ -22,11 +23,17 @@ type Target struct {
 	Work   int       // the operations that one value of J costs
 	// Progress, if it is set, is told how far a long computation has come.
 	Progress func(done, total int)
+
+	tall *problem.Problem // if J sums over a long table
 }
 
 // TargetOf returns the Gibbs law of a problem that has a cost.
 func TargetOf(p *problem.Problem) Target {
-	return Target{Cost: p.Cost, Beta: p.Spec.Beta, Centre: p.Restart.Mean, Work: Work(p)}
+	t := Target{Cost: p.Cost, Beta: p.Spec.Beta, Centre: p.Restart.Mean, Work: Work(p)}
+	if p.J != nil && p.J.Rows() >= laplace.TallRows && p.Moving == nil && p.Spec.Dim <= laplace.MostDims {
+		t.tall = p
+	}
+	return t
 }
 
 // Work estimates the operations that one value of a problem's cost takes.
@@ -46,7 +53,12 @@ func Gibbs(t Target) (*Law, error) {
 	}
 	t.Progress(0, 1)
 	defer t.Progress(1, 1)
-	wells := t.wells()
+	wells, law := t.nearGaussian()
+	if law != nil {
+		return law, nil
+	} else if wells == nil {
+		wells = t.wells()
+	}
 	if len(wells) == 0 || math.IsInf(wells[0].Value, 0) {
 		return nil, errImproper
 	}
@@ -60,7 +72,7 @@ func Gibbs(t Target) (*Law, error) {
 	if err != nil {
 		return nil, err
 	}
-	law := fromLattice(g, fmt.Sprintf("quadrature on %d cells", len(g.Mass)))
+	law = fromLattice(g, fmt.Sprintf("quadrature on %d cells", len(g.Mass)))
 	rough, err := t.integrate(wells, cells*3/5)
 	if err != nil {
 		return nil, err

@@ -138,6 +138,15 @@ func (s *Surface) costErrors(z, origin vec.Block) vec.Row {
 	return out
 }
 
+// GradientChanges returns how ∇J moves with each way in which the params may be off. It has a row for each point and then coordinate.
+func (s *Surface) GradientChanges(x vec.Block) vec.Block {
+	out := vec.NewBlock(x.Len*x.Dim, s.factor.Len)
+	s.changes(s.looseGradient, s.scope.Dim, s.project(x), vec.Block{}, func(j int, changes vec.Block) {
+		out.Rows(j*x.Dim, (j+1)*x.Dim).Copy(s.liftVectors(changes))
+	})
+	return out
+}
+
 // GradientErrors returns the standard error of each coordinate of ∇J at each point.
 func (s *Surface) GradientErrors(x vec.Block) vec.Block {
 	out := vec.NewBlock(x.Dim, x.Len)

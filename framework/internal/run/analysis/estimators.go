@@ -34,7 +34,7 @@ func ReadFit(dir folder.Folder, name string, s *scenarios.Scenario) (*plugin.Fit
 // readEstimator reads an estimator's fit, unless it failed.
 func readEstimator(shared *study.Shared, role *scenarios.Role) (in *study.Input, err error) {
 	part := shared.Record.Estimators[role.Name]
-	in = &study.Input{Shared: shared, Role: role, Traits: part.Declared(), Rows: part.Rows}
+	in = &study.Input{Shared: shared.At(shared.Record.Learner.Steps - 1), Role: role, Traits: part.Declared(), Rows: part.Rows}
 	if part.Error == "" {
 		in.Fit, err = ReadFit(shared.Folder, role.Name, shared.Scenario)
 	}
@@ -44,12 +44,14 @@ func readEstimator(shared *study.Shared, role *scenarios.Role) (in *study.Input,
 // addEstimator puts an estimator's findings into the result.
 func addEstimator(r *result.Result, s subject) {
 	role, fitted := s.input.Role, s.input.Fit
+	defer func() { r.Missed = append(r.Missed, missedChanges(role, r.Estimators[role.Name])...) }()
 	if fitted == nil {
 		return
 	}
 	known := r.Estimators[role.Name]
 	one := cmp.Or(s.found.Estimator, known)
 	one.Outcome, one.Rows = known.Outcome, known.Rows
+	one.Changes, one.Segments = append(known.Changes, one.Changes...), append(known.Segments, one.Segments...) // never null
 	one.Model, one.RowsUsed = fitted.Model, cmp.Or(fitted.Used, known.Rows)
 	for _, w := range fitted.Warnings {
 		w.Key = role.Qualify(w.Key)
@@ -66,6 +68,18 @@ func addEstimator(r *result.Result, s subject) {
 		f.Name, f.Estimator = "fit-"+role.Name+"-"+f.Name, role.Name
 		r.Figures = append(r.Figures, f)
 	}
+}
+
+// missedChanges says if an estimator found another number of changes than [expect] asks.
+func missedChanges(role *scenarios.Role, e *result.Estimator) []string {
+	if role.Changes == nil || *role.Changes == len(e.Changes) || e.Error != "" {
+		return nil
+	}
+	var steps []int
+	for _, c := range e.Changes {
+		steps = append(steps, c.Step)
+	}
+	return []string{fmt.Sprintf("%s: the cost changed %d time(s), at the steps %v, and not the expected %d", role.Name, len(steps), steps, *role.Changes)}
 }
 
 // addMDP makes a fitted C(s,a) the result's own, if it is the first.

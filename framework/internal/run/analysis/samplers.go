@@ -22,7 +22,7 @@ import (
 var samplerStages = [][]study.Study{
 	{distance.Gibbs{}, killing.Target{}},
 	{distance.Score{}, health.Study{}, distance.Draws{}, langevin.Forecast{}},
-	{cost.Study{}, killing.Study{}, fit.Draws{}, fit.Spending{}, langevin.Theorem{}},
+	{cost.Study{}, killing.Study{}, fit.Draws{}, fit.Spending{}, langevin.Theorem{}, health.Reading{}, distance.Tracking{}},
 }
 
 // addSamplers puts the samplers' findings into the result.
@@ -55,6 +55,9 @@ func readSampler(shared *study.Shared, role *scenarios.Role) (in *study.Input, e
 	in = &study.Input{Shared: shared, Role: role, Traits: part.Declared(), Part: part}
 	if part.Error != "" {
 		return in, nil
+	}
+	if len(part.Steps) > 0 {
+		in.Shared = shared.At(in.LearnerStep(len(part.Steps) - 1))
 	}
 	if in.X, err = table.Points(dir.Path(record.Samples(role.Name))); err != nil {
 		return nil, folder.Refuse("%v", err)

@@ -62,6 +62,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 		part := rec.Estimators[role.Name]
 		one := &result.Estimator{
 			Outcome: outcome(role, part.Part), Rows: part.Rows, Params: map[string]result.Param{}, Minima: []result.FittedMinimum{},
+			Changes: []result.Change{}, Segments: []result.Segment{},
 		}
 		delete(one.Options, "steps")
 		r.Estimators[role.Name], r.EstimatorOrder = one, append(r.EstimatorOrder, role.Name)

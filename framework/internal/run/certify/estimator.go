@@ -90,7 +90,7 @@ func (b *Bench) readRows(m Manner, size int) (all []float64, _ error) {
 			s.close()
 			s = next
 		}
-		rows, ended, err := s.ReadRows(from, min(size, mostRows-from), s.stream.Dim)
+		rows, ended, err := s.ReadRows(from, min(size, mostRows-from), s.stream.Dim, false)
 		for j := 0; j < rows.Len() && err == nil; j++ {
 			if all = append(all, float64(rows.Run[j]), float64(rows.Step[j])); rows.State != nil {
 				all = append(all, float64(rows.Episode[j]), float64(rows.State[j]), float64(rows.Action[j]))

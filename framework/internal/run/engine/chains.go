@@ -134,6 +134,7 @@ func (s *sampler) startAt(x vec.Block, p *problem.Problem) (err error) {
 	}
 	if s.passive() {
 		s.stride = max(1, int(started.Stride))
+		s.state.Stride = s.stride
 	}
 	for k := range traceDraws + 1 {
 		s.marks = append(s.marks, (k*role.Steps+traceDraws-1)/traceDraws)
@@ -177,7 +178,7 @@ func (s *sampler) startPoints() (x vec.Block, err error) {
 
 // CheckDefined looks at J and its gradient at the first points of x.
 func CheckDefined(p *problem.Problem, x vec.Block, who, setting string) error {
-	x = x.Slice(0, min(x.Len, max(vec.Width, 1<<22/p.J.Work())))
+	x = x.Slice(0, min(x.Len, max(min(vec.Width, 4+1<<26/p.J.Work()), 1<<22/p.J.Work())))
 	values := vec.NewBlock(1+x.Dim, x.Len)
 	p.Cost.Value(values.Row(0), x)
 	p.Cost.Gradient(values.Rows(1, values.Dim), x)

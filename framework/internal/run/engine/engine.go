@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +32,7 @@ type Config struct {
 	Batch       int           // steps to a call; 0 adapts it
 	Messages    bool          // do without shared memory
 	SaveStream  bool
+	Follow      bool                    // the learner's files may still grow
 	Prescribed  map[string]Prescription // by sampler
 	Mathematics Mathematics
 	Progress    func(part string, done, total int)
@@ -125,7 +125,7 @@ func (e *Engine) Run(ctx context.Context, beforeWriting func() error) error {
 		if err := cmp.Or(e.life.Err(), e.diskErr, beforeWriting()); err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(e.players(), func(p *player) bool { return !p.done }) {
+		if e.done() {
 			return e.finish()
 		}
 		if err := e.writing.Wait(); err != nil {
@@ -183,17 +183,32 @@ func (e *Engine) round(ctx context.Context) {
 
 // finish writes what was kept of the stream, and then the record.
 func (e *Engine) finish() error {
-	rec := record.Record{
-		Dim: e.problem.Spec.Dim, Coordinates: e.coordinates,
-		Samplers: map[string]*record.Sampler{}, Estimators: map[string]*record.Estimator{},
-	}
 	if e.stream != nil {
-		if err := cmp.Or(e.stream.finish(&rec), e.life.Err()); err != nil {
+		if err := cmp.Or(e.stream.finish(), e.life.Err()); err != nil {
 			return err
 		}
 	}
 	if err := e.writing.Wait(); err != nil {
 		return err
+	}
+	if err := e.Folder.WriteJSON(record.File, e.record()); err != nil || e.broken() {
+		return err
+	}
+	return e.Folder.DropCheckpoints()
+}
+
+// record says how the plugins have fared so far.
+func (e *Engine) record() *record.Record {
+	rec := &record.Record{
+		Dim: e.problem.Spec.Dim, Coordinates: e.coordinates, Broken: e.broken(),
+		Samplers: map[string]*record.Sampler{}, Estimators: map[string]*record.Estimator{},
+	}
+	if s := e.stream; s != nil {
+		rec.Learner, rec.Fitted = s.Stream, s.fitted
+		rec.Learner.Part = s.outcome()
+		if s.restart != nil {
+			rec.Restart = s.restart.Spec
+		}
 	}
 	for _, s := range e.samplers {
 		rec.Samplers[s.role.Name] = &s.state.Sampler
@@ -202,11 +217,7 @@ func (e *Engine) finish() error {
 	for _, one := range e.estimators {
 		rec.Estimators[one.role.Name] = &record.Estimator{Part: one.part, Rows: one.rows}
 	}
-	rec.Broken = e.broken()
-	if err := e.Folder.WriteJSON(record.File, rec); err != nil || e.broken() {
-		return err
-	}
-	return e.Folder.DropCheckpoints()
+	return rec
 }
 
 // failDisk ends the run after this round. The checkpoint before it stays.

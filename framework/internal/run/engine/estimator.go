@@ -35,7 +35,7 @@ func (s *estimator) start() error {
 }
 
 // plan decides how much of the stream the estimator reads. That is all of it, with two exceptions.
-// It reads no observation twice. And of a stream that is long for the samplers' sake, it reads only enough.
+// It reads no observation twice. And of a stream that is long for the samplers' sake, it reads only enough, unless the cost moves.
 func (s *estimator) plan() {
 	stream := s.engine.stream
 	agents := stream.role.Count
@@ -46,7 +46,7 @@ func (s *estimator) plan() {
 		return
 	case stream.Distinct > 0:
 		s.limit = stream.Distinct
-	case stream.needed > 0:
+	case stream.needed > 0 && s.engine.problem.Moving == nil:
 		s.limit = (s.enough + agents - 1) / agents * agents
 	default:
 		s.limit = math.MaxInt

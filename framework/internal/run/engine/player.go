@@ -26,6 +26,7 @@ type player struct {
 	role    scenarios.Role // a copy of the scenario's, which gains the settings that are chosen
 	process *host.Process
 	refusal error // of its launch
+	fault   error // that ended its part
 	pace    pace
 	part    record.Part
 	done    bool
@@ -71,7 +72,7 @@ func (p *player) newProcess(shared *host.Shared) (*host.Process, error) {
 
 func (p *player) setup() host.Setup {
 	e := p.engine
-	setup := host.Setup{Options: p.role.Options, Seed: vec.Seed(e.scenario.Seed).For(p.role.Key()), Jobs: e.Jobs}
+	setup := host.Setup{Options: p.role.Options, Seed: vec.Seed(e.scenario.Seed).For(p.role.Key()), Jobs: e.Jobs, Follow: e.Follow}
 	if e.stream != nil {
 		setup.Agents, setup.Steps = e.stream.role.Count, e.stream.role.Steps
 	}
@@ -127,7 +128,7 @@ func (p *player) tolerate(err error) error {
 func (p *player) fail(err error) {
 	e := p.engine
 	err = e.scenario.Blame(&p.role, err)
-	p.part.Error = err.Error()
+	p.fault, p.part.Error = err, err.Error()
 	_, p.part.BadInput = errors.AsType[*scenarios.Error](err)
 	p.markDone()
 	if !p.part.BadInput { // its cause may pass, so the checkpoints are kept

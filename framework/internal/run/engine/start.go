@@ -56,6 +56,9 @@ func (e *Engine) start() error {
 			return err
 		}
 	}
+	if e.Follow && e.stream.fault != nil {
+		return e.stream.fault
+	}
 	if dim := e.problem.Spec.Dim; len(e.coordinates) != dim {
 		e.coordinates = folder.Numbered("x", dim)
 	}

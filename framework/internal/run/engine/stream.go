@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -46,6 +47,9 @@ type stream struct {
 	needed     int  // steps, by them
 	total      int  // steps that are planned at first
 	extensible bool // they are doubled while a fit is unsettled
+
+	dry       bool // a learner that is followed has nothing new
+	finishing bool // it should take its files as finished
 
 	shared    *host.Shared
 	room      host.Room // the pilot, and then the ring
@@ -104,6 +108,9 @@ func (s *stream) flow(round context.Context) {
 		if !s.stepsLeft() && !s.rowsLeft() {
 			s.markDone()
 		} else if d.batch.Steps+d.rows.Len() == 0 {
+			if s.dry = s.engine.Follow; s.dry {
+				return
+			}
 			time.Sleep(idlePause)
 		}
 	}
@@ -142,7 +149,9 @@ func (s *stream) rowsLeft() bool { return s.OwnRows && !s.RowsEnded && s.appetit
 func (s *stream) count(d delivery) {
 	s.Steps += d.batch.Steps
 	if n := d.rows.Len(); n > 0 {
-		s.Rows += n
+		if s.Rows += n; s.engine.Follow && s.Distinct > 0 {
+			s.Distinct = max(s.Distinct, s.Rows)
+		}
 		if s.Schema == "" {
 			s.Last = d.rows.Theta.Point(n - 1)
 		}
@@ -170,8 +179,11 @@ func (s *stream) next(d *delivery, slot int) (err error) {
 		d.rows = d.batch.Rows()
 	case want.rows > 0 && s.rowsLeft():
 		s.engine.onCore(func() {
-			d.rows, s.RowsEnded, err = s.process.ReadRows(s.Rows, min(want.rows, 1+slotNumbers/(3*dim+5)), dim)
+			d.rows, s.RowsEnded, err = s.process.ReadRows(s.Rows, min(want.rows, 1+slotNumbers/(3*dim+5)), dim, s.finishing)
 		})
+		if text := s.process.LastTraits; text != "" && err == nil {
+			err = json.Unmarshal([]byte(text), &s.part.Traits)
+		}
 	}
 	return err
 }
@@ -204,8 +216,8 @@ func (s *stream) fill(b *plugin.Batch, offset int) (ended bool, err error) {
 	return ended, nil
 }
 
-// finish writes what was kept of the stream, and fills in the learner's part of the record.
-func (s *stream) finish(rec *record.Record) (err error) {
+// finish writes what was kept of the stream.
+func (s *stream) finish() (err error) {
 	if s.Steps+s.Rows > 0 {
 		if s.offersCost && s.part.Error == "" && s.passive != nil {
 			err = s.writeReference()
@@ -213,11 +225,6 @@ func (s *stream) finish(rec *record.Record) (err error) {
 		err = cmp.Or(err, s.sample.write(), s.paths.write(), s.log.finish())
 	}
 	s.close()
-	rec.Learner, rec.Fitted = s.Stream, s.fitted
-	rec.Learner.Part = s.outcome()
-	if s.restart != nil {
-		rec.Restart = s.restart.Spec
-	}
 	return err
 }
 

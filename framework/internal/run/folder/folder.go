@@ -187,6 +187,16 @@ func (f Folder) ReadJSON(name string, v any) error {
 	return err
 }
 
+// MoveInto moves the folder's files into another, over any that have their names.
+func (f Folder) MoveInto(other Folder) error {
+	return fs.WalkDir(os.DirFS(string(f)), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return cmp.Or(err, os.MkdirAll(other.Path(name), 0o777))
+		}
+		return os.Rename(f.Path(name), other.Path(name))
+	})
+}
+
 // Hash returns a file's SHA-256.
 func Hash(path string) (string, error) {
 	file, err := os.Open(path)

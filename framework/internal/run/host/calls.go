@@ -37,13 +37,15 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 			if p.Problem == nil || p.Problem.Cost == nil {
 				return body, p.Faultf("asked for J, which it may not see or the scenario does not give")
 			}
-			values, err := wire.Evaluated(p.Problem.Cost, b.Evaluate, p.Problem.Spec.Dim)
+			values, err := wire.Evaluated(p.Problem.At(int(reply.Step)).Cost, b.Evaluate, p.Problem.Spec.Dim)
 			if err != nil {
 				return body, p.Faultf("sent the %v", err)
 			}
 			request = &wire.Request{Body: &wire.Request_Values{Values: values}}
 		case *wire.Reply_Failure:
-			if f := b.Failure; f.BadInput && f.Offset != nil {
+			if f := b.Failure; f.StartAgain {
+				return body, plugin.StartAgain{Reason: f.Message}
+			} else if f.BadInput && f.Offset != nil {
 				return body, plugin.Invalid(f.Key, "%w", &dsl.Error{Offset: max(0, int(*f.Offset)), Message: f.Message})
 			} else if f.BadInput {
 				return body, plugin.Invalid(f.Key, "%s", f.Message)

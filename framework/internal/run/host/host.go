@@ -195,15 +195,16 @@ func (h *Host) ask(ctx context.Context, file *Plugin) (found []*Plugin, err erro
 func (p *Plugin) decode(d *wire.Description) error {
 	p.SharedMemory, p.Queues = d.SharedMemory, d.Queues
 	p.Description = plugin.Description{
-		Name:       d.Name,
-		Kind:       d.Kind,
-		Help:       d.Help,
-		Version:    d.Version,
-		Needs:      d.Needs,
-		Repeatable: d.Repeatable,
-		Unbiased:   d.Unbiased,
-		Dynamics:   d.Dynamics,
-		Schema:     d.Schema,
+		Name:        d.Name,
+		Kind:        d.Kind,
+		Help:        d.Help,
+		Version:     d.Version,
+		Needs:       d.Needs,
+		Repeatable:  d.Repeatable,
+		Unbiased:    d.Unbiased,
+		Dynamics:    d.Dynamics,
+		Schema:      d.Schema,
+		FollowsTime: d.FollowsTime,
 	}
 	if !slices.Contains([]string{"learner", "passive", "active", "estimator"}, d.Kind) {
 		return errors.New(`the kind must be "learner", "passive", "active" or "estimator"`)

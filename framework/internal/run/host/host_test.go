@@ -84,7 +84,7 @@ func start(t *testing.T, flaw string) *host.Process {
 }
 
 func TestRowsArriveWhole(t *testing.T) {
-	if rows, ended, err := start(t, "").ReadRows(0, 5, 1); err != nil || !ended || !reflect.DeepEqual(rows, soundRows()) {
+	if rows, ended, err := start(t, "").ReadRows(0, 5, 1, false); err != nil || !ended || !reflect.DeepEqual(rows, soundRows()) {
 		t.Error(rows, ended, err)
 	}
 }
@@ -94,7 +94,7 @@ func TestEachFlawInRowsIsNamed(t *testing.T) {
 		"nan": "not finite at step 20 of run 7", "ragged": "rate has 8 bytes for 2 rows", "wide": "2 rows of 2 coordinates",
 		"negative": "negative", "crash": "exited with status 3",
 	} {
-		if _, _, err := start(t, flaw).ReadRows(0, 5, 1); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "learner flawed") {
+		if _, _, err := start(t, flaw).ReadRows(0, 5, 1, false); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "learner flawed") {
 			t.Errorf("%s: %v", flaw, err)
 		}
 	}

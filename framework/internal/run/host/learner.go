@@ -78,12 +78,13 @@ func (p *Process) Measure(b plugin.Batch) (*wire.Extent, error) {
 
 // ReadRows returns up to limit of a learner's own rows, after the first from, and whether they are its last.
 // Rows of episodes have 0 coordinates.
-func (p *Process) ReadRows(from, limit, dim int) (_ plugin.Rows, ended bool, _ error) {
-	request := &wire.Request{Body: &wire.Request_ReadRows{ReadRows: &wire.ReadRows{From: int64(from), Limit: int64(limit)}}}
+func (p *Process) ReadRows(from, limit, dim int, finish bool) (_ plugin.Rows, ended bool, _ error) {
+	request := &wire.Request{Body: &wire.Request_ReadRows{ReadRows: &wire.ReadRows{From: int64(from), Limit: int64(limit), Finish: finish}}}
 	reply, err := call[*wire.Reply_Rows](p, request)
 	if err != nil {
 		return plugin.Rows{}, false, err
 	}
+	p.LastTraits = reply.Rows.GetTraitsJson()
 	decoded, err := reply.Rows.Decode()
 	rows := plugin.Rows(decoded)
 	switch {

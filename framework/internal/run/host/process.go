@@ -24,6 +24,8 @@ import (
 
 // A Process is a running plugin. One goroutine at a time may use it.
 type Process struct {
+	// LastTraits are JSON, if a learner gave them again with its last rows.
+	LastTraits string
 	// Show, if set, is told how far the plugin is through a task that it names.
 	Show func(task string, share float64)
 

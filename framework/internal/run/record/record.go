@@ -81,8 +81,9 @@ type Estimator struct {
 // A Sampler is a sampler's part.
 type Sampler struct {
 	Part
-	Steps    []int                        `json:"steps"`  // at which the trace has its draws
-	Series   map[string][][]result.Number `json:"series"` // at those steps
+	Steps    []int                        `json:"steps"`            // at which the trace has its draws
+	Series   map[string][][]result.Number `json:"series"`           // at those steps
+	Stride   int                          `json:"stride,omitempty"` // the learner's steps to one of a passive sampler's
 	FrozenAt int                          `json:"frozen_at,omitempty"`
 	Mean     []result.Number              `json:"mean"`
 	SD       []result.Number              `json:"sd"`

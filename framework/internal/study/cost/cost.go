@@ -13,6 +13,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/laplace"
 )
 
 // Study lists the minima of the recovered cost, and draws it where 95% of the draws lie.
@@ -129,7 +130,7 @@ func label(wells *density.Wells, x vec.Block) (labels []int, shares vec.Row) {
 // compare returns J − min J at the points, or nil without a J. It notes the root mean square
 // difference from the recovered cost, where that is known, after a constant is taken off.
 func (s *recovery) compare(points vec.Block, recovered vec.Row) vec.Row {
-	if s.Scenario.Problem.Cost == nil {
+	if p := s.Scenario.Problem; p.Cost == nil || p.J != nil && p.J.Rows() > 10*laplace.TallRows { // that would take longer than the run
 		return nil
 	}
 	truth := make(vec.Row, points.Len)

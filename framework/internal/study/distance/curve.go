@@ -31,7 +31,7 @@ func Convergence(ctx context.Context, samplers []*study.Input) result.Figure {
 	var first *study.Input
 	from, to := math.Inf(1), 0.0
 	for _, in := range samplers {
-		if in.Earlier.W2 == nil || len(f.Series) == 7 {
+		if in.Earlier.W2 == nil || in.Earlier.Tracking != nil || len(f.Series) == 7 {
 			continue
 		}
 		line := in.Earlier.Curve

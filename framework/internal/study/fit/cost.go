@@ -31,7 +31,7 @@ func Check(fit *plugin.Fit, p *problem.Problem, columns map[string][]string) err
 		return errors.New("its held-out figures must pair each predicted number with an observed one")
 	case fit.Cost != nil:
 		_, err := surface.New(fit.Cost, p.Spec.Dim, p.Spec.Data, columns)
-		return err
+		return cmp.Or(err, checkHistory(fit.History, p, columns))
 	}
 	return checkMDP(fit.MDP, p.Spec.MDP)
 }
@@ -51,7 +51,7 @@ func (Cost) Run(ctx context.Context, in *study.Input) (found study.Findings, _ e
 	if err != nil {
 		return found, err
 	}
-	e := &result.Estimator{Formula: s.Text(), Params: params(fitted, s), Minima: []result.FittedMinimum{}}
+	e := &result.Estimator{Formula: s.Text(), Params: params(fitted, s)}
 	e.Note = strings.TrimSpace(in.Fit.Note + " " + in.Learner.Caveat)
 	found.Estimator = e
 	if fitted.Projection != nil {
@@ -63,11 +63,11 @@ func (Cost) Run(ctx context.Context, in *study.Input) (found study.Findings, _ e
 	extrema := Search(ctx, fitted, s)
 	origin := Origin(extrema, in.Record)
 	e.Origin = result.Numbers(origin)
-	for _, m := range extrema.Minima {
-		e.Minima = append(e.Minima, result.FittedMinimum{
-			At: result.Numbers(m.At), AtSE: result.Numbers(m.AtSE), Cost: result.Number(m.Cost), CostSE: result.Number(m.CostSE),
-			Curvatures: result.Numbers(m.Curvatures), CurvaturesSE: result.Numbers(m.CurvaturesSE),
-		})
+	e.Minima = minima(extrema)
+	if in.Fit.History != nil {
+		if err := recount(ctx, in, &found); err != nil {
+			return found, err
+		}
 	}
 	if !s.Searchable() {
 		e.Note = strings.TrimSpace(fmt.Sprintf("%s Minima are not looked for above %d coordinates.", e.Note, surface.LargestSearch))
@@ -102,6 +102,17 @@ func Origin(extrema surface.Extrema, rec *record.Record) []float64 {
 		return extrema.Minima[0].At
 	}
 	return rec.Learner.Last
+}
+
+func minima(extrema surface.Extrema) []result.FittedMinimum {
+	all := []result.FittedMinimum{}
+	for _, m := range extrema.Minima {
+		all = append(all, result.FittedMinimum{
+			At: result.Numbers(m.At), AtSE: result.Numbers(m.AtSE), Cost: result.Number(m.Cost), CostSE: result.Number(m.CostSE),
+			Curvatures: result.Numbers(m.Curvatures), CurvaturesSE: result.Numbers(m.CurvaturesSE),
+		})
+	}
+	return all
 }
 
 func params(fitted *plugin.FittedCost, s *surface.Surface) map[string]result.Param {

@@ -53,7 +53,7 @@ func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
 	p.best = p.Optimal(cost)
 	always := p.Always(p.best)
 	p.gaps = p.Advantages(always, markov.Repeated(cost, 1)).Point(0)
-	errors := p.Advantages(always, errorDraws(fit))
+	errors := p.Advantages(always, ErrorDraws(fit))
 	for pair := range p.Pairs() {
 		p.noise = append(p.noise, math.Sqrt(errors.Row(pair).Dot(errors.Row(pair))))
 	}
@@ -71,8 +71,8 @@ func orZero(numbers []result.Number) vec.Row {
 	return values
 }
 
-// errorDraws returns some costs whose outer products add up to the fit's covariance.
-func errorDraws(fit *plugin.FittedMDP) vec.Block {
+// ErrorDraws returns some costs whose outer products add up to the fit's covariance.
+func ErrorDraws(fit *plugin.FittedMDP) vec.Block {
 	errors := orZero(slices.Concat(fit.AdvantagesSE...))
 	draws := vec.NewBlock(len(errors), cmp.Or(len(fit.Factor), 64))
 	for k, row := range fit.Factor {

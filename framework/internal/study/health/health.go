@@ -83,7 +83,9 @@ func checkMotion(in *study.Input, found *study.Findings) (stranded bool) {
 		found.Warn("barely-moved", "step_size", "%.0f%% of the chains barely moved. %s", 100*still, remedy)
 	default:
 		found.Verdict = study.Usable
-		checkSettled(in, found)
+		if in.Scenario.Problem.Moving == nil {
+			checkSettled(in, found)
+		}
 	}
 	return false
 }
@@ -110,7 +112,7 @@ func checkSettled(in *study.Input, found *study.Findings) {
 func checkPremises(in *study.Input, found *study.Findings) {
 	x := in.Trace[len(in.Trace)-1]
 	values := make(vec.Row, x.Len)
-	if p := in.Scenario.Problem; p.J != nil && p.Walls == nil {
+	if p := in.Scenario.Problem; p.J != nil && p.Walls == nil && (p.J.Partial() || p.J.Rows() == 0) {
 		p.Cost.Value(values, x)
 		if share := undefinedShare(values); share > 0 {
 			found.Warn("undefined", "problem.J",

@@ -2,6 +2,7 @@
 package killing
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -28,6 +29,9 @@ func Estimate(in *study.Input) *result.Killing {
 	if means, variances := in.Part.Series["mean"], in.Part.Series["variance"]; len(means) > 0 && len(variances) > 0 {
 		k.Mean, k.Variance = means[len(means)-1], variances[len(variances)-1]
 	}
+	if counts := in.Part.Series["failed_bounds"]; len(counts) > 0 && len(counts[len(counts)-1]) == 2 {
+		k.FailedBounds, k.Events = int(counts[len(counts)-1][0]), int(counts[len(counts)-1][1])
+	}
 	times, survival := times(in), in.Series("log_survival")
 	half, end := (len(times)-1)/2, len(times)-1
 	slope := func(lo, hi int) float64 { return (survival[lo] - survival[hi]) / (times[hi] - times[lo]) }
@@ -49,6 +53,9 @@ func meanErrors(in *study.Input, k *result.Killing) (errors []result.Number) {
 		var means []float64
 		for _, x := range half {
 			means = append(means, stat.Mean(x.Row(i), nil))
+		}
+		if in.Traits.Subsampled { // its time is that of coordinates in which the variance is 1
+			variance = 1
 		}
 		independent := min(float64(len(half)), slices.Max(times(in))/2/(4*float64(variance)))
 		errors = append(errors, result.Number(stat.StdDev(means, nil)/math.Sqrt(independent)))
@@ -76,20 +83,25 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 		}
 	}
 	burnIn := float64(k.Gap) * slices.Max(times(in)) / 2 // in units of 1/gap
+	// A failed bound kills a particle too soon. That matters once it adds noticeably to the rate of death.
+	extraDeaths := float64(k.FailedBounds) / float64(in.Role.Count) / slices.Max(times(in))
 	switch {
+	case extraDeaths > 0.02:
+		found.Warn("failed-bounds", "event_rate", "In %d of %d events the estimate of the killing rate was above its bound, which biases the draws. "+
+			"Raise event_rate fourfold, or raise minibatch.", k.FailedBounds, k.Events)
 	case k.Effective < result.Number(in.Role.Count)/10:
 		found.Warn("few-particles", "step_size",
 			"One step leaves as few as %.1f of %d particles that count, so the estimates are unreliable. "+
 				"Lower step_size until the killing rate changes little within a step.", k.Effective, in.Role.Count)
 	case burnIn < 3:
 		found.Warn("unsettled", "steps", "The run's first half lasts only %.2g times 1/gap, so the start still shows in λ₀. Raise steps.", burnIn)
-	case !k.Gap.Known() && k.Variance != nil && slices.Max(times(in))/2 < 2*float64(slices.Max(k.Variance)):
+	case !k.Gap.Known() && k.Variance != nil && !in.Traits.Subsampled && slices.Max(times(in))/2 < 2*float64(slices.Max(k.Variance)):
 		found.Warn("unsettled", "steps", "The run is too short for the particles to have crossed their own spread, so the start still shows. "+
 			"Raise steps, or leave out steps and step_size.")
 	case doubt > 0.07:
 		found.Warn("unsettled", "steps", "The particles move slowly along %s, beside the rate at which they die, so its mean is uncertain by %.2g of its sd. "+
 			"Multiply steps or chains by %.0f.", in.Record.Coordinates[slowest], doubt, math.Ceil(doubt*doubt/0.0025))
-	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*float64(k.ReferenceLambda0):
+	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*cmp.Or(float64(k.ReferenceLambda0), float64(in.X.Dim)):
 		found.Warn("lambda0", "step_size",
 			"λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0)
 	}

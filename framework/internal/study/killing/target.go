@@ -27,6 +27,10 @@ func (Target) Run(_ context.Context, in *study.Input) (found study.Findings, _ e
 }
 
 func findTarget(in *study.Input, found *study.Findings) (*study.Target, error) {
+	if in.Traits.Subsampled {
+		found.Killing.ReferenceLambda0 = 0
+		return in.Gibbs()
+	}
 	d, err := in.Scenario.Problem.Diffusion()
 	if err != nil {
 		return nil, err

@@ -29,7 +29,8 @@ const (
 type Forecast struct{}
 
 func (Forecast) Applies(in *study.Input) bool {
-	return in.PassiveLangevin() && in.Traits.Kernel != nil && in.Sampled() && in.X.Dim <= 2 && in.Scenario.Problem.Cost != nil
+	return in.PassiveLangevin() && in.Traits.Kernel != nil && in.Sampled() && in.X.Dim <= 2 && in.Scenario.Problem.Cost != nil &&
+		in.Scenario.Problem.Moving == nil
 }
 
 func (Forecast) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {

@@ -47,6 +47,9 @@ func settingOf(in *study.Input) (*bound.Setting, error) {
 	if !in.Sampled() {
 		return nil, errors.New("the sampler failed")
 	}
+	if in.Scenario.Problem.Moving != nil {
+		return nil, errors.New("J depends on t, and the theorem is about a cost that stays as it is")
+	}
 	gibbs, err := in.Gibbs()
 	if gibbs == nil {
 		return nil, cmp.Or(err, errors.New("the true cost is not known"))

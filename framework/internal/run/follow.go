@@ -1,0 +1,207 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/qsim-project/qsim/framework/internal/run/engine"
+	"github.com/qsim-project/qsim/framework/internal/run/folder"
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/scenarios"
+)
+
+// The pace of a run that follows a log.
+const (
+	followPause = 500 * time.Millisecond // between looks at a log that has nothing new
+	// While a log has fewer numbers than this, it is read afresh whenever it has grown by half. Its checks then see it all.
+	shortLog = 1 << 20
+	// After Ctrl-C, rows that wait are read for this long.
+	followGrace = 8 * time.Second
+	// staging is where the engine writes. The run's own folder always holds one whole snapshot.
+	staging = ".next"
+)
+
+// A watch is a run that follows its learner. It has one engine after another, each of which reads the log from its start.
+type watch struct {
+	*runner
+	folder   folder.Folder
+	manifest *manifest
+	scenario *scenarios.Scenario
+	files    followed
+
+	asked    context.Context // ends when the user asks the run to end
+	work     context.Context // ends a while after that
+	lastNews time.Time
+	latest   *Outcome
+	alarmed  bool // [expect] has been missed for good
+}
+
+func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *scenarios.Scenario, resuming bool) (*Outcome, error) {
+	own := *o
+	own.Notice, own.live = eachOnce(o.Notice), true
+	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(followGrace, cancel) })()
+	defer os.RemoveAll(f.Path(staging))
+	w := &watch{runner: &own, folder: f, manifest: m, scenario: s, asked: ctx, work: work, lastNews: time.Now()}
+	err := cmp.Or(w.files.find(s.Learner, f, resuming), m.identify(work, o.host))
+	for again := err == nil; again; {
+		again, err = w.session()
+	}
+	if w.latest == nil {
+		return nil, err
+	}
+	w.live = false
+	out, verdict := w.analyse(context.WithoutCancel(ctx), f, m)
+	if errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	return out, cmp.Or(err, verdict)
+}
+
+// eachOnce drops the notices that have been given before.
+func eachOnce(notice func(string)) func(string) {
+	var given sync.Map
+	return func(text string) {
+		if _, again := given.LoadOrStore(text, true); !again {
+			notice(text)
+		}
+	}
+}
+
+// over reports whether the run should end, once it has read what there is.
+func (w *watch) over() bool {
+	return w.asked.Err() != nil || w.files.closed() || w.Idle > 0 && time.Since(w.lastNews) >= w.Idle
+}
+
+func (w *watch) pause(length time.Duration) {
+	select {
+	case <-w.asked.Done():
+	case <-time.After(length):
+	}
+}
+
+// awaitChange reports whether the files come to differ from how they were, before the run is over.
+func (w *watch) awaitChange(was string) bool {
+	for {
+		over, began := w.over(), time.Now()
+		if w.files.state() != was {
+			w.lastNews = time.Now()
+			return true
+		} else if over || w.files.patterns == nil {
+			return false
+		}
+		w.pause(max(followPause, 100*time.Since(began)))
+	}
+}
+
+// session runs one engine, and reports whether another should follow it.
+func (w *watch) session() (again bool, err error) {
+	last, state := w.over(), w.files.state()
+	// Samplers play the whole log many times over, so they run afresh whenever it has grown.
+	whole := len(w.scenario.Samplers) > 0
+	e, err := w.start(w.work, w.scenario, folder.Folder(w.folder.Path(staging)))
+	if err == nil {
+		again, err = w.drive(e, last, whole)
+		e.Close()
+	}
+	switch cause, ok := errors.AsType[plugin.StartAgain](err); {
+	case ok && e != nil:
+		return !last, w.keepEarlier(cause.Reason)
+	case ok:
+		w.Notice("waiting for the log to grow")
+		if !last && w.awaitChange(state) {
+			return true, nil
+		} else if w.latest != nil {
+			return false, nil
+		}
+		return false, cmp.Or(w.asked.Err(), badInput(err))
+	case err != nil || w.alarmed || last:
+		return false, err
+	}
+	return again || w.awaitChange(state), nil
+}
+
+// drive refreshes the report whenever there are new rows, until the engine is done or a fresh one would do better.
+func (w *watch) drive(e *engine.Engine, last, whole bool) (again bool, err error) {
+	var first, shown int // observations
+	var took time.Duration
+	for {
+		ending := last || w.over()
+		settled, _ := e.Settled()
+		short := shown*settled.Problem.Spec.Dim < shortLog && w.files.patterns != nil
+		if !last && short && first > 0 && (shown > first*3/2 || ending && shown > first) {
+			return true, nil
+		}
+		ctx, cancel := context.WithTimeout(w.work, max(2*time.Second, 3*took))
+		began := time.Now()
+		now, err := e.CatchUp(ctx, ending || whole && w.files.patterns != nil)
+		looking := time.Since(began)
+		if cancel(); err != nil || w.work.Err() != nil && whole && w.latest != nil {
+			return false, err
+		}
+		stop := now.Done || w.work.Err() != nil || ending && now.Dry
+		if first == 0 && now.Dry {
+			first = now.Observations
+		} else if first > 0 && now.Observations > shown {
+			w.lastNews = time.Now()
+		}
+		switch {
+		case stop || now.Observations > shown && !whole && !ending:
+			began = time.Now()
+			if err := w.refresh(e); err != nil || stop || w.alarmed {
+				return false, err
+			}
+			if shown, took = now.Observations, time.Since(began); now.Dry { // the learner needs the cores too
+				w.pause(min(max(took, followPause), 2*followPause))
+			}
+		case now.Dry:
+			w.pause(min(max(followPause, 100*looking), 4*followPause))
+		}
+	}
+}
+
+// refresh moves a snapshot into the run's folder, and writes its report.
+func (w *watch) refresh(e *engine.Engine) error {
+	if err := cmp.Or(e.Snapshot(), folder.Folder(w.folder.Path(staging)).MoveInto(w.folder)); err != nil {
+		return err
+	}
+	w.manifest.Chosen = nil // each engine chooses afresh
+	w.manifest.note(e.Settled())
+	if err := w.manifest.write(w.folder); err != nil {
+		return err
+	}
+	out, err := w.analyse(context.WithoutCancel(w.work), w.folder, w.manifest)
+	if out == nil {
+		return err
+	}
+	w.latest, w.Progress = out, func(string, int, int) {}
+	for _, role := range w.scenario.Estimators {
+		w.alarmed = w.alarmed || role.Changes != nil && len(out.Result.Estimators[role.Name].Changes) > *role.Changes
+	}
+	w.Refresh(out.Dir, out.Result)
+	return nil
+}
+
+// keepEarlier says that the log was rewritten, and sets the last report aside.
+func (w *watch) keepEarlier(reason string) error {
+	w.lastNews = time.Now()
+	name := ""
+	for n := 1; name == "" || w.folder.Has(name); n++ {
+		name = fmt.Sprintf("earlier/%d", n)
+	}
+	w.Notice(fmt.Sprintf("%s, so the fit starts again from the log as it now is; the last report is kept in %s", reason, w.folder.Path(name)))
+	for _, file := range []string{"report.html", resultFile} {
+		if data, err := os.ReadFile(w.folder.Path(file)); err == nil {
+			if err := w.folder.WriteBytes(name+"/"+file, data); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package compare
+
+import (
+	"math"
+
+	"github.com/qsim-project/qsim/framework/internal/numeric/surface"
+	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/vec"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+)
+
+// A Cost is a run's fitted formula, with some of the learner's points.
+type Cost struct {
+	*surface.Surface
+	Given bool // the user gave the formula
+	Paths vec.Block
+}
+
+// Costs compares two fitted formulas of the same coordinates.
+func Costs(a, b Cost, coordinates []string) *result.Comparison {
+	if a.Inside().Len == 0 || b.Inside().Len == 0 {
+		return unknown("The data do not bear one of the fits out anywhere.")
+	}
+	// A form that the user gave holds exactly. One that was chosen from the data is only near the truth.
+	given := a.Given && b.Given
+	x := commonGround(a, b, given)
+	if x.Len == 0 {
+		return unknown("The two learners were never seen in the same place, so their costs cannot be compared.")
+	}
+	var sides [2]side
+	for k, c := range []Cost{a, b} {
+		g := vec.NewBlock(x.Dim, x.Len)
+		c.Gradient(g, x)
+		for j := range x.Len {
+			sides[k].values = append(sides[k].values, g.Point(j)...)
+		}
+		sides[k].changes = c.GradientChanges(x)
+	}
+	slack := 0.01
+	if given {
+		slack = 0
+	}
+	c, z := judge(sides[0], sides[1], slack, "gradients")
+	if c.Points = x.Len; z != nil {
+		c.Figures = []result.Figure{drawGround(x, z, coordinates), scatter(sides[0], sides[1], z, "gradient")}
+	}
+	return c
+}
+
+// commonGround returns some of the learners' points that both fits support, if there are enough.
+// In many dimensions two paths seldom meet, so for a given form it is enough that they come near.
+func commonGround(a, b Cost, given bool) vec.Block {
+	const fewest = 20
+	var shared [][]float64
+	for _, sides := range [][2]Cost{{a, b}, {b, a}} {
+		own, other := sides[0], sides[1]
+		x, theirs := some(own.Paths, 1000), some(other.Paths, 1000)
+		inOwn, inOther, near := own.Supports(x), other.Supports(x), min(spread(x), spread(theirs))/2
+		for j := range x.Len {
+			if inOwn[j] && (inOther[j] || given && distance(theirs, x.Point(j)) < near) {
+				shared = append(shared, x.Point(j))
+			}
+		}
+	}
+	if len(shared) < fewest {
+		return vec.Block{}
+	}
+	return some(surface.Points(a.Paths.Dim, shared...), max(fewest, min(400, 4000/a.Paths.Dim)))
+}
+
+func some(x vec.Block, most int) vec.Block {
+	return x.Pick(vec.Seed(0).Rand(0, 0).Perm(x.Len)[:min(x.Len, most)])
+}
+
+// spread returns the root mean square distance of some points from their mean.
+func spread(x vec.Block) (size float64) {
+	for i := range x.Dim {
+		size = math.Hypot(size, stat.PopStdDev(x.Row(i), nil))
+	}
+	return size
+}
+
+// distance returns how far a point is from the nearest of some others.
+func distance(x vec.Block, point []float64) float64 {
+	squares := make(vec.Row, x.Len)
+	for i, v := range point {
+		squares.AddSquared(squares, x.Row(i), v)
+	}
+	return math.Sqrt(squares.Min())
+}
+
+// drawGround shows where the fits differ, in the two coordinates along which they differ most.
+func drawGround(x vec.Block, z vec.Row, coordinates []string) result.Figure {
+	worst, totals, order := make(vec.Row, x.Len), make(vec.Row, x.Dim), make([]int, x.Dim)
+	for k, v := range z {
+		worst[k/x.Dim], totals[k%x.Dim] = max(worst[k/x.Dim], math.Abs(v)), totals[k%x.Dim]-v*v
+	}
+	floats.ArgsortStable(totals, order)
+	f := result.Figure{
+		Name: "where", Title: "Where the costs differ",
+		Caption: "Each point is one where both learners were seen. The fits differ there if their gradients are over three standard errors apart.",
+	}
+	if x.Dim == 1 {
+		f.X, f.Y = result.Axis{Label: coordinates[0]}, result.Axis{Label: "difference of the gradients, in standard errors"}
+		f.Series = marked(x.Row(0), z, worst)
+		return f
+	}
+	across, up := min(order[0], order[1]), max(order[0], order[1])
+	f.X, f.Y, f.Series = result.Axis{Label: coordinates[across]}, result.Axis{Label: coordinates[up]}, marked(x.Row(across), x.Row(up), worst)
+	return f
+}
