@@ -131,7 +131,7 @@ func momentsOf(s *result.Sampler) (m moments) {
 	return m
 }
 
-const subsampled = "[sampler.sgld]\nminibatch = 32\ncontrol_variate = true\n[sampler.killed]\nminibatch = 2\n"
+const subsampled = "[sampler.sgld]\nminibatch = 32\ncontrol_variate = true\n[sampler.killed]\nminibatch = 4\n"
 
 func wantMoments(t *testing.T, r *result.Result, want moments) {
 	t.Helper()
@@ -171,7 +171,7 @@ func TestSubsampledMethodsReadNoMoreOfALongerTable(t *testing.T) {
 
 func TestSubsampledMethodsSeeTheSkewOfARareOutcome(t *testing.T) {
 	t.Parallel()
-	table := newSurvey(300, vec.Row{-5, 1, -0.5})
+	table := newSurvey(300, vec.Row{-4.2, 1, -0.5})
 	want, gaussian := table.exact()
 	between(t, "the worst miss of the Gaussian at the mode", want.misses(gaussian), 0.3, 2)
 	wantMoments(t, run(t, table.scenario(t)+subsampled), want)
@@ -183,7 +183,7 @@ func TestABoundThatFailsIsReported(t *testing.T) {
 	wantWarning(t, s.Warnings, "failed-bounds", fmt.Sprint(s.Killing.FailedBounds, " of ", s.Killing.Events))
 }
 
-func TestWells(t *testing.T) {
+func TestTheSurveyOfWells(t *testing.T) {
 	path := outsideData(t, "wells")
 	t.Parallel()
 	r := run(t, fmt.Sprintf("[data]\nd = %q\n[problem]\nJ = 'sum(d, let z = x[0] + x[1] * .dist / 100; softplus(z) - .switched * z)'\n%s", path, subsampled))

@@ -1,8 +1,8 @@
-// Qsim-bench runs qsim beside Numba, POT and PySINDy, and prints the ratios. Run it in a checkout:
+// Qsim-bench runs qsim beside its peers, and prints the ratios. Run it in a checkout:
 //
 //	go run ./cmd/qsim-bench -python PYTHON
 //
-// That Python needs NumPy, Numba, POT and PySINDy, and the machine needs taskset. docs/performance.md gives the method.
+// That Python needs NumPy, Numba, POT, PySINDy and PyTorch, and the machine needs taskset. docs/performance.md gives the method.
 package main
 
 import (
@@ -67,6 +67,8 @@ func main() {
 	b.fitting()
 	b.episodes()
 	b.states()
+	b.tall()
+	b.recording()
 }
 
 func (b bench) path(name string) string { return filepath.Join(b.dir, name) }
@@ -82,8 +84,8 @@ type cost struct {
 	cpu, wall float64
 	output    []byte
 	// The rest is as it printed them.
-	Rate, W2, Error, Correlation float64
-	MDP                          struct{ Correlation float64 }
+	Rate, W2, Error, Correlation, With, Without float64
+	MDP                                         struct{ Correlation float64 }
 }
 
 func measure(name string, args ...string) (c cost) {

@@ -34,6 +34,7 @@ type events struct {
 	h            float64
 
 	count, failed int64
+	excess        int64 // Σ (φ̂/Λ − 1) over the failures, in thousandths, so that the order of the sum does not matter
 }
 
 // mostSubsampled is the limit on the coordinates, since the Laplacian takes the whole Hessian of each row.
@@ -57,7 +58,7 @@ func newSubsampled(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Pro
 	}
 	e.Draw(plan.Start, 1, env.Seed.For("start").Stream(0, 0))
 	if o.EventRate == 0 {
-		o.EventRate = chains.Round(e.findRate(env.Seed.For("trial")))
+		o.EventRate = chains.Round(e.findRate(p, env.Seed.For("trial")))
 	}
 	if plan.StepSize == nil { // the weights are looked at often enough to resample in time
 		plan.StepSize = []float64{chains.Round(0.1 / math.Sqrt(float64(p.Spec.Dim)))}
@@ -69,7 +70,7 @@ func newSubsampled(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Pro
 	still, _ := dsl.Compile("0", dsl.Scope{Var: "x", Dim: p.Spec.Dim})
 	s, err := newParticles(o, env, plan, &problem.Diffusion{A: still})
 	s.events = e
-	s.Keep(&e.count, &e.failed)
+	s.Keep(&e.count, &e.failed, &e.excess)
 	return s, err
 }
 
@@ -111,23 +112,49 @@ func growth(dst vec.Row, u vec.Block) {
 	for i := range u.Dim {
 		dst.AddSquared(dst, u.Row(i), 0)
 	}
-	dst.Affine(1/float64(u.Dim), dst, 1)
+	const most = 5 // or a few far particles would hold up their whole block
+	dst.Affine(-1/float64(u.Dim), dst, -1)
+	dst.AtLeast(dst, -most)
+	dst.Affine(-1, dst, 0)
 }
 
-// findRate returns a Λ that bounds all but one in 30,000 estimates around the mode, with room to spare.
-// It is also high enough that the estimates' noise does not spread the weights faster than the rate itself does.
-func (e *events) findRate(seed vec.Seed) float64 {
+// findRate returns a Λ that bounds all but about one in 10,000 estimates around the mode, with room to spare.
+// It is also high enough that the estimates' noise spreads the weights no faster than the rate itself does.
+func (e *events) findRate(p *problem.Problem, seed vec.Seed) float64 {
+	const blocks, repeats = 16, 16
 	dim := len(e.Mode)
 	x, scratch := vec.NewBlock(dim, vec.Width), vec.NewBlock(2*dim+1, vec.Width)
-	shares, factors := make(vec.Row, 256*vec.Width), make(vec.Row, vec.Width)
-	for k := 0; k < len(shares); k += vec.Width {
-		rng, phi := seed.Stream(k, 0), shares[k:][:vec.Width]
-		growth(factors, e.Draw(x, 1.2, rng))
-		e.estimate(phi, x, scratch, rng)
-		phi.Div(phi, factors)
+	var shares vec.Row
+	for block := range blocks {
+		rng := seed.Stream(block, 0)
+		u := e.Draw(x, 1.2, rng)
+		likely := e.likely(p, x, u)
+		x, phi, factors := x.Pick(likely), make(vec.Row, len(likely)), make(vec.Row, len(likely))
+		growth(factors, u.Pick(likely))
+		for range repeats {
+			e.estimate(phi, x, scratch.Slice(0, x.Len), rng)
+			phi.Div(phi, factors)
+			shares = append(shares, phi...)
+		}
 	}
 	slices.Sort(shares)
-	return max(1.5*shares[len(shares)-3], 4*shares.Dot(shares)/float64(len(shares)), 5*float64(dim))
+	return max(1.5*shares[len(shares)-1-len(shares)/10_000], shares.Dot(shares)/float64(len(shares)), 5*float64(dim))
+}
+
+// likely returns those of the Gaussian's points where the target has mass too. Only a short table's law can be skewed enough to have none.
+func (e *events) likely(p *problem.Problem, x, u vec.Block) (picks []int) {
+	const unlikely = 2 // in βJ, beyond the Gaussian's own
+	costs, lowest := make(vec.Row, x.Len), math.Inf(1)
+	if p.J.Rows() < laplace.TallRows {
+		p.Cost.Value(costs, x)
+		lowest = p.J.At(e.Mode)[0]
+	}
+	for j, cost := range costs {
+		if own := vec.Row(u.Point(j)); p.Spec.Beta*(cost-lowest) < own.Dot(own)/2+unlikely {
+			picks = append(picks, j)
+		}
+	}
+	return picks
 }
 
 // step moves a block of particles for the time h. Those that have yet to get there stay at the block's front.
@@ -142,7 +169,7 @@ func (e *events) step(x vec.Block, logW vec.Row, rng *vec.Stream) error {
 		places[j] = float64(j)
 	}
 	scratch, waits, spare := vec.NewBlock(2*dim+1, n), make(vec.Row, n), make(vec.Row, n)
-	var count, failed int64
+	var count, failed, excess int64
 	for n > 0 {
 		growth(rates[:n], u.Slice(0, n))
 		rates[:n].Affine(e.rate, rates, 0)
@@ -171,7 +198,9 @@ func (e *events) step(x vec.Block, logW vec.Row, rng *vec.Stream) error {
 		for j, phi := range spare[:n] {
 			if weights[j] *= 1 - phi/rates[j]; !(phi <= rates[j]) {
 				weights[j], left[j] = 0, 0
-				failed++
+				if failed++; phi-phi == 0 {
+					excess += int64(1000 * min(1e6, phi/rates[j]-1))
+				}
 			}
 		}
 		count += int64(n)
@@ -184,5 +213,6 @@ func (e *events) step(x vec.Block, logW vec.Row, rng *vec.Stream) error {
 	e.Place(x, u.Pick(order))
 	atomic.AddInt64(&e.count, count)
 	atomic.AddInt64(&e.failed, failed)
+	atomic.AddInt64(&e.excess, excess)
 	return nil
 }

@@ -236,7 +236,9 @@ func (s *sampler) State() plugin.State {
 		state.Series["mean"], state.Series["variance"] = s.moments.result()
 	}
 	if e := s.events; e != nil {
-		state.Series["rows_read"], state.Series["failed_bounds"] = []float64{float64(e.count) * float64(2*s.Minibatch)}, []float64{float64(e.failed), float64(e.count)}
+		state.Series["rows_read"] = []float64{float64(e.count) * float64(2*s.Minibatch)}
+		state.Series["events"], state.Series["failed_bounds"] = []float64{float64(e.count)}, []float64{float64(e.failed)}
+		state.Series["excess"] = []float64{float64(e.excess) / 1000}
 	} else if rate := s.motion.Rate; rate != nil && rate.Rows() > 0 {
 		state.Series["rows_read"] = []float64{2 * float64(s.step) * float64(s.x.Len) * float64(rate.Rows())}
 	}

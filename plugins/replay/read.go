@@ -16,6 +16,7 @@ import (
 type reader struct {
 	*log
 	byName    map[string]*arrival
+	inFile    map[[2]string]*arrival // by path and name
 	all       []*arrival
 	record    record
 	emit      func(record)
@@ -31,7 +32,6 @@ type reader struct {
 // An arrival is a run whose rows are being read.
 type arrival struct {
 	run
-	file        string  // that held its latest row
 	first, last float64 // steps
 	rate, epoch float64 // the latest
 	disordered  bool
@@ -43,7 +43,9 @@ type arrival struct {
 }
 
 func newReader(o *options, env plugin.Env) *reader {
-	r := &reader{log: &log{options: o, env: env}, byName: map[string]*arrival{}, open: map[string]*openFile{}, full: func() bool { return false }}
+	r := &reader{
+		log: &log{options: o, env: env}, byName: map[string]*arrival{}, inFile: map[[2]string]*arrival{}, open: map[string]*openFile{}, full: func() bool { return false },
+	}
 	r.traits.StepSize, _ = o.StepSize.(float64)
 	return r
 }
@@ -206,16 +208,19 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 	} else if len(r.File) == 1 && !r.env.Follow {
 		name = "0"
 	}
-	a := r.byName[name]
-	if a != nil && (a.file == s.path || s.checkpoint || c.run >= 0 && valueOf(row, c.step, a.first) > a.first) {
-		a.file = s.path
+	if a := r.inFile[[2]string{s.path, name}]; a != nil {
 		return a
 	}
-	next := &arrival{run: run{name: name, number: len(r.all)}, file: s.path, rate: math.NaN()}
+	a := r.byName[name]
+	if a != nil && (s.checkpoint || c.run >= 0 && valueOf(row, c.step, a.first) > a.first) {
+		r.inFile[[2]string{s.path, name}] = a
+		return a
+	}
+	next := &arrival{run: run{name: name, number: len(r.all)}, rate: math.NaN()}
 	if a != nil {
 		next.name += " of " + filepath.Base(s.path)
 	}
-	r.byName[name], r.all = next, append(r.all, next)
+	r.byName[name], r.inFile[[2]string{s.path, name}], r.all = next, next, append(r.all, next)
 	return next
 }
 

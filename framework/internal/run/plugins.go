@@ -20,7 +20,7 @@ import (
 // An Installed plugin is one that a scenario can name.
 type Installed struct {
 	plugin.Description
-	Path string // empty if it is built in
+	Path string `json:"path"` // empty if it is built in
 }
 
 // Plugins returns the plugins of a name, or all if that is empty. Those that cannot describe

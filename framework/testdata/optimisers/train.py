@@ -60,7 +60,9 @@ def train_pytorch(name: str, start: Any, batches: Any) -> tuple[Any, Any]:
     for rows in batches:
         iterates.append(w.detach().numpy().copy())
         rates.append(scheduler.get_last_lr()[0])
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(torch.tensor(FEATURES[rows]) @ w, torch.tensor(LABELS[rows]))
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(
+            torch.tensor(FEATURES[rows]) @ w, torch.tensor(LABELS[rows])
+        )
         optimiser.zero_grad()
         (loss + L2 * (w @ w) / 2 + L1 * w.abs().sum()).backward()
         if name == "clipping":
@@ -99,9 +101,11 @@ def train_optax(name: str, start: Any, batches: Any) -> tuple[Any, Any]:
 def main() -> None:
     rng = np.random.default_rng(1)
     for library, train in {"pytorch": train_pytorch, "optax": train_optax}.items():
-        for name in "sgd momentum nesterov dampening adam adamw schedule clipping".split():
+        for name in ["sgd", "momentum", "nesterov", "dampening", "adam", "adamw", "schedule", "clipping"]:
             steps = np.arange(STEPS.get(name, 400) + 1, dtype="i4")
-            iterates, rates = train(name, rng.normal(size=WEIGHTS).astype("f4"), rng.integers(ROWS, size=(len(steps), BATCH)))
+            iterates, rates = train(
+                name, rng.normal(size=WEIGHTS).astype("f4"), rng.integers(ROWS, size=(len(steps), BATCH))
+            )
             w, lr = np.array(iterates), np.array(rates, "f4")
             np.savez_compressed(HERE / f"{library}-{name}.npz", step=steps, lr=lr, w=w)
             if name == "sgd":

@@ -232,7 +232,7 @@ class Estimator(Plugin):
         return self._context.reading
 
     def observe(self, rows: Any) -> None:
-        """Take in the next Rows or Episodes. The kit cuts them into blocks of one size, so sums do not depend on batches."""
+        """Take in the next Rows or Episodes. They come in blocks of one size, so sums do not depend on batches."""
         raise NotImplementedError
 
     def fit(self) -> Fit | dict[str, Any]:

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/study"
+	"github.com/qsim-project/qsim/framework/internal/study/figure"
 	"github.com/qsim-project/qsim/framework/internal/study/fit"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
@@ -54,7 +55,8 @@ func judge(a, b side, slack float64, what string) (*result.Comparison, vec.Row) 
 		gaps[i], noise = gaps[i]/math.Sqrt(variance), noise+variance
 	}
 	c.Noise, c.P = result.Number(math.Sqrt(noise/float64(n))/size), result.Number(chance(gaps.Dot(gaps), changes))
-	figures := fmt.Sprintf("Their %s differ by %.2g%% of their size, where noise alone would give about %.2g%%.", what, 100*c.Difference, 100*c.Noise)
+	figures := fmt.Sprintf("Their %s differ by %v%% of their size, where noise alone would give about %v%%.",
+		what, figure.Round(100*float64(c.Difference)), figure.Round(100*float64(c.Noise)))
 	switch {
 	case c.P < level:
 		c.Verdict, c.Reason = different, "The two costs are different. "+figures

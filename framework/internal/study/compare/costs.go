@@ -49,21 +49,25 @@ func Costs(a, b Cost, coordinates []string) *result.Comparison {
 }
 
 // commonGround returns some of the learners' points that both fits support, if there are enough.
-// In many dimensions two paths seldom meet, so for a given form it is enough that they come near.
+// In many dimensions two paths seldom meet. A given form holds all along both, so it is enough that they come near.
 func commonGround(a, b Cost, given bool) vec.Block {
 	const fewest = 20
-	var shared [][]float64
+	var shared, all [][]float64
+	near := false
 	for _, sides := range [][2]Cost{{a, b}, {b, a}} {
 		own, other := sides[0], sides[1]
 		x, theirs := some(own.Paths, 1000), some(other.Paths, 1000)
-		inOwn, inOther, near := own.Supports(x), other.Supports(x), min(spread(x), spread(theirs))/2
-		for j := range x.Len {
-			if inOwn[j] && (inOther[j] || given && distance(theirs, x.Point(j)) < near) {
+		inOwn, inOther, reach := own.Supports(x), other.Supports(x), min(spread(x), spread(theirs))/2
+		for _, j := range surface.Where(inOwn) {
+			if all = append(all, x.Point(j)); inOther[j] {
 				shared = append(shared, x.Point(j))
 			}
+			near = near || given && distance(theirs, x.Point(j)) < reach
 		}
 	}
-	if len(shared) < fewest {
+	if len(shared) < fewest && near {
+		shared = all
+	} else if len(shared) < fewest {
 		return vec.Block{}
 	}
 	return some(surface.Points(a.Paths.Dim, shared...), max(fewest, min(400, 4000/a.Paths.Dim)))

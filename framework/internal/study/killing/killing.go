@@ -29,8 +29,8 @@ func Estimate(in *study.Input) *result.Killing {
 	if means, variances := in.Part.Series["mean"], in.Part.Series["variance"]; len(means) > 0 && len(variances) > 0 {
 		k.Mean, k.Variance = means[len(means)-1], variances[len(variances)-1]
 	}
-	if counts := in.Part.Series["failed_bounds"]; len(counts) > 0 && len(counts[len(counts)-1]) == 2 {
-		k.FailedBounds, k.Events = int(counts[len(counts)-1][0]), int(counts[len(counts)-1][1])
+	if in.Part.Series["events"] != nil {
+		k.Events, k.FailedBounds = int(slices.Max(in.Series("events"))), int(slices.Max(in.Series("failed_bounds")))
 	}
 	times, survival := times(in), in.Series("log_survival")
 	half, end := (len(times)-1)/2, len(times)-1
@@ -83,10 +83,10 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 		}
 	}
 	burnIn := float64(k.Gap) * slices.Max(times(in)) / 2 // in units of 1/gap
-	// A failed bound kills a particle too soon. That matters once it adds noticeably to the rate of death.
-	extraDeaths := float64(k.FailedBounds) / float64(in.Role.Count) / slices.Max(times(in))
+	// What failed bounds cut off is missing from the killing rate. That matters once it nears the gap, which is about 1.
+	missing := slices.Max(in.Series("excess")) / float64(in.Role.Count) / slices.Max(times(in))
 	switch {
-	case extraDeaths > 0.02:
+	case missing > 0.25:
 		found.Warn("failed-bounds", "event_rate", "In %d of %d events the estimate of the killing rate was above its bound, which biases the draws. "+
 			"Raise event_rate fourfold, or raise minibatch.", k.FailedBounds, k.Events)
 	case k.Effective < result.Number(in.Role.Count)/10:

@@ -1,0 +1,163 @@
+"""Tests of the installed package qsim, with real PyTorch and optax. cmd/qsim's tests build it and run these."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import qsim
+
+RNG = np.random.default_rng(25)
+X = RNG.normal(size=(400, 2)).astype(np.float32)
+Y = (X @ [1.0, -2.0] + 0.3 * RNG.normal(size=400)).astype(np.float32)
+BEST = np.linalg.lstsq(X, Y, rcond=None)[0]
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def assert_found(fit):
+    (lowest,) = fit.minima
+    assert np.all(abs(lowest.at - BEST) < 4 * np.array(lowest.at_se)) and max(lowest.at_se) < 0.02
+    assert np.allclose(lowest.curvatures, np.linalg.eigvalsh(2 * X.T @ X / len(X)), rtol=0.05)
+    assert [w.text for w in fit.warnings] == []
+
+
+@pytest.mark.parametrize(
+    "kind, settings",
+    [
+        ("SGD", {"momentum": 0.8, "nesterov": True, "weight_decay": 0.1}),
+        ("AdamW", {}),
+        ("RMSprop", {}),
+        ("SGD", {"maximize": True}),
+    ],
+)
+def test_pytorch(kind, settings):
+    import torch
+
+    torch.manual_seed(1)
+    for run in range(12):
+        model = torch.nn.Linear(2, 1, bias=False)
+        torch.nn.init.normal_(model.weight, std=2)
+        opt = getattr(torch.optim, kind)(model.parameters(), lr=0.05, **settings)
+        schedule = torch.optim.lr_scheduler.ExponentialLR(opt, 0.99)
+        with qsim.Recorder(f"log/run-{run}", optimizer=opt) as log:
+            for batch in torch.randint(len(X), (100, 16)):
+                opt.zero_grad()
+                loss = ((model(torch.tensor(X)[batch])[:, 0] - torch.tensor(Y)[batch]) ** 2).mean()
+                (-loss if "maximize" in settings else loss).backward()
+                log.record(model)
+                opt.step()
+                schedule.step()
+    fit = qsim.fit("log/*")
+    assert fit.coordinates == ["weight[0][0]", "weight[0][1]"]
+    assert_found(fit)
+
+
+@pytest.mark.parametrize("with_gradients", [False, True])
+def test_optax(with_gradients):
+    import jax
+    import optax
+
+    slope = jax.jit(jax.grad(lambda p, x, y: ((x[:, 0] * p["b"]["w"] + x[:, 1] * p["a"] - y) ** 2).mean()))
+    opt, rng = optax.sgd(0.02, momentum=0.7), np.random.default_rng(1)
+    for run in range(12):
+        params = {"b": {"w": jax.numpy.float32(2 * rng.normal())}, "a": jax.numpy.float32(2 * rng.normal())}
+        state = opt.init(params)
+        with qsim.Recorder(f"log/run-{run}", step_size=0.02, momentum=0.7) as log:
+            for batch in rng.integers(len(X), size=(100, 16)):
+                gradients = slope(params, X[batch], Y[batch])
+                log.record(params, gradients if with_gradients else None)
+                updates, state = opt.update(gradients, state)
+                params = optax.apply_updates(params, updates)
+    assert_found(qsim.fit("log"))
+
+
+def descend(runs=30, steps=40):
+    rng = np.random.default_rng(2)
+    path = [2 * rng.normal(size=(runs, 2))]
+    for batch in rng.integers(len(X), size=(steps, runs, 16)):
+        misses = np.einsum("rbi,ri->rb", X[batch], path[-1]) - Y[batch]
+        path.append(path[-1] - 0.05 * 2 * np.einsum("rb,rbi->ri", misses, X[batch]) / 16)
+    return np.stack(path, axis=1)
+
+
+def test_an_array_a_frame_and_the_command_agree():
+    log = descend()
+    fit = qsim.fit(log, step_size=0.05)
+    assert_found(fit)
+    index = pd.MultiIndex.from_product(map(range, log.shape[:2]), names=["run", "step"])
+    assert qsim.fit(pd.DataFrame(log.reshape(-1, 2), index, ["a", "b"]), step_size=0.05).minima == fit.minima
+    point = json.loads(subprocess.check_output([sys.executable, "-m", "qsim", "eval", fit.dir, "--at=1,-1", "--json"]))
+    assert fit.cost([1, -1]) == point["J"] and fit.gradient([[1, -1]]).tolist() == [point["grad"]]
+    assert fit.cost(np.zeros((3, 4, 2))).shape == (3, 4)
+    with pytest.warns(qsim.QsimWarning, match="do not support"):
+        fit.cost([100, 100])
+    assert qsim.compare(fit, qsim.load(fit.dir)).verdict == "same"
+    assert "The fitted cost has one minimum" in fit._repr_html_()
+
+
+def test_a_known_form():
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": Y})
+    cost = "mean(d, (x[0] * .a + x[1] * .b - .y)^2) + l2 * dot(x, x)"
+    l2 = qsim.fit(descend(), step_size=0.05, cost=cost, unknown={"l2": 0.1}, data={"d": table}).params["l2"]
+    assert abs(l2.value) < 4 * l2.se < 0.05
+
+
+def test_errors_and_warnings_are_pythons():
+    with pytest.raises(qsim.QsimError, match="is needed to read gradients") as error:
+        qsim.fit(descend())
+    assert (error.value.key, error.value.status) == ("learner.step_size", 2)
+    with pytest.warns(qsim.QsimWarning) as caught:
+        qsim.fit(descend(runs=3), step_size=0.05)
+    assert "narrow-log" in [w.message.code for w in caught]
+    with pytest.raises(ValueError, match="step_size"):
+        qsim.Recorder("log").record(np.zeros(2))
+
+
+def test_a_scenario():
+    run = qsim.run("double-well", set={"seed": 2, "sampler.sgld.chains": 300})
+    assert run.result.seed == 2 and run.samples["sgld"].shape == (300, 2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        posterior = run.to_arviz("sgld").posterior
+    assert np.array_equal(posterior["x1"][:, -1], run.samples["sgld"][:, 1])
+
+
+TRAINER = """
+import numpy as np, os, qsim
+rng = np.random.default_rng(3)
+for run in range(20):
+    log, x = qsim.Recorder(f"log/{run}", step_size=0.1), rng.normal(size=2)
+    for step in range(50):
+        log.record(x)
+        x = x - 0.1 * (x - 1 + 0.1 * rng.normal(size=2))
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_killed_trainer_loses_nothing_and_can_be_followed():
+    with subprocess.Popen([sys.executable, "-c", TRAINER]) as trainer:
+        live = qsim.fit("log/*", follow=True, idle=5)
+    with open("log/19/0.qlog", "ab") as log:
+        log.write(b"half a row")
+    fit = qsim.fit("log/*")
+    assert trainer.returncode == -9 and live.estimator.rows == fit.estimator.rows == 20 * 49
+    assert live.minima == fit.minima and np.allclose(fit.minima[0].at, 1, atol=0.02)
+
+
+def test_ctrl_c_reaches_the_run():
+    script = "import qsim; qsim.run('double-well', out='long', set={'sampler.sgld.steps': 10**9})"
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as caller:
+        while not os.path.exists("long/logs/sampler-sgld.log"):
+            time.sleep(0.05)
+        caller.send_signal(signal.SIGINT)
+        assert "qsim resume long" in caller.communicate()[1]
