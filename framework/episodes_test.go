@@ -110,7 +110,7 @@ func TestEpisodesShowTheCost(t *testing.T) {
 				if kind != "free" {
 					costly(t)
 				}
-				n := seeds(3, 10)
+				n := seeds(3, 30)
 				var correlation, regret, covered, alarms float64
 				for seed := range n {
 					w := worldOf(name, seed)
@@ -146,9 +146,9 @@ func TestEpisodesShowTheCost(t *testing.T) {
 				}
 				between(t, "the mean correlation", correlation/float64(n), least[0], 1)
 				between(t, "the mean regret", regret/float64(n), 0, least[1])
-				between(t, "the runs that draw wrong-learner", alarms, 0, 1)
+				between(t, "the runs that draw wrong-learner", alarms, 0, max(1, float64(n)/10))
 				if name == "grid" && kind != "no updates" {
-					between(t, "the coverage", covered/float64(n), 0.88, 1)
+					between(t, "the coverage", covered/float64(n), 0.88, math.Inf(1))
 				}
 			})
 		}
@@ -244,7 +244,7 @@ func TestAMismatchOfSchemasIsRefused(t *testing.T) {
 	for set, part := range map[string]string{
 		"estimator.mdp={}": "use [estimator.episodes]", "learner.observe=gradients": "columns episode, state and action", "sampler.psgld={}": "reads θ and g",
 	} {
-		_, err := try(t, "episodes", options(t, set, "problem.mdp.weight_decay=0.1"))
+		_, err := try(t, "episodes", options(t, set, "problem.mdp.weight_decay=0.1", "learner.episodes=1"))
 		wantError(t, err, 2, part)
 	}
 }

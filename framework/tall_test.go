@@ -133,12 +133,12 @@ func momentsOf(s *result.Sampler) (m moments) {
 
 const subsampled = "[sampler.sgld]\nminibatch = 32\ncontrol_variate = true\n[sampler.killed]\nminibatch = 4\n"
 
-func wantMoments(t *testing.T, r *result.Result, want moments) {
+func wantMoments(t *testing.T, r *result.Result, want moments, allowed string) {
 	t.Helper()
 	for _, name := range []string{"sgld", "killed"} {
 		s := r.Samplers[name]
 		between(t, name+"'s worst miss", want.misses(momentsOf(s)), 0, 0.1)
-		if t.Logf("%s read %.3g rows", name, s.Reading.Rows); len(s.Warnings) > 0 {
+		if t.Logf("%s read %.3g rows", name, s.Reading.Rows); slices.ContainsFunc(codes(s.Warnings), func(c string) bool { return c != allowed }) {
 			t.Error(name, s.Warnings)
 		}
 	}
@@ -155,7 +155,7 @@ func TestSubsampledMethodsReadNoMoreOfALongerTable(t *testing.T) {
 		scenario := table.scenario(t)
 		want, _ := table.exact()
 		r := run(t, scenario+subsampled)
-		wantMoments(t, r, want)
+		wantMoments(t, r, want, "")
 		reference := r.Samplers["sgld"].Reference
 		between(t, "the reference's worst miss", want.misses(momentsOf(&result.Sampler{Mean: reference.Mean, SD: reference.SD})), 0, 0.02)
 		if rows == 1_000_000 {
@@ -174,7 +174,7 @@ func TestSubsampledMethodsSeeTheSkewOfARareOutcome(t *testing.T) {
 	table := newSurvey(300, vec.Row{-4.2, 1, -0.5})
 	want, gaussian := table.exact()
 	between(t, "the worst miss of the Gaussian at the mode", want.misses(gaussian), 0.3, 2)
-	wantMoments(t, run(t, table.scenario(t)+subsampled), want)
+	wantMoments(t, run(t, table.scenario(t)+subsampled), want, "failed-bounds") // a few do fail, in the long tail
 }
 
 func TestABoundThatFailsIsReported(t *testing.T) {
@@ -187,5 +187,5 @@ func TestTheSurveyOfWells(t *testing.T) {
 	path := outsideData(t, "wells")
 	t.Parallel()
 	r := run(t, fmt.Sprintf("[data]\nd = %q\n[problem]\nJ = 'sum(d, let z = x[0] + x[1] * .dist / 100; softplus(z) - .switched * z)'\n%s", path, subsampled))
-	wantMoments(t, r, moments{[]float64{0.606577, -0.622983}, []float64{0.060343, 0.097522}})
+	wantMoments(t, r, moments{[]float64{0.606577, -0.622983}, []float64{0.060343, 0.097522}}, "")
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -70,7 +69,7 @@ func TestAReleasedRunThatIgnoredItsEndsIsAnalysedAsItWasRun(t *testing.T) {
 	s.want(0, release(t)+"/qsim run s.toml --out run")
 	was := s.result("run").MDP.TrueAdvantages
 	s.want(0, "qsim report run", `ignored the table's column "terminated"`)
-	if now := s.result("run").MDP.TrueAdvantages; !reflect.DeepEqual(now, was) {
+	if now := s.result("run").MDP.TrueAdvantages; differences(string(must(json.Marshal(was))), string(must(json.Marshal(now)))) != nil {
 		t.Error(now, was)
 	}
 }

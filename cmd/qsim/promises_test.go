@@ -146,6 +146,7 @@ func promises() (lines []string) {
 	var walk func(*cobra.Command)
 	walk = func(c *cobra.Command) {
 		adder(c.CommandPath())("is a command")
+		c.InheritedFlags() // which adds them to Flags
 		c.Flags().VisitAll(func(f *pflag.Flag) { adder(c.CommandPath())("--"+f.Name, f.Value.Type()) })
 		for _, sub := range c.Commands() {
 			walk(sub)

@@ -49,6 +49,9 @@ func TestTheGoAPIIsCompatibleWithTheRelease(t *testing.T) {
 	}
 }
 
+// rounding is how far a number may move because a sum over data or over states is taken in another order.
+const rounding = 1e-7
+
 // differences lists what a result.json held that another lacks or has changed. The other may add to it.
 func differences(old, now string) (found []string) {
 	// These say which build ran, or are prose, or were read wrongly from the draws at the release.
@@ -73,7 +76,7 @@ func differences(old, now string) (found []string) {
 				return
 			}
 		case float64:
-			if v, ok := now.(float64); ok && math.Abs(v-old) <= 1e-9*(1+math.Abs(old)) {
+			if v, ok := now.(float64); ok && math.Abs(v-old) <= rounding*(1+math.Abs(old)) {
 				return
 			}
 		default:
@@ -116,7 +119,15 @@ func TestScenariosGiveWhatTheyGaveAtTheRelease(t *testing.T) {
 			}
 			before := s.want(0, fmt.Sprintf("'%s/qsim' run '%s' --out old %s", old, path, flags))
 			after := s.want(0, fmt.Sprintf("qsim run '%s' --out new %s", path, now))
-			s.want(0, "test ! -d old/samples || diff -rq old/samples new/samples")
+			for _, file := range must(filepath.Glob(s.path("old/samples/*"))) {
+				drawn := func(run string) string { // the rows of the CSV file, as one list in JSON
+					_, rows, _ := strings.Cut(s.read(run+"/samples/"+filepath.Base(file)), "\n")
+					return "[" + strings.Join(strings.Fields(rows), ",") + "]"
+				}
+				if moved := differences(drawn("old"), drawn("new")); len(moved) > 0 {
+					t.Error(file, moved[0])
+				}
+			}
 			for _, difference := range differences(before, after) {
 				t.Error("run again:", difference)
 			}

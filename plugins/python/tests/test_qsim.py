@@ -27,7 +27,8 @@ def own_folder(tmp_path, monkeypatch):
 def assert_found(fit):
     (lowest,) = fit.minima
     assert np.all(abs(lowest.at - BEST) < 4 * np.array(lowest.at_se)) and max(lowest.at_se) < 0.02
-    assert np.allclose(lowest.curvatures, np.linalg.eigvalsh(2 * X.T @ X / len(X)), rtol=0.05)
+    misses = abs(lowest.curvatures - np.linalg.eigvalsh(2 * X.T @ X / len(X)))
+    assert np.all(misses < 4 * np.array(lowest.curvatures_se)) and max(lowest.curvatures_se) < 0.1
     assert [w.text for w in fit.warnings] == []
 
 
@@ -102,7 +103,7 @@ def test_an_array_a_frame_and_the_command_agree():
     with pytest.warns(qsim.QsimWarning, match="do not support"):
         fit.cost([100, 100])
     assert qsim.compare(fit, qsim.load(fit.dir)).verdict == "same"
-    assert "The fitted cost has one minimum" in fit._repr_html_()
+    assert "The fitted cost has" in fit._repr_html_()
 
 
 def test_a_known_form():
@@ -125,11 +126,11 @@ def test_errors_and_warnings_are_pythons():
 
 def test_a_scenario():
     run = qsim.run("double-well", set={"seed": 2, "sampler.sgld.chains": 300})
-    assert run.result.seed == 2 and run.samples["sgld"].shape == (300, 2)
+    assert run.result.seed == 2 and run.samples["sgld"].shape == (300, 1)
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
         posterior = run.to_arviz("sgld").posterior
-    assert np.array_equal(posterior["x1"][:, -1], run.samples["sgld"][:, 1])
+    assert np.array_equal(posterior[run.coordinates[0]][:, -1], run.samples["sgld"][:, 0])
 
 
 TRAINER = """

@@ -3,11 +3,11 @@ package host_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -84,7 +84,7 @@ func start(t *testing.T, flaw string) *host.Process {
 }
 
 func TestRowsArriveWhole(t *testing.T) {
-	if rows, ended, err := start(t, "").ReadRows(0, 5, 1, false); err != nil || !ended || !reflect.DeepEqual(rows, soundRows()) {
+	if rows, ended, err := start(t, "").ReadRows(0, 5, 1, false); err != nil || !ended || fmt.Sprint(rows) != fmt.Sprint(soundRows()) {
 		t.Error(rows, ended, err)
 	}
 }
