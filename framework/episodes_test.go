@@ -248,3 +248,13 @@ func TestAMismatchOfSchemasIsRefused(t *testing.T) {
 		wantError(t, err, 2, part)
 	}
 }
+
+// Here neither a baseline nor a pinned logit explains the episodes better by itself.
+func TestABaselineAndAPinnedLogitAreFoundTogether(t *testing.T) {
+	t.Parallel()
+	r := run(t, "episodes", "learner.step_size=0.5")
+	between(t, "the correlation", r.MDP.Correlation, 0.97, 1)
+	if fit := r.Estimators["episodes"]; slices.Contains(codes(fit.Warnings), "wrong-learner") || !strings.Contains(fit.Model, "baseline") {
+		t.Error(fit.Model, fit.Warnings)
+	}
+}

@@ -129,6 +129,6 @@ func printMDP(w io.Writer, v *runView) {
 	}
 	t.Flush()
 	if v.MDP.ScaleUnknown {
-		fmt.Fprintf(w, "\n  The scale of these numbers cannot be known. %s\n", oneLine(v.MDP.Note))
+		fmt.Fprintf(w, "\n  %s\n", oneLine("The scale of these numbers cannot be known. "+v.MDP.Note))
 	}
 }

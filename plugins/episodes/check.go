@@ -44,7 +44,10 @@ func (s *scorer) check(guesses []guess, fit *plugin.Fit) {
 		updates := r.updates()
 		fit.MDP.Check.Episodes += len(slices.Concat(updates[min(len(updates), half*s.perBlock):]...))
 	}
-	if noisy-exact > 15+0.003*logits {
+	// A learner of another kind may differ only while it still learns fast. The evidence of all the blocks sees
+	// that too, and is held out as well, since each block is predicted from those before it.
+	throughout := likeliest(guesses).evidence - guesses[len(guesses)-1].evidence
+	if noisy-exact > 15+0.003*logits || throughout > 30+0.006*logits {
 		fit.Warnings = append(fit.Warnings, result.Warning{Code: "wrong-learner", Text: wrongLearner})
 	}
 }

@@ -80,7 +80,7 @@ func (s *scorer) chooseLearner(best guess) guess {
 	for action := 0; action < min(s.Actions, 8) && (action == 0 || !s.tabled); action++ {
 		pinned = append(pinned, learner{action, best.baseline, anyStart, best.noise})
 	}
-	try(pinned...)
+	try(append(pinned, learner{0, !best.baseline, anyStart, best.noise})...) // neither change may help alone
 	if try(learner{best.pinned, best.baseline, uniformStart, best.noise}); best.pinned != free || best.baseline {
 		try(learner{best.pinned, !best.baseline, best.spread, best.noise})
 	}

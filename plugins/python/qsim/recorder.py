@@ -1,4 +1,4 @@
-"""Writes a training log that qsim can fit with no settings. docs/training-log.md has the format."""
+"""Writes a training log that qsim can fit with no settings. docs/scenarios.md has the format."""
 
 import itertools
 import json

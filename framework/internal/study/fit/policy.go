@@ -29,6 +29,8 @@ type policy struct {
 	// tie is the gap below which two actions are as good as each other.
 	// finalTie is a guess at what that will be, once the gaps are clear.
 	tie, finalTie float64
+	// mixes says that a budget binds. The best policy then mixes some actions, whose gaps are 0 by construction.
+	mixes bool
 }
 
 // An action is settled if every rival is dearer, or nearly as good, beyond this many standard errors.
@@ -48,7 +50,7 @@ func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
 	p.cost = orZero(slices.Concat(fit.Advantages...))
 	cost := p.cost
 	if _, priced := p.withinFittedBudgets(); priced != nil {
-		cost = priced
+		cost, p.mixes = priced, true
 	}
 	p.best = p.Optimal(cost)
 	always := p.Always(p.best)
@@ -126,7 +128,9 @@ func median(values []float64) float64 {
 // shortfall returns how many times as many observations would settle a state. It is at most 1 if it is settled.
 func (p *policy) shortfall(state int, tie float64) (factor float64) {
 	for _, pair := range p.rivals(state) {
-		if !p.fit.AdvantagesSE[state][pair%p.Actions].Known() && p.known(state) {
+		if p.mixes && p.gaps[pair] <= 1e-6*p.noise[pair] {
+			continue
+		} else if !p.fit.AdvantagesSE[state][pair%p.Actions].Known() && p.known(state) {
 			return math.Inf(1)
 		} else if p.known(state) && p.noise[pair] > 0 {
 			factor = max(factor, math.Pow(sure*p.noise[pair]/(p.gaps[pair]+tie), 2))
@@ -181,6 +185,10 @@ func (p *policy) warn(in *study.Input, found *study.Findings) {
 	const text = "The best action rests on noise in %d of the %d states, such as %s. They are marked in the table. "
 	if math.IsInf(factor, 1) {
 		found.Warn("uncertain-policy", "learner.agents", text+"Some of their errors are unknown. Watch more agents, with more varied policies.", len(names), p.States, names[0])
+		return
+	}
+	if factor > 1e6 {
+		found.Warn("uncertain-policy", "learner.steps", text+"Some of their actions seem to tie, and no number of observations can settle a tie.", len(names), p.States, names[0])
 		return
 	}
 	factor *= 2 // a gap that is mostly noise will shrink too
