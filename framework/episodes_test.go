@@ -258,3 +258,10 @@ func TestABaselineAndAPinnedLogitAreFoundTogether(t *testing.T) {
 		t.Error(fit.Model, fit.Warnings)
 	}
 }
+
+func TestAnEpisodeMayNotLackItsSecondStep(t *testing.T) {
+	t.Parallel()
+	log := write(t, "log.csv", "episode,step,state,action\n0,0,a,x\n0,2,a,x\n0,3,a,y\n")
+	_, err := try(t, fmt.Sprintf("[learner]\nfile = %q\n[estimator.episodes]\ndiscount = 0.9", log), options(t))
+	wantError(t, err, 2, "lacks the steps between 0 and 2")
+}

@@ -164,3 +164,37 @@ func TestLookingAgainAndAgainRaisesFewAlarms(t *testing.T) {
 	}
 	atLeast(t, "runs with no alarm at any look", quiet, n, 0.95)
 }
+
+func TestANewFileWithOneRowWaits(t *testing.T) {
+	t.Parallel()
+	s, w := moved(planeCosts["log cosh"], always(0), always(1)), &writer{t: t, dir: t.TempDir()}
+	s.steps = 10
+	lines := s.lines(1)
+	w.add("a.csv", lines...)
+	var once sync.Once
+	ctx, o := w.options(func(*result.Result) bool {
+		once.Do(func() { w.add("b.csv", lines[0], "1000"+lines[1][1:]) })
+		return true
+	})
+	o.Idle = 4 * time.Second
+	if out, err := framework.Run(ctx, w.scenario(field), o); err != nil || len(out.Result.Estimators["field"].Minima) != 1 {
+		t.Error(err)
+	}
+}
+
+// A log of episodes is read whole each time, so only the host can see that it was replaced.
+func TestReplacedEpisodesAreNoticed(t *testing.T) {
+	t.Parallel()
+	w, lake := &writer{t: t, dir: t.TempDir()}, worldOf("lake", 0)
+	w.add("a.csv", lake.learn(1, 10, false))
+	other, refreshes := write(t, "new.csv", lake.learn(2, 10, false)), 0
+	ctx, o := w.options(func(*result.Result) bool {
+		os.Rename(other, filepath.Join(w.dir, "a.csv"))
+		refreshes++
+		return refreshes < 2
+	})
+	out := must(framework.Run(ctx, w.scenario("[estimator.episodes]\ndiscount = 0.95"), o))
+	if _, err := os.Stat(filepath.Join(out.Dir, "earlier", "1", "report.html")); err != nil {
+		t.Error(err, w.notices)
+	}
+}

@@ -24,7 +24,7 @@ func policyAnswer(m *result.MDP) string {
 	}
 	var parts []string
 	for s, state := range m.States {
-		parts = append(parts, fmt.Sprintf("“%s” in the state “%s”", bestActions(m, s), state))
+		parts = append(parts, fmt.Sprintf("“%s” in the state “%s”", cmp.Or(strings.Join(m.Best[s], "” or “"), "unknown"), state))
 	}
 	return "Under the cost fitted to the learner, the best action is " + list(parts, "and") + "."
 }

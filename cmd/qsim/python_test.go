@@ -54,3 +54,57 @@ func TestFollowingStandardInput(t *testing.T) {
 	s.want(0, "qsim resume live --idle 10ms", "6,600 observations: The fitted cost has 2 minima")
 	s.want(2, "qsim fit nothing/*.csv --follow --idle 10ms", "waiting for the log", "none of the log's 0 files")
 }
+
+// bandit learns by REINFORCE that the lever "good" pays 1, and "bad" nothing.
+const bandit = `
+import numpy as np
+from qsim_plugin import Episodes, Learner
+
+class Plugin(Learner):
+    name, gives_episodes = "bandit", True
+
+    def start(self):
+        rng, logit, self.pulls = np.random.default_rng(1), 0.0, np.zeros(0, int)
+        for _ in range(50):
+            chance = 1 / (1 + np.exp(-logit))
+            pulls = rng.random(100) < chance
+            logit += 0.2 * np.mean(pulls * (1 - chance))
+            self.pulls = np.append(self.pulls, pulls)
+
+    def read_rows(self, start, limit):
+        at = np.arange(start, min(start + limit, len(self.pulls)))
+        names = {"state_names": {0: "hall"}, "action_names": {0: "bad", 1: "good"}}
+        return Episodes(0 * at, at // 100, at, 0 * at, self.pulls[at], at >= 0, **names) if len(at) else None
+`
+
+const counter = `
+from qsim_plugin import Estimator
+
+class Plugin(Estimator):
+    name, reads_episodes = "counter", True
+
+    def start(self):
+        self.seen, self.names = 0, {}
+
+    def observe(self, rows):
+        self.seen += int(rows.terminated.sum())
+        self.names |= rows.action_names
+
+    def fit(self):
+        world = {"states": ["hall"], "actions": ["bad", "good"], "start": [1], "discount": 0.9, "choices": [[0, 1]]}
+        mdp = {"advantages": [[1, -1]], "advantages_se": [[1, 1]], "world": world}
+        return {"model": f"{self.seen} ends of {self.names[1]}", "mdp": mdp}
+`
+
+func TestEpisodesPassThroughThePythonKit(t *testing.T) {
+	s := newShell(t)
+	need(t, "Python with NumPy, grpcio and protobuf", pythonKit)
+	s.want(0, "qsim plugin new bandit --lang python; qsim plugin new counter --lang python --kind estimator")
+	s.write("bandit/bandit_learner.py", bandit)
+	s.write("counter/counter_estimator.py", counter)
+	s.write("s.toml", "[learner]\nplugin = 'bandit'\n[estimator.episodes]\ndiscount = 0.9\n[estimator.counter]")
+	s.want(0, "qsim run s.toml --plugin-dir bandit --plugin-dir counter --out run")
+	if r := s.result("run"); r.MDP.Policy[0] != "good" || r.MDP.Uncertain[0] || r.Estimators["counter"].Model != "5000 ends of good" {
+		t.Error(r.MDP, r.Estimators["counter"])
+	}
+}

@@ -137,16 +137,19 @@ func FuzzScan(f *testing.F) {
 	f.Add("t.csv", "step,w\n1,\n2,1e")
 	f.Add("t.parquet", "PAR1\x00\x00\x00\x00PAR1")
 	f.Add("t.npz", "PK\x03\x04")
+	f.Add("t.qlog", recordingMagic+`{"columns":["step","w"],"wide":1,"dtype":"float32","settings":{}}`+"\n12345678abcd123")
 	f.Fuzz(func(t *testing.T, name, content string) {
 		table, err := Open(save(t, "t"+regexp.MustCompile(`\.[a-z]{1,12}$`).FindString(name), content))
 		if err != nil {
 			return
 		}
-		table.Scan(table.All(), nil, func(row *Row) error {
+		visit := func(row *Row) error {
 			if len(row.Values) != len(table.Names) {
 				t.Fatalf("a row has %d values for the columns %q", len(row.Values), table.Names)
 			}
 			return nil
-		})
+		}
+		table.Scan(table.All(), nil, visit)
+		table.Follow(table.All(), nil, visit, func() bool { return false })
 	})
 }

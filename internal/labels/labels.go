@@ -3,6 +3,7 @@ package labels
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -10,9 +11,9 @@ import (
 	"github.com/qsim-project/qsim/framework/table"
 )
 
-// Plain spells a number in one way, so that 1 and 1.0 are one state.
+// Plain spells a number in one way, so that 1 and 1.0 are one state. One that is too long for a float64 is left as it is.
 func Plain(label string) string {
-	if v, err := strconv.ParseFloat(label, 64); err == nil && v-v == 0 {
+	if v, err := strconv.ParseFloat(label, 64); err == nil && math.Abs(v) < 1<<53 {
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	}
 	return label
@@ -28,7 +29,7 @@ func Ordered(labels []string) (out []string) {
 		}
 	}
 	if numbers {
-		slices.SortFunc(out, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
+		slices.SortStableFunc(out, func(a, b string) int { return cmp.Compare(values[a], values[b]) })
 	}
 	return out
 }

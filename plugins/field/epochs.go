@@ -1,30 +1,58 @@
 package field
 
-import "github.com/qsim-project/qsim/plugins/internal/regress"
+import (
+	"slices"
+
+	"github.com/qsim-project/qsim/plugins/internal/regress"
+)
 
 // unshuffle removes the bias of shuffled epochs, if the residuals show them.
 //
-// Each row is moved to where the model alone would have taken the learner, and keeps its residual.
+// Each row is moved to where a model alone would have taken the learner, and keeps its residual.
 // The points then owe nothing to the noise of their own epoch, so least squares is fair to them.
-func unshuffle(c candidate, report *regress.Report) candidate {
+//
+// The bias looks like a narrow dip at the minimum, or like a change of cost as the learner comes to rest.
+// So this comes before any check, and the rows are moved by a quadratic, which cannot follow such a dip,
+// unless the result then fits far worse. It reports whether the rows are now free of the bias.
+func unshuffle(c candidate, family string, report *regress.Report) (candidate, bool) {
 	d := c.data
 	residuals := c.residuals()
 	lag := d.EpochLag(c.noise.Standard(residuals))
 	if lag == 0 || regress.Squares(residuals).Sum() < 1e-4*regress.Squares(d.Grad).Sum() { // the second is only rounding
-		return c
+		return c, true
 	}
-	fair := c
-	for range 4 {
-		foreseen, ok := d.Foreseen(lag, fair.gradients)
-		if !ok {
-			report.Warn("shuffled-epochs", "learner.step_size", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
-				"That makes the cost look steeper than it is near its minimum. Give the learning rate, so that it can be allowed for.")
-			return c
+	for _, guide := range []model{chooseQuadratic(d).model, c.model} {
+		fair, ok := d, true
+		for round := 0; round < 4 && ok; round++ {
+			if round > 0 {
+				guide = guide.refit(fair, c.noise)
+			}
+			fair.Theta, ok = d.Foreseen(lag, guide.gradients)
+			fair.Grad = regress.Difference(d.Grad, regress.Difference(guide.gradients(d.Theta), guide.gradients(fair.Theta)))
 		}
-		fair.data.Grad = regress.Difference(d.Grad, regress.Difference(fair.gradients(d.Theta), fair.gradients(foreseen)))
-		fair.data.Theta, fair.data.Lag = foreseen, lag
-		fair.model = fair.refit(fair.data, fair.noise)
+		if fair.Lag = lag; !ok {
+			continue
+		}
+		if best := choose(fair, family); lastingMisses(d, best.model, lag) < 2*lastingMisses(d, c.model, lag) {
+			report.NoteEpochs(lag)
+			report.Note("The curvatures at a minimum may still be too steep, by more than their errors.")
+			return best, true
+		}
 	}
-	report.NoteEpochs(lag)
-	return fair
+	report.Warn("shuffled-epochs", "", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
+		"That makes the cost look steeper than it is near its minimum, and this log does not show by how much. "+
+		"Draw each minibatch with replacement, or give the cost's form to the estimator parametric.")
+	return c, false
+}
+
+// lastingMisses adds up a model's residuals over each stretch of some rows, and returns the sum of their squares.
+// The noise of an epoch cancels in that, and a fault of the model does not.
+func lastingMisses(d regress.Data, m model, length int) (total float64) {
+	residuals := regress.Difference(d.Grad, m.gradients(d.Theta))
+	for i := range residuals.Dim {
+		for stretch := range slices.Chunk(residuals.Row(i), length) {
+			total += stretch.Sum() * stretch.Sum()
+		}
+	}
+	return total
 }

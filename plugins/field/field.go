@@ -64,6 +64,7 @@ func (e *estimator) fit(d regress.Data, report *regress.Report) (plugin.Fit, *ch
 	if tame := report.DropWild(best.data, best.noise.Standard(best.residuals())); tame.Len() < d.Len() {
 		best = choose(tame, e.Model)
 	}
+	best, fair := unshuffle(best, e.Model, report)
 	final := best.crossChecked()
 	explained, circling := !final.check.Fails(regress.Tolerance), 0.0
 	switch {
@@ -82,21 +83,17 @@ func (e *estimator) fit(d regress.Data, report *regress.Report) (plugin.Fit, *ch
 				"and its support is that region.", final.data.Len(), best.data.Len())
 		}
 	}
-	seen := final.data
-	if explained {
-		final.candidate = unshuffle(final.candidate, report)
-	}
 	cost := final.cost(final.data, final.noise)
 	regress.Widen(cost, final.check.Widening())
 	cost.Projection = space.projection
 	cost.Support = regress.Nowhere()
 	if explained {
-		cost.Support = append([]plugin.Region{regress.Cover(seen)}, final.bounds...)
+		cost.Support = append([]plugin.Region{regress.Cover(final.data)}, final.bounds...)
 		cost.Undetermined = space.lift(final.undetermined)
 	}
 	e.warn(report, final, cost, circling, explained)
 	fit := plugin.Fit{Model: final.name(), Used: final.data.Len(), Cost: cost, HeldOut: final.check.HeldOut}
-	if circling > 0 { // there is no cost to change
+	if circling > 0 || !fair { // there is no cost to change, or the bias would pass for a change
 		return fit, nil, nil
 	}
 	return fit, best.changeable(space, report), nil
@@ -108,7 +105,7 @@ func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.Fi
 		report.Warn("not-a-gradient", "",
 			"The learner's steps circle: %.0f%% of their size is a rotation, which no cost can cause. That is how a game looks, such as descent "+
 				"on some coordinates with ascent on others. It also comes from a different learning rate for each coordinate, as in Adam. "+
-				"Fit each player's coordinates apart, or log the gradients themselves.", 100*circling)
+				"Fit each player's coordinates apart, or log the gradients themselves. If they are logged, check that they are reset to 0 at each step.", 100*circling)
 	} else if !explained {
 		advice := "The steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric. " + regress.SharedNoise
 		if e.Model != "auto" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 
@@ -163,12 +164,17 @@ func (l *episodeLog) arrange() error {
 // fault says why some rows cannot be one episode, or returns "".
 func (l *episodeLog) fault(rows []action) string {
 	const merged = "; if it stands for several, add a column run or update that tells them apart"
-	pieces := 1
+	pieces, interval := 1, math.Inf(1)
+	for t := 1; t < len(rows); t++ {
+		if gap := rows[t].step - rows[t-1].step; gap > 0 {
+			interval = min(interval, gap)
+		}
+	}
 	for t := 1; t < len(rows); t++ {
 		switch before := rows[t-1]; {
 		case l.counted && before.step == rows[t].step:
 			return fmt.Sprintf("has the step %v twice%s", before.step, merged)
-		case l.counted && t > 1 && rows[t].step-before.step > 1.5*(rows[1].step-rows[0].step):
+		case l.counted && rows[t].step-before.step > 1.5*interval:
 			return fmt.Sprintf("lacks the steps between %v and %v, and every action is needed", before.step, rows[t].step)
 		case before.action < 0:
 			return "goes on after a row with no action"

@@ -100,6 +100,8 @@ func (r *reader) poll() error {
 		}
 		if errors.Is(f.err, table.ErrRewritten) {
 			return plugin.StartAgain{Reason: f.err.Error()}
+		} else if errors.Is(f.err, table.ErrNoRows) { // it was too short to tell its layout
+			delete(r.open, path)
 		} else if f.err != nil {
 			return plugin.Invalid("file", "%w", f.err)
 		}
@@ -111,10 +113,17 @@ func (r *reader) poll() error {
 		if r.open[s.path] != nil || r.full() {
 			continue
 		}
-		emitted := len(r.all)
-		if err := r.begin(s); err != nil && !errors.Is(err, table.ErrNoRows) && (r.finishing && !s.checkpoint || len(r.all) > emitted) {
+		emitted := r.rowsTaken()
+		if err := r.begin(s); err != nil && !errors.Is(err, table.ErrNoRows) && (r.finishing && !s.checkpoint || r.rowsTaken() > emitted) {
 			return plugin.Invalid("file", "%w", err)
 		}
 	}
 	return nil
+}
+
+func (r *reader) rowsTaken() (n int) {
+	for _, run := range r.all {
+		n += run.count
+	}
+	return n
 }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -39,6 +40,7 @@ func (l *log) takeSettings(t *table.Table) error {
 		}
 	}
 	l.traits.StepSize, _ = l.StepSize.(float64)
-	l.note("the log holds its optimiser's settings: %s", strings.TrimPrefix(fmt.Sprint(t.Settings), "map"))
+	settings, _ := json.Marshal(t.Settings)
+	l.note("the log holds its optimiser's settings: %s", settings)
 	return l.options.check()
 }

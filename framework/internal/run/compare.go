@@ -105,8 +105,11 @@ func compareFits(a, b *fittedRun) (*result.Comparison, error) {
 		return nil, folder.Refuse("one run has fitted an MDP's costs and the other a formula, so they cannot be compared")
 	case len(names) != len(others):
 		return nil, folder.Refuse("%s has %d coordinates and %s has %d, so they cannot be compared", a.folder, len(names), b.folder, len(others))
-	case !slices.Equal(names, others) && slices.Equal(slices.Sorted(slices.Values(names)), slices.Sorted(slices.Values(others))):
-		return nil, folder.Refuse("the runs have their coordinates in different orders; fit both with --columns %s", strings.Join(names, ","))
+	}
+	for i, name := range names { // coordinates are paired by place
+		if j := slices.Index(others, name); j >= 0 && j != i {
+			return nil, folder.Refuse("the runs have their coordinates in different orders; fit both with --columns %s", strings.Join(names, ","))
+		}
 	}
 	first, errA := a.cost()
 	second, errB := b.cost()

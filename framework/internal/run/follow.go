@@ -12,6 +12,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/run/engine"
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -37,6 +38,7 @@ type watch struct {
 	asked    context.Context // ends when the user asks the run to end
 	work     context.Context // ends a while after that
 	lastNews time.Time
+	read     string // the state of the files that the engine will have read by its end
 	latest   *Outcome
 	alarmed  bool // [expect] has been missed for good
 }
@@ -61,7 +63,7 @@ func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *sc
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
-	return out, cmp.Or(err, verdict)
+	return out, cmp.Or(err, w.files.failure(), verdict)
 }
 
 // eachOnce drops the notices that have been given before.
@@ -86,11 +88,11 @@ func (w *watch) pause(length time.Duration) {
 	}
 }
 
-// awaitChange reports whether the files come to differ from how they were, before the run is over.
-func (w *watch) awaitChange(was string) bool {
+// awaitChange reports whether the files come to differ from what was read, before the run is over.
+func (w *watch) awaitChange() bool {
 	for {
 		over, began := w.over(), time.Now()
-		if w.files.state() != was {
+		if w.files.state() != w.read {
 			w.lastNews = time.Now()
 			return true
 		} else if over || w.files.patterns == nil {
@@ -102,7 +104,8 @@ func (w *watch) awaitChange(was string) bool {
 
 // session runs one engine, and reports whether another should follow it.
 func (w *watch) session() (again bool, err error) {
-	last, state := w.over(), w.files.state()
+	last, marks := w.over(), w.files.marks()
+	w.read = w.files.state()
 	// Samplers play the whole log many times over, so they run afresh whenever it has grown.
 	whole := len(w.scenario.Samplers) > 0
 	e, err := w.start(w.work, w.scenario, folder.Folder(w.folder.Path(staging)))
@@ -115,7 +118,7 @@ func (w *watch) session() (again bool, err error) {
 		return !last, w.keepEarlier(cause.Reason)
 	case ok:
 		w.Notice("waiting for the log to grow")
-		if !last && w.awaitChange(state) {
+		if !last && w.awaitChange() {
 			return true, nil
 		} else if w.latest != nil {
 			return false, nil
@@ -124,7 +127,12 @@ func (w *watch) session() (again bool, err error) {
 	case err != nil || w.alarmed || last:
 		return false, err
 	}
-	return again || w.awaitChange(state), nil
+	if !again && !w.awaitChange() {
+		return false, nil
+	} else if path := marks.rewritten(); path != "" { // a learner that took its files as finished does not see this
+		return true, w.keepEarlier(fmt.Sprintf("%s %v", path, table.ErrRewritten))
+	}
+	return true, nil
 }
 
 // drive refreshes the report whenever there are new rows, until the engine is done or a fresh one would do better.
@@ -138,12 +146,20 @@ func (w *watch) drive(e *engine.Engine, last, whole bool) (again bool, err error
 		if !last && short && first > 0 && (shown > first*3/2 || ending && shown > first) {
 			return true, nil
 		}
+		if ending && first > 0 && !whole {
+			w.read = w.files.state()
+		}
 		ctx, cancel := context.WithTimeout(w.work, max(2*time.Second, 3*took))
 		began := time.Now()
 		now, err := e.CatchUp(ctx, ending || whole && w.files.patterns != nil)
 		looking := time.Since(began)
-		if cancel(); err != nil || w.work.Err() != nil && whole && w.latest != nil {
+		if cancel(); err != nil {
 			return false, err
+		} else if w.work.Err() != nil && !now.Done {
+			w.Notice("the run ended before it had read all of the log; qsim resume reads the rest")
+			if w.latest != nil && (whole || shown == 0) { // an earlier engine got further
+				return false, nil
+			}
 		}
 		stop := now.Done || w.work.Err() != nil || ending && now.Dry
 		if first == 0 && now.Dry {

@@ -2,9 +2,12 @@ package run
 
 import (
 	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -18,6 +21,7 @@ type followed struct {
 	patterns []string
 	pipes    int          // among them
 	ended    atomic.Int32 // of those
+	failed   atomic.Pointer[error]
 }
 
 // find takes the names that the learner was given. It begins to copy any pipe into the folder, and has the learner read the copy.
@@ -34,7 +38,9 @@ func (f *followed) find(learner *scenarios.Role, dir folder.Folder, resuming boo
 				go func(pipe string) {
 					defer f.ended.Add(1)
 					defer file.Close()
-					copyFile(file, pipe)
+					if err := copyFile(file, pipe); err != nil {
+						f.failed.Store(&err)
+					}
 				}(names[i])
 				names[i], _ = filepath.Abs(file.Name())
 			}
@@ -57,4 +63,49 @@ func (f *followed) state() string {
 		}
 	}
 	return text.String()
+}
+
+// failure returns the error that ended the copying of a pipe, if any did.
+func (f *followed) failure() error {
+	if err := f.failed.Load(); err != nil {
+		return fmt.Errorf("the log could not be copied, so the fit lacks its end: %w", *err)
+	}
+	return nil
+}
+
+// A mark is a file's size and its first bytes. A file that only grows keeps the latter.
+type mark struct {
+	size int64
+	head string
+}
+
+type marks map[string]mark
+
+func markOf(path string) (m mark) {
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		head, _ := io.ReadAll(io.LimitReader(file, 1024))
+		m.head = string(head)
+		m.size, _ = file.Seek(0, io.SeekEnd)
+	}
+	return m
+}
+
+func (f *followed) marks() marks {
+	all := marks{}
+	paths, _ := table.Files(f.patterns...)
+	for _, path := range paths {
+		all[path] = markOf(path)
+	}
+	return all
+}
+
+// rewritten returns a file that has done more than grow, or "".
+func (m marks) rewritten() string {
+	for _, path := range slices.Sorted(maps.Keys(m)) {
+		if now := markOf(path); now.size < m[path].size || !strings.HasPrefix(now.head, m[path].head) {
+			return path
+		}
+	}
+	return ""
 }

@@ -63,33 +63,6 @@ func (d Data) WithEarlier(lag int) Data {
 	return d
 }
 
-// Foreseen returns, for each row, where plain descent on a model would be if it began more than lag
-// rows before, and so met none of the noise since. It reports whether that could be worked out.
-func (d Data) Foreseen(lag int, gradients func(vec.Block) vec.Block) (vec.Block, bool) {
-	foreseen := vec.NewBlock(d.Theta.Dim, d.Len())
-	var starts, ends, firsts []int // each descent's first row, its end, and the first row that it serves
-	for _, s := range d.unbroken() {
-		for lo := s.lo; lo < s.hi; lo += lag {
-			starts, firsts, ends = append(starts, max(s.lo, lo-lag)), append(firsts, lo), append(ends, min(s.hi, lo+lag))
-		}
-	}
-	x := d.Theta.Pick(starts)
-	for k := range 2 * lag {
-		g := gradients(x)
-		for c, start := range starts {
-			if j := start + k; j < ends[c] {
-				for i := range x.Dim {
-					if j >= firsts[c] {
-						foreseen.Row(i)[j] = x.Row(i)[c]
-					}
-					x.Row(i)[c] -= d.Rate[j] * d.spacing(j) * g.Row(i)[c]
-				}
-			}
-		}
-	}
-	return foreseen, foreseen.NonFinite() < 0
-}
-
 // NoteEpochs says that the rows' dependence has been allowed for.
 func (r *Report) NoteEpochs(lag int) {
 	r.Note("The noise cancels over about %d rows, as it does in shuffled epochs. That would bias the fit, so each row was weighed by where the learner was %d rows before.", lag*3/4, lag)

@@ -112,8 +112,9 @@ def run(
 
 
 def load(folder: PathLike) -> Run:
-    """Open a finished run's folder. Its fit() is the fitted cost."""
-    return Run(Path(folder), json.loads(Path(folder, "result.json").read_text(encoding="utf-8")))
+    """Open a finished run's folder. If it has an estimator, the result is a Fit."""
+    result = json.loads(Path(folder, "result.json").read_text(encoding="utf-8"))
+    return (Fit if result.get("estimators") else Run)(Path(folder), result)
 
 
 class _Comparison(Fields):
@@ -124,7 +125,9 @@ class _Comparison(Fields):
 def compare(first: Run | PathLike, second: Run | PathLike, *, out: PathLike | None = None) -> Fields:
     """Say whether two fits are of one cost. The verdict is "same", "different" or "cannot tell"."""
     flags = _flags({}, out, False, None)
-    if isinstance(first, Fit) and len(first.result.estimators) > 1:
-        flags.append("--estimator=" + first.name)
+    names = {one.name for one in (first, second) if isinstance(one, Fit) and len(one.result.estimators) > 1}
+    if len(names) > 1:
+        raise ValueError(f"runs with several estimators can be compared only by one name, not {sorted(names)}")
+    flags += ["--estimator=" + name for name in names]
     result = call("compare", *flags, "--", *(one.dir if isinstance(one, Run) else one for one in (first, second)))
     return _Comparison(as_fields(result))

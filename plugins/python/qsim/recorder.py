@@ -118,6 +118,9 @@ class Recorder:
         self._rated = rate is not None and self._undoable
         columns = [column for name, array in found.items() for column in _columns(name, tuple(np.shape(array)))]
         self._check(len(columns))
+        if self._optimizer is not None and not self._logged:
+            text = "Some of the model's tensors have no gradient, so none is recorded. Call record after backward."
+            warnings.warn(QsimWarning(text, "no-gradients"), stacklevel=3)
         self._names = list(found)
         self._sizes = [math.prod(np.shape(array)) for array in found.values()] * (1 + self._logged)
         narrow = all(str(getattr(array, "dtype", "")).endswith(("32", "16")) for array in found.values())

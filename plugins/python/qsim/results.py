@@ -35,6 +35,10 @@ def show_page(folder: Path) -> str:
     return f'<iframe srcdoc="{page}" style="width: 100%; height: 45rem; border: 0"></iframe>'
 
 
+def _plus_minus(name: str, value: float, error: float | None) -> str:
+    return f"{name} = {value:.4g}" + ("" if error is None else f" ± {error:.1g}")
+
+
 class Run:
     """A finished run. result is its result.json, and dir its folder. In a notebook, it shows its report."""
 
@@ -106,10 +110,18 @@ class Fit(Run):
         self.name: str = estimator or names[0]
         self.estimator: Fields = self.result.estimators[self.name]
 
+    def __str__(self) -> str:
+        lines = [f"The cost fitted by {self.name}, with the model {self.estimator.get('model')}"]
+        for minimum in self.minima:
+            places = map(_plus_minus, self.coordinates, minimum.at, minimum.at_se)
+            lines.append("a minimum at " + ", ".join(places))
+        lines += [f"warning: {warning.text}" for warning in self.warnings]
+        return "\n  ".join([*lines, f"report: {self.report}"])
+
     @property
     def minima(self) -> list[Fields]:
         """The cost's minima, lowest first. Each has at, at_se, cost, cost_se and curvatures."""
-        return list(self.estimator.minima)
+        return list(self.estimator.get("minima") or [])
 
     @property
     def params(self) -> dict[str, Fields]:

@@ -103,6 +103,7 @@ def test_an_array_a_frame_and_the_command_agree():
     with pytest.warns(qsim.QsimWarning, match="do not support"):
         fit.cost([100, 100])
     assert qsim.compare(fit, qsim.load(fit.dir)).verdict == "same"
+    assert "a minimum at x0 = 1.0" in str(qsim.load(fit.dir))
     assert "The fitted cost has" in fit._repr_html_()
 
 
