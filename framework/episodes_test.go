@@ -265,3 +265,15 @@ func TestAnEpisodeMayNotLackItsSecondStep(t *testing.T) {
 	_, err := try(t, fmt.Sprintf("[learner]\nfile = %q\n[estimator.episodes]\ndiscount = 0.9", log), options(t))
 	wantError(t, err, 2, "lacks the steps between 0 and 2")
 }
+
+func TestNearlyEqualActionsAreNamed(t *testing.T) {
+	t.Parallel()
+	log := write(t, "log.csv", "episode,state,action\n"+strings.Repeat("0,a,up\n0,a,down\n", 100)+"1,a,Up\n")
+	var notices []string
+	o := options(t)
+	o.Notice = func(text string) { notices = append(notices, text) }
+	try(t, fmt.Sprintf("[learner]\nfile = %q\n[estimator.episodes]\ndiscount = 0.9", log), o)
+	if !strings.Contains(fmt.Sprint(notices), `"up" and "Up" are nearly the same`) {
+		t.Error(notices)
+	}
+}

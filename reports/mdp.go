@@ -26,7 +26,11 @@ func policyAnswer(m *result.MDP) string {
 	for s, state := range m.States {
 		parts = append(parts, fmt.Sprintf("“%s” in the state “%s”", cmp.Or(strings.Join(m.Best[s], "” or “"), "unknown"), state))
 	}
-	return "Under the cost fitted to the learner, the best action is " + list(parts, "and") + "."
+	fitted := "cost"
+	if len(m.Constraints) > 0 {
+		fitted = "cost and any budgets"
+	}
+	return "Under the " + fitted + " fitted to the learner, the best action is " + list(parts, "and") + "."
 }
 
 // budgetAnswers has a sentence for each constraint that the learner is under.

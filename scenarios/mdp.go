@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
+	"github.com/qsim-project/qsim/internal/labels"
 )
 
 func (s section) mdp() *problem.MDP {
@@ -42,7 +39,10 @@ func (s section) mdp() *problem.MDP {
 // checkLaws checks that each law of the next state sums to 1, together with the pair's chance of ending the episode.
 // A pair that has neither is an action that its state does not offer.
 func checkLaws(m *problem.MDP, ending []float64) error {
-	misspelt := cmp.Or(nearDuplicate("states", m.States), nearDuplicate("actions", m.Actions))
+	misspelt := cmp.Or(labels.NearDuplicate("states", m.States), labels.NearDuplicate("actions", m.Actions))
+	if misspelt != "" {
+		misspelt = "; " + misspelt
+	}
 	available := rows(make([]bool, len(ending)), len(m.Actions))
 	for i, state := range m.States {
 		for a, action := range m.Actions {
@@ -62,21 +62,6 @@ func checkLaws(m *problem.MDP, ending []float64) error {
 		return errors.New("no state offers two actions, so there is nothing to learn")
 	}
 	return nil
-}
-
-var unseen = regexp.MustCompile(`[\pZ\pC_]|\.$`)
-
-// nearDuplicate names two labels that differ only in case, spaces or marks that do not show, or returns "".
-func nearDuplicate(kind string, labels []string) string {
-	seen := map[string]string{}
-	for _, label := range labels {
-		bare := unseen.ReplaceAllString(cases.Fold().String(norm.NFKC.String(label)), "")
-		if other, ok := seen[bare]; ok {
-			return fmt.Sprintf("; the %s %+q and %+q are nearly the same name, so spell them alike if they are one", kind, other, label)
-		}
-		seen[bare] = label
-	}
-	return ""
 }
 
 func (s section) labels(key string) []string {

@@ -3,10 +3,15 @@ package labels
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/qsim-project/qsim/framework/table"
 )
@@ -74,4 +79,19 @@ func InTable(path string) bool {
 	_, errState := t.Find("state")
 	_, errAction := t.Find("action")
 	return errState == nil && errAction == nil
+}
+
+var unseen = regexp.MustCompile(`[\pZ\pC_]|\.$`)
+
+// NearDuplicate names two labels that differ only in case, spaces or marks that do not show, or returns "".
+func NearDuplicate(kind string, labels []string) string {
+	seen := map[string]string{}
+	for _, label := range labels {
+		bare := unseen.ReplaceAllString(cases.Fold().String(norm.NFKC.String(label)), "")
+		if other, ok := seen[bare]; ok {
+			return fmt.Sprintf("the %s %+q and %+q are nearly the same name, so spell them alike if they are one", kind, other, label)
+		}
+		seen[bare] = label
+	}
+	return ""
 }

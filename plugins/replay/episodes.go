@@ -59,6 +59,9 @@ func readEpisodes(o *options, env plugin.Env) (plugin.Learner, error) {
 			return nil, plugin.Invalid("file", "%w", err)
 		}
 	}
+	if misspelt := cmp.Or(labels.NearDuplicate("states", l.states.Names), labels.NearDuplicate("actions", l.actions.Names)); misspelt != "" {
+		l.note("%s", misspelt)
+	}
 	var err error
 	env.Await(func() { err = l.arrange() })
 	return l, err

@@ -83,6 +83,9 @@ func (p *policy) score(m *result.MDP) {
 	best := p.Usage(p.Always(p.Optimal(cost))).Dot(cost)
 	m.Regret = result.Number(max(0, p.Usage(p.Always(p.best)).Dot(cost)-best))
 	m.UniformRegret = result.Number(p.Usage(p.Uniform()).Dot(cost) - best)
+	if m.Regret < 1e-12*m.UniformRegret { // which is only rounding
+		m.Regret = 0
+	}
 }
 
 // checkMDP refuses a fit whose tables do not suit the scenario's MDP, or its own world.
