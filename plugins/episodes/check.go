@@ -54,5 +54,5 @@ func (s *scorer) check(guesses []guess, fit *plugin.Fit) {
 
 const wrongLearner = "The agent's policy does not move as policy gradient on these episodes would move it. " +
 	"If it learns in another way, such as Q-learning, the advantages and the policy here may be quite wrong, and their errors too small. " +
-	"If it does learn by policy gradient, but with Adam or from more episodes than were recorded, the best actions usually still hold. " +
+	"If it does learn by policy gradient, but with Adam, in very large steps, or from more episodes than were recorded, the best actions usually still hold. " +
 	"Record every episode, and check the discount."

@@ -40,7 +40,8 @@ func (l *log) takeSettings(t *table.Table) error {
 		}
 	}
 	l.traits.StepSize, _ = l.StepSize.(float64)
-	settings, _ := json.Marshal(t.Settings)
-	l.note("the log holds its optimiser's settings: %s", settings)
+	if settings, _ := json.Marshal(t.Settings); len(t.Settings) > 0 {
+		l.note("the log holds its optimiser's settings: %s", settings)
+	}
 	return l.options.check()
 }
