@@ -24,7 +24,7 @@ func policyAnswer(m *result.MDP) string {
 	}
 	var parts []string
 	for s, state := range m.States {
-		parts = append(parts, fmt.Sprintf("“%s” in the state “%s”", cmp.Or(strings.Join(m.Best[s], "” or “"), "unknown"), state))
+		parts = append(parts, fmt.Sprintf("“%s” in the state “%s”", strings.Join(bestOf(m, s), "” or “"), state))
 	}
 	fitted := "cost"
 	if len(m.Constraints) > 0 {
@@ -60,11 +60,13 @@ func (v *runView) Spendings() []result.Spending {
 func uncertain(m *result.MDP, state int) bool { return state < len(m.Uncertain) && m.Uncertain[state] }
 
 // bestActions names the actions that are best in a state.
-func bestActions(m *result.MDP, state int) string {
+func bestActions(m *result.MDP, state int) string { return list(bestOf(m, state), "or") }
+
+func bestOf(m *result.MDP, state int) []string {
 	if state >= len(m.Best) || len(m.Best[state]) == 0 {
-		return "unknown"
+		return []string{"unknown"}
 	}
-	return list(m.Best[state], "or")
+	return m.Best[state]
 }
 
 // A leaning is an action that the learner clearly seeks or avoids in a state.

@@ -104,7 +104,7 @@ def test_an_array_a_frame_and_the_command_agree():
         fit.cost([100, 100])
     assert qsim.compare(fit, qsim.load(fit.dir)).verdict == "same"
     assert "a minimum at x0 = 1.0" in str(qsim.load(fit.dir))
-    assert "The fitted cost has" in fit._repr_html_()
+    assert "The cost behind log.npy" in fit._repr_html_()
 
 
 def test_a_known_form():
