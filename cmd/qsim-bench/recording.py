@@ -4,9 +4,8 @@ import json
 import tempfile
 import time
 
-import torch
-
 import qsim
+import torch
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """NumPy's CPU seconds for the gradient of a logistic regression at 256 points, as the best of three.
 
-Usage: tall.py ROWS DIM. It works in place, on all the rows at once and in parts that fit the cache, and takes the faster.
+Usage: tall.py ROWS DIM. It works in place, on all the rows at once and in parts that fit the cache.
+The faster of those counts.
 """
 
 import json
