@@ -5,10 +5,11 @@ import json
 import math
 import os
 import struct
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from .driver import QsimWarning
 from .models import leaves, settings_of
 
 MOST_COLUMNS = 10_000
+_FLUSH_SECONDS = 0.02  # a system call for each row would slow a small model's step by a sixth
 _KEYS = {"momentum", "dampening", "nesterov", "velocity", "betas", "epsilon", "weight_decay", "clip_norm", "minibatch"}
 _KEYS |= {"maximize", "updates_per_row"}
 _HEADS = {False: struct.Struct("<d"), True: struct.Struct("<dd")}  # the step, and the rate if it is known
 
 
 class Recorder:
-    """Records one training run into a folder. Each row is on disk when record returns.
+    """Records one training run into a folder. A killed trainer loses only its last 20 ms of rows.
 
     optimizer is a PyTorch optimiser, whose settings are read, or the name "sgd", "adam" or "adamw".
     step_size is the learning rate, or a function of the step. Other keywords are keys of [learner], such as momentum.
@@ -45,10 +47,13 @@ class Recorder:
         self._settings = (known or {}) | keys
         if self._optimizer and known is None:
             self._settings.setdefault("maximize", self._optimizer.param_groups[0].get("maximize", False))
-        self._file: int | None = None
+        self._file: BinaryIO | None = None
+        self._flushed = -math.inf
         self._closed, self._step = False, 0
         self._model: Any = None
         self._tensors: list[Any] = []  # that model's, if it is a module
+        self._views: list[Any] = []  # of those, if they lie in memory as a row needs them
+        self._places: list[int] = []
 
     def __enter__(self) -> "Recorder":
         return self
@@ -57,9 +62,9 @@ class Recorder:
         self.close()
 
     def close(self) -> None:
-        if self._file is not None and not self._closed:
-            os.close(self._file)
         self._closed = True
+        if self._file is not None:
+            self._file.close()
 
     def record(self, model: Any, gradients: Any = None, *, step_size: Any = None, step: int | None = None) -> None:
         """Add a row. Call it after the gradients are worked out, and before the optimiser's step.
@@ -73,16 +78,30 @@ class Recorder:
         rate = self._rate(step) if step_size is None else step_size
         if self._file is None:
             self._open(model, gradients, rate)
+        head = (step, math.nan if rate is None else float(rate))[: 1 + self._rated]
+        parts = self._in_place() if model is self._model and gradients is None else None
+        row = b"".join([_HEADS[self._rated].pack(*head), *(parts or self._converted(model, gradients))])
+        assert self._file is not None
+        self._file.write(row)
+        if (now := time.monotonic()) - self._flushed > _FLUSH_SECONDS:
+            self._file.flush()
+            self._flushed = now
+        self._step = step + 1
+
+    def _in_place(self) -> list[Any] | None:
+        """Return views of the module's numbers and its gradients, if they can be written as they lie."""
+        if self._places != [tensor.data_ptr() for tensor in self._tensors]:
+            return None
+        try:
+            return self._views + [tensor.grad.numpy().tobytes() for tensor in self._tensors if self._logged]
+        except (AttributeError, RuntimeError, TypeError):  # a gradient is missing, or is not a plain array
+            return None
+
+    def _converted(self, model: Any, gradients: Any) -> list[bytes]:
         arrays = self._tensors if model is self._model else self._ordered(model)
         if self._logged:
             arrays = arrays + ([one.grad for one in arrays] if gradients is None else self._ordered(gradients))
-        head = (step, math.nan if rate is None else float(rate))[: 1 + self._rated]
-        row = _HEADS[self._rated].pack(*head) + b"".join(map(self._bytes, arrays, self._sizes))
-        assert self._file is not None
-        if os.write(self._file, row) < len(row):
-            self.close()
-            raise OSError(f"there is no room left for {self.path}")
-        self._step = step + 1
+        return list(map(self._bytes, arrays, self._sizes))
 
     def _rate(self, step: int) -> Any:
         if self._step_size is None and self._optimizer is not None:
@@ -127,6 +146,10 @@ class Recorder:
         self._dtype = np.dtype("<f4" if narrow else "<f8")
         if hasattr(model, "named_parameters"):
             self._model, self._tensors = model, list(found.values())
+            kind = "torch." + self._dtype.name
+            if all(one.is_cpu and one.is_contiguous() and str(one.dtype) == kind for one in self._tensors):
+                self._views = [one.detach().numpy() for one in self._tensors]
+                self._places = [one.data_ptr() for one in self._tensors]
         head = ["step", "lr"][: 1 + self._rated]
         header = {
             "columns": head + columns + ["grad_" + name for name in columns if self._logged],
@@ -135,7 +158,7 @@ class Recorder:
             "settings": self._settings,
         }
         self._file = self._create()
-        os.write(self._file, f"qsim-log 1\n{json.dumps(header, default=lambda number: number.tolist())}\n".encode())
+        self._file.write(f"qsim-log 1\n{json.dumps(header, default=lambda number: number.tolist())}\n".encode())
 
     def _check(self, numbers: int) -> None:
         if not 0 < numbers * (1 + self._logged) <= MOST_COLUMNS - 2:
@@ -149,12 +172,12 @@ class Recorder:
         if not self._logged and not self._rated:
             raise ValueError("qsim needs the gradients or the learning rate: give the Recorder a step_size")
 
-    def _create(self) -> int:
+    def _create(self) -> BinaryIO:
         """Open a new file in the folder. An earlier recording is never written over."""
         self.path.mkdir(parents=True, exist_ok=True)
         for number in itertools.count():
             try:
-                return os.open(self.path / f"{number}.qlog", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+                return open(self.path / f"{number}.qlog", "xb", buffering=1 << 17)
             except FileExistsError:
                 if number == 0:
                     text = (

@@ -135,18 +135,19 @@ def test_a_scenario():
 
 
 TRAINER = """
-import numpy as np, os, qsim
+import numpy as np, os, qsim, time
 rng = np.random.default_rng(3)
 for run in range(20):
     log, x = qsim.Recorder(f"log/{run}", step_size=0.1), rng.normal(size=2)
     for step in range(50):
+        time.sleep(0.03 * (step == 49))  # a row that comes after a pause is written at once
         log.record(x)
         x = x - 0.1 * (x - 1 + 0.1 * rng.normal(size=2))
 os.kill(os.getpid(), 9)
 """
 
 
-def test_a_killed_trainer_loses_nothing_and_can_be_followed():
+def test_a_killed_trainer_leaves_its_log_and_can_be_followed():
     with subprocess.Popen([sys.executable, "-c", TRAINER]) as trainer:
         live = qsim.fit("log/*", follow=True, idle=5)
     with open("log/19/0.qlog", "ab") as log:
@@ -163,3 +164,16 @@ def test_ctrl_c_reaches_the_run():
             time.sleep(0.05)
         caller.send_signal(signal.SIGINT)
         assert "qsim resume long" in caller.communicate()[1]
+
+
+def test_weights_that_move_in_memory_are_still_recorded():
+    import torch
+
+    model = torch.nn.Linear(1, 1, bias=False)
+    with qsim.Recorder("log", optimizer=torch.optim.SGD(model.parameters(), lr=0.5)) as log:
+        for value in (1.0, 2.0):
+            model.weight.data, model.weight.grad = torch.full((1, 1), value), torch.full((1, 1), -value)
+            log.record(model)
+    with open("log/0.qlog", "rb") as file:
+        rows = np.frombuffer(file.read()[-48:], "<f8,<f8,<f4,<f4")
+    assert rows.tolist() == [(0, 0.5, 1, -1), (1, 0.5, 2, -2)]
