@@ -77,6 +77,7 @@ func jump(at int, before, after float64) func(int) float64 {
 }
 
 func TestAChangeOfAKnownFormIsFound(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	n, found, covered, quiet := seeds(4, 100), 0, 0, [2]int{}
 	for seed := range n {
@@ -129,6 +130,7 @@ func moved(cost func(g, x vec.Row), shift, scale func(step int) float64) schedul
 func always(v float64) func(int) float64 { return jump(0, v, v) }
 
 func TestAChangeOfAnUnknownFormIsFound(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for name, cost := range planeCosts {
 		n, found, quiet := seeds(1, 100), 0, 0
@@ -149,6 +151,7 @@ func TestAChangeOfAnUnknownFormIsFound(t *testing.T) {
 }
 
 func TestTwoChangesADriftAndARate(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	twice, form := decaying(t, func(step int) float64 { return jump(300, 0.05, 0.1)(step) - jump(700, 0, 0.06)(step) })
 	e := twice.fit(t, 1, form)

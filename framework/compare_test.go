@@ -84,6 +84,7 @@ func TestFitsToEpisodesAreComparedUpToTheirScale(t *testing.T) {
 }
 
 func TestASamplerCatchesUpWithAJump(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	r := run(t, "moving", "sampler.psgld={steps=8000, chains=64}")
 	track := r.Samplers["multikernel"].Tracking

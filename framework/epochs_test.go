@@ -15,6 +15,7 @@ import (
 
 // The bias of shuffled epochs is removed by following the learner's path without its noise, which must not assume plain descent.
 func TestShuffledEpochsWithAnyOptimiser(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	c := newClassifier(512, 3, 1, 0.05, 0)
 	best, g := make(vec.Row, 3), make(vec.Row, 3)

@@ -16,6 +16,7 @@ func spoilt(spoil func(iterate func(run, step int) vec.Row)) descent {
 }
 
 func TestEachFlawOfALogDrawsItsWarning(t *testing.T) {
+	costly(t)
 	still := func(g, _ vec.Row) { g.Fill(0) }
 	for name, c := range map[string]struct {
 		descent
@@ -65,6 +66,7 @@ func TestAMinimumOutsideTheDataIsNotReported(t *testing.T) {
 }
 
 func TestWildRowsAreNamedAndDoNotMoveTheFit(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	clean, _ := plain(2, wells).fit(t, 1, field)
 	for part, spoil := range map[string]func(func(int, int) vec.Row){
@@ -150,6 +152,7 @@ func TestIntervalsCoverOverAHundredSeeds(t *testing.T) {
 }
 
 func TestIntervalsCoverOverAFewSeeds(t *testing.T) {
+	costly(t)
 	for name, s := range studies(t) {
 		if s.slow {
 			continue

@@ -58,6 +58,7 @@ func TestTheTrainingLogGivesBothWellsAndAFormula(t *testing.T) {
 }
 
 func TestAFitHasAsManyMinimaAsTheCost(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	e, _ := plain(5, wells).fit(t, 1, field)
 	wantWells(t, e, 0.1)

@@ -66,6 +66,7 @@ func sameFit(t *testing.T, got, want *result.Result) {
 }
 
 func TestAFollowedLogEndsWithTheFitOfTheFinishedOne(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	s, w := moved(planeCosts["log cosh"], always(0), always(1)), &writer{t: t, dir: t.TempDir()}
 	s.steps = 20
@@ -98,6 +99,7 @@ func TestAFollowedLogEndsWithTheFitOfTheFinishedOne(t *testing.T) {
 }
 
 func TestALogThatIsReplacedIsNoticed(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	s, w := moved(planeCosts["log cosh"], always(0), always(1)), &writer{t: t, dir: t.TempDir()}
 	s.steps = 10
@@ -118,6 +120,7 @@ func TestALogThatIsReplacedIsNoticed(t *testing.T) {
 }
 
 func TestALiveChangeEndsARunThatExpectsNone(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	lines, w := moved(wells, jump(30, 0, 0.3), always(1)).lines(1), &writer{t: t, dir: t.TempDir()}
 	w.add("a.csv", lines[:2501]...)
@@ -129,6 +132,7 @@ func TestALiveChangeEndsARunThatExpectsNone(t *testing.T) {
 }
 
 func TestPassiveSamplersFollowToo(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	bowl := func(g, x vec.Row) { copy(g, x) }
 	here, there, w := moved(bowl, always(0), always(1)), moved(bowl, always(1), always(1)), &writer{t: t, dir: t.TempDir()}
@@ -166,6 +170,7 @@ func TestLookingAgainAndAgainRaisesFewAlarms(t *testing.T) {
 }
 
 func TestANewFileWithOneRowWaits(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	s, w := moved(planeCosts["log cosh"], always(0), always(1)), &writer{t: t, dir: t.TempDir()}
 	s.steps = 10

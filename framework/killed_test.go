@@ -28,6 +28,7 @@ func killedScenario(name string) string {
 }
 
 func TestKilledSamplerMatchesExactValues(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for name, c := range killedCases {
 		ways := map[string][]string{"weights": nil, "fleming-viot": {"sampler.killed.method=fleming-viot"}, "q-process": {"sampler.killed.q_process=true"}}
@@ -92,6 +93,7 @@ func TestKilledSamplerInTenDimensions(t *testing.T) {
 }
 
 func TestKilledSamplerNamesWhatIsWrong(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for _, c := range []struct {
 		scenario string

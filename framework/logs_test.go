@@ -143,6 +143,7 @@ func posterior(beta float64) (mean, sd [3]float64) {
 
 // Each way in which a log misleads must end in the right answer, or in a warning that names the cause.
 func TestRealLogsMislead(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	const beta, rate = 100, "learner.step_size=0.2"
 	mean, sd := posterior(beta)

@@ -88,6 +88,7 @@ func wantBowl(t *testing.T, r *result.Result, e *result.Estimator) {
 }
 
 func TestAMisleadingLogIsNamedAndMended(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		trainer
@@ -207,6 +208,7 @@ func saveAs(t *testing.T, format string, rows [][5]float64) string {
 }
 
 func TestEveryFormatGivesTheSameFit(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	log := trainer{runs: 12}.log(3)
 	var rows [][5]float64

@@ -15,6 +15,7 @@ J = 'mean(d, let z = dot(row("f*"), x); softplus(z) - .y * z) + l2 * dot(x, x) /
 unknown = {l2 = 0.01, l1 = 0.01}`
 
 func TestLogsOfRealOptimisers(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	dir := must(filepath.Abs("testdata/optimisers"))
 	fit := func(t *testing.T, log, keys string) (*result.Result, result.Param) {

@@ -55,6 +55,7 @@ func wantGone(t *testing.T, text string) {
 }
 
 func TestEachFaultIsNamed(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	all := newCrowd()
 	defer all.Wait()
@@ -156,6 +157,7 @@ func TestAStepOverFourMebibytesGoesThrough(t *testing.T) {
 }
 
 func TestBrokenPluginsFailCertification(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	all := newCrowd()
 	defer all.Wait()

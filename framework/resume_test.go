@@ -57,6 +57,7 @@ func wantSameFile(t *testing.T, name, a, b string) {
 }
 
 func TestResumingFallsBackPastDamage(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	o := options(t)
 	o.SamplesOnly, o.SaveStream = true, true

@@ -140,6 +140,7 @@ steps = 100
 `
 
 func TestSamplesDependOnlyOnTheScenario(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	play := func(scenario string, change func(*framework.Options)) (dir string) {
 		o := options(t)
@@ -173,6 +174,7 @@ func TestSamplesDependOnlyOnTheScenario(t *testing.T) {
 }
 
 func TestChainsThatDoNotMoveAreNeverClean(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for _, tuning := range []string{"steps = 500\nstep_size = 0.01\nbandwidth = 0.3", "steps = 500"} {
 		s := run(t, "[problem]\ndim = 10\nJ = 'dot(x, x)'\n[restart]\nsd = 1\n[sampler.psgld]\nchains = 64\n"+tuning).Samplers["psgld"]

@@ -39,6 +39,7 @@ func (p exactProblem) judge(t *testing.T, sets ...string) (right bool, s *result
 }
 
 func TestAwkwardProblemsAreRightAtTheDefaults(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	const interval = 0.21762 // the sd of the law ∝ sin(πx) on (0, 1)
 	killed := func(problem, start string) string {
@@ -75,6 +76,7 @@ func TestAwkwardProblemsAreRightAtTheDefaults(t *testing.T) {
 }
 
 func TestMinimaAreThoseThatTheDrawsEstablish(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		problem, sampler string

@@ -11,6 +11,7 @@ import (
 )
 
 func TestASweepRecordsFailuresAndGoesOn(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	const text = "[params]\neps = 0.1\n[problem]\nJ = 'x^2'\n[sampler.sgld]\nchains = 2000\nstep_size = 'eps'\nsteps = 'floor(8 / abs(eps))'\n[sweep]\nseeds = 2\n"
 	path, o := write(t, "s.toml", text), options(t)

@@ -170,6 +170,7 @@ func TestSubsampledMethodsReadNoMoreOfALongerTable(t *testing.T) {
 }
 
 func TestSubsampledMethodsSeeTheSkewOfARareOutcome(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	table := newSurvey(300, vec.Row{-4.2, 1, -0.5})
 	want, gaussian := table.exact()

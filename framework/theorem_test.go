@@ -6,6 +6,7 @@ import (
 )
 
 func TestTheScheduleIsRunOrRefused(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	if th := run(t, "theorem-audit").Samplers["psgld"].Theorem; th.Verdict != "violated" || th.Equation != "(3.7)" {
 		t.Error(th.Sentence)

@@ -50,6 +50,7 @@ var twinCases = map[string]struct {
 }
 
 func TestABuiltinUnderAnotherNameGetsTheSameResultAndReport(t *testing.T) {
+	costly(t)
 	covered := map[string]bool{}
 	for name, c := range twinCases {
 		for _, plugin := range c.plugins {

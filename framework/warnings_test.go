@@ -8,6 +8,7 @@ import (
 
 // Each of these runs is wrong in a way that W2 and its floor alone would hide or misname.
 func TestWrongRunsAreNotCalledRight(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for _, c := range []struct{ j, rest, code, says string }{
 		{"x[0]^2 / 2 + (x[1] / 100)^2 / 2", "steps = 400\nstep_size = [1e-9, 500]\nstart = { mean = [8, 0], sd = [0.01, 100] }", "frozen", "did not move"},
@@ -49,6 +50,7 @@ func TestWellsGetDepthsOnlyIfChainsCross(t *testing.T) {
 }
 
 func TestAutomaticSettingsComeFromAfar(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for _, j := range []string{"(x / 1e-3)^2 / 2", "(x - 1000)^2 / 2", "(x[0] + 50 * x[1] - 20)^2 * 100 + (x[1] - 0.3)^2 * 8e4"} {
 		s := run(t, "[problem]\nJ = '"+j+"'\n[sampler.sgld]\nchains = 512").Samplers["sgld"]

@@ -2,6 +2,7 @@ package plugins_test
 
 import (
 	"math"
+	"os"
 	"testing"
 
 	"gonum.org/v1/gonum/stat"
@@ -14,7 +15,12 @@ import (
 
 func TestMain(m *testing.M) { plugintest.Main(m, plugins.Builtin()...) }
 
-func TestEveryBuiltinIsCertified(t *testing.T) { plugintest.Certify(t, nil) }
+func TestEveryBuiltinIsCertified(t *testing.T) {
+	if os.Getenv("QSIM_TEST_ALL") == "" {
+		t.Skip("a costly case; set QSIM_TEST_ALL=1 to run it")
+	}
+	plugintest.Certify(t, nil)
+}
 
 func TestREINFORCEIsUnbiased(t *testing.T) {
 	mdp := &problem.MDP{

@@ -92,6 +92,7 @@ func (s shell) wantBrowsable(dir, title string, pages int) {
 }
 
 func TestTheReportInABrowser(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	const title = "<script>alert(1)</script> <b>x</b> [a](b) ![c](d) *e* `f` &amp; | $g$ www.example.org ##"
 	s.write("title", title)
@@ -100,6 +101,7 @@ func TestTheReportInABrowser(t *testing.T) {
 }
 
 func TestASweepInABrowser(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.write("s.toml", "[problem]\nJ = 'x^2'\n[sampler.sgld]\nchains = 256\n")
 	s.want(1, "qsim sweep s.toml --out grid --vary sampler.sgld.steps=0,2,300 --vary problem.beta=1,2", "2 failed", "2 drew warnings")
@@ -109,6 +111,7 @@ func TestASweepInABrowser(t *testing.T) {
 }
 
 func TestASweepNamesABestSettingOnlyIfItStandsOut(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.write("s.toml", "[problem]\nJ = 'x^2'\n[sampler.sgld]\nchains = 256\nstep_size = 0.02\nstart = { mean = 3 }\n")
 	s.want(0, "qsim sweep s.toml --out same --seeds 3 --vary sampler.sgld.steps=1000,1500,2000", "differ by no more than their noise")

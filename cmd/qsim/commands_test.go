@@ -133,6 +133,7 @@ func TestAnOldRunFolderOpens(t *testing.T) {
 }
 
 func TestAReportDoesNotDependOnTheCores(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.want(0, "qsim run mdp --out a --jobs 1 --set sampler.psgld.steps=2000 --set sampler.psgld.chains=200"+
 		" --set sampler.multikernel.chains=200 --set sampler.sgld.chains=200")
@@ -140,6 +141,7 @@ func TestAReportDoesNotDependOnTheCores(t *testing.T) {
 }
 
 func TestFitAndEval(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.write("log.csv", string(must(fs.ReadFile(scenarios.Builtin(), "data/training-log.csv"))))
 	s.want(0, "qsim fit - --out piped < log.csv", "2 minima", `learner.columns = ["a", "b"]`)

@@ -93,6 +93,7 @@ func (s shell) wantExplained(dir string, names ...string) {
 }
 
 func TestReportsExplainTheirTerms(t *testing.T) {
+	costly(t)
 	for _, name := range builtinNames() {
 		t.Run(name, func(t *testing.T) {
 			if !slices.Contains([]string{"killed-ou", "training-log", "gridworld"}, name) {

@@ -37,6 +37,7 @@ func (s shell) await(name string) bool {
 }
 
 func TestKilledRunsResumeBitForBit(t *testing.T) {
+	costly(t)
 	const (
 		cost     = "[problem]\ndim = 2\nJ = 'dot(x, x) + sin(x[0])'\n"
 		tuned    = "chains = 64\nstep_size = 0.02\n"

@@ -177,6 +177,7 @@ func TestDamagedSamplesAreRefused(t *testing.T) {
 }
 
 func TestTheTrueCauseIsBlamed(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.write("s.toml", small)
 	for _, line := range []string{"run s.toml", "run mdp"} {

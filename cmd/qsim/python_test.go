@@ -23,6 +23,7 @@ func TestThePythonPackage(t *testing.T) {
 }
 
 func TestEveryCommandHasJSON(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.write("points.csv", "x0,x1\n0,0\n1,1\n")
 	for _, c := range [][2]string{
@@ -40,6 +41,7 @@ func TestEveryCommandHasJSON(t *testing.T) {
 }
 
 func TestFollowingStandardInput(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	log := filepath.Join(checkout(), "scenarios/data/training-log.csv")
 	lines := s.want(0, fmt.Sprintf("(head -2000 %s; until test -e live/result.json; do sleep 0.1; done; tail +2001 %[1]s) | qsim fit - --columns a,b --follow --json --out live", log))

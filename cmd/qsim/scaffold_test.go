@@ -11,6 +11,7 @@ import (
 const pythonKit = "python3 -c 'import grpc, numpy, google.protobuf'"
 
 func TestNewPluginsWork(t *testing.T) {
+	costly(t)
 	for _, lang := range []string{"go", "python"} {
 		for _, kind := range []string{"learner", "sampler", "estimator"} {
 			t.Run(kind+" in "+lang, func(t *testing.T) {
