@@ -48,7 +48,7 @@ func settingOf(in *study.Input) (*bound.Setting, error) {
 		return nil, errors.New("the sampler failed")
 	}
 	if in.Scenario.Problem.Moving != nil {
-		return nil, errors.New("J depends on t, and the theorem is about a cost that stays as it is")
+		return nil, errors.New("the cost J depends on t, and the theorem is about a cost that stays as it is")
 	}
 	gibbs, err := in.Gibbs()
 	if gibbs == nil {
