@@ -8,6 +8,7 @@ import (
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 )
@@ -73,7 +74,7 @@ func apply(eigen *mat.EigenSym, f func(float64) float64) *mat.Dense {
 // curvature returns the gradient at x, and the Hessian by its differences.
 func curvature(gradient *dsl.Func, x vec.Row) (vec.Row, *mat.SymDense) {
 	dim := len(x)
-	points, g := vec.BlockOf(dim, 1, x).Pick(make([]int, dim+1)), vec.NewBlock(dim, dim+1)
+	points, g := markov.Repeated(x, dim+1), vec.NewBlock(dim, dim+1)
 	for i, v := range x {
 		points.Row(i)[i] += 1e-7 * (1 + math.Abs(v))
 	}

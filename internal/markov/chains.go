@@ -110,7 +110,7 @@ func (c *Chains) iterate(b vec.Block, transposed bool) bool {
 	sum, term, next := vec.NewBlock(b.Dim, n), vec.NewBlock(b.Dim, n), vec.NewBlock(b.Dim, n)
 	sum.Copy(b)
 	term.Copy(b)
-	size := products(b, b)
+	size := Products(b, b)
 	for sweep := range 20 * sweepsWorth {
 		for s := range next.Dim {
 			clear(next.Row(s))
@@ -143,8 +143,8 @@ func (c *Chains) iterate(b vec.Block, transposed bool) bool {
 
 // steadyRatio returns the multiple of each term that is nearest to the next, and the squared distance that is left.
 func steadyRatio(term, next vec.Block, most float64) (ratio, miss vec.Row) {
-	ratio, miss = products(term, next), make(vec.Row, term.Len)
-	for j, square := range products(term, term) {
+	ratio, miss = Products(term, next), make(vec.Row, term.Len)
+	for j, square := range Products(term, term) {
 		ratio[j] = min(most, ratio[j]/max(square, 1e-300))
 	}
 	gap := make(vec.Row, term.Len)
@@ -155,7 +155,8 @@ func steadyRatio(term, next vec.Block, most float64) (ratio, miss vec.Row) {
 	return ratio, miss
 }
 
-func products(a, b vec.Block) vec.Row {
+// Products returns the product of each point of a with the same point of b.
+func Products(a, b vec.Block) vec.Row {
 	sums := make(vec.Row, a.Len)
 	for i := range a.Dim {
 		sums.MulAdd(a.Row(i), b.Row(i), sums)

@@ -21,6 +21,7 @@ func unshuffle(c candidate, family string, report *regress.Report) (candidate, b
 	if lag == 0 || regress.Squares(residuals).Sum() < 1e-4*regress.Squares(d.Grad).Sum() { // the second is only rounding
 		return c, true
 	}
+	allowed := 2 * lastingMisses(d, c.model, lag)
 	for _, guide := range []model{chooseQuadratic(d).model, c.model} {
 		fair, ok := d, true
 		for round := 0; round < 4 && ok; round++ {
@@ -33,7 +34,7 @@ func unshuffle(c candidate, family string, report *regress.Report) (candidate, b
 		if fair.Lag = lag; !ok {
 			continue
 		}
-		if best := choose(fair, family); lastingMisses(d, best.model, lag) < 2*lastingMisses(d, c.model, lag) {
+		if best := choose(fair, family); lastingMisses(d, best.model, lag) < allowed {
 			report.NoteEpochs(lag)
 			report.Note("The curvatures at a minimum may still be too steep, by more than their errors.")
 			return best, true

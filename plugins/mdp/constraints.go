@@ -185,8 +185,8 @@ func (s *search) refit() {
 		for _, u := range unknowns {
 			changes = append(changes, u.own)
 		}
-		steps, pulls := s.solve(len(changes), func(k, l int) vec.Row { return rowProducts(changes[k], changes[l]) },
-			func(k int) vec.Row { return rowProducts(changes[k], s.residuals) })
+		steps, pulls := s.solve(len(changes), func(k, l int) vec.Row { return markov.Products(changes[k], changes[l]) },
+			func(k int) vec.Row { return markov.Products(changes[k], s.residuals) })
 		settled := true
 		for k, u := range unknowns {
 			*u.value, *u.se = *u.value+steps[k], s.estimate.Error(pulls[k])
@@ -201,13 +201,4 @@ func (s *search) refit() {
 			return
 		}
 	}
-}
-
-// rowProducts returns the product of each point of a with the same point of b.
-func rowProducts(a, b vec.Block) vec.Row {
-	sums := make(vec.Row, a.Len)
-	for i := range a.Dim {
-		sums.MulAdd(a.Row(i), b.Row(i), sums)
-	}
-	return sums
 }

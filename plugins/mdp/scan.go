@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
 	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
 
@@ -32,7 +33,7 @@ func (s *search) admit() bool {
 // always allowed for, since a change in C has the same effect.
 func (s *search) scan(c *candidate) (evidence float64) {
 	const tries = 40
-	lengths, along := rowProducts(c.gradient, c.gradient), rowProducts(c.gradient, s.residuals)
+	lengths, along := markov.Products(c.gradient, c.gradient), markov.Products(c.gradient, s.residuals)
 	// last regresses on a constant and some factors, and returns the last one's weight and its error.
 	last := func(factors ...vec.Row) (weight, se float64) {
 		factors = append([]vec.Row{slices.Repeat(vec.Row{1}, len(lengths))}, factors...)

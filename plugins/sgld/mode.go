@@ -8,6 +8,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/laplace"
+	"github.com/qsim-project/qsim/internal/markov"
 	"github.com/qsim-project/qsim/plugins/internal/chains"
 )
 
@@ -32,7 +33,7 @@ func (s *sampler) startAtMode(o *options, env plugin.Env, p *problem.Problem) bo
 		return false
 	}
 	o.Metric, s.metric = "full", chains.NewMetric(gaussian.Root)
-	before := vec.BlockOf(s.X.Dim, 1, gaussian.Mode).Pick(make([]int, s.X.Len))
+	before := markov.Repeated(gaussian.Mode, s.X.Len)
 	if gaussian.Draw(s.X, 1, env.Seed.For("start").Stream(0, 0)); s.fence != nil {
 		s.fence(s.X, before)
 	}

@@ -28,7 +28,7 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 	fit, truth := in.Fit.MDP, in.Scenario.Problem.Spec.MDP
 	policy := findPolicy(fit, truth)
 	m := &result.MDP{
-		States: policy.states, Actions: policy.actions, Available: policy.available(),
+		States: policy.states, Actions: policy.actions,
 		Advantages: fit.Advantages, AdvantagesSE: fit.AdvantagesSE,
 		WeightDecay: fit.WeightDecay, WeightDecaySE: fit.WeightDecaySE, Constraints: fit.Constraints,
 		ScaleUnknown: fit.ScaleUnknown, Check: fit.Check,
@@ -36,6 +36,9 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 		RelativeError: study.Unknown, Regret: study.Unknown, UniformRegret: study.Unknown, Correlation: study.Unknown,
 	}
 	found.MDP = m
+	if truth != nil {
+		m.Available = truth.Available
+	}
 	policy.describe(m)
 	policy.warn(in, &found)
 	if places := in.Scenario.Positions; places != nil {

@@ -114,9 +114,12 @@ func (p *policy) findTie() {
 		}
 		clear = append(clear, least)
 	}
-	rounding := 1e-9 * max(p.cost.Max(), -p.cost.Min())
+	rounding := p.rounding()
 	p.tie, p.finalTie = rounding+median(clear)/5, rounding+median(all)/5
 }
+
+// rounding returns a gap that is too small to be more than an error of arithmetic.
+func (p *policy) rounding() float64 { return 1e-9 * max(p.cost.Max(), -p.cost.Min()) }
 
 func median(values []float64) float64 {
 	if len(values) == 0 {
@@ -156,7 +159,7 @@ func Settled(fit *plugin.Fit, truth *problem.MDP) bool {
 // describe fills in the best actions.
 func (p *policy) describe(m *result.MDP) {
 	m.Policy, m.Best, m.Uncertain = make([]string, p.States), make([][]string, p.States), make([]bool, p.States)
-	rounding := 1e-9 * max(p.cost.Max(), -p.cost.Min())
+	rounding := p.rounding()
 	for s, pairs := range p.Choices {
 		if m.Best[s] = []string{}; !p.known(s) || len(pairs) == 0 {
 			continue
@@ -206,17 +209,6 @@ func (p *policy) warn(in *study.Input, found *study.Findings) {
 func roughly(n float64) string {
 	unit := math.Pow(10, max(0, math.Floor(math.Log10(n))-1))
 	return strconv.FormatFloat(math.Ceil(n/unit)*unit, 'f', 0, 64)
-}
-
-func (p *policy) available() (table [][]bool) {
-	offered := make([]bool, p.Pairs())
-	for _, pair := range slices.Concat(p.Choices...) {
-		offered[pair] = true
-	}
-	if !slices.Contains(offered, false) || p.truth == nil {
-		return nil
-	}
-	return slices.Collect(slices.Chunk(offered, p.Actions))
 }
 
 // visits returns how often the policy visits each state.
