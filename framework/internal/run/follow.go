@@ -110,7 +110,7 @@ func (w *watch) session() (again bool, err error) {
 	whole := len(w.scenario.Samplers) > 0
 	e, err := w.start(w.work, w.scenario, folder.Folder(w.folder.Path(staging)))
 	if err == nil {
-		again, err = w.drive(e, last, whole)
+		again, err = w.drive(&pass{Engine: e, last: last, whole: whole})
 		e.Close()
 	}
 	switch cause, ok := errors.AsType[plugin.StartAgain](err); {
@@ -135,49 +135,70 @@ func (w *watch) session() (again bool, err error) {
 	return true, nil
 }
 
+// A pass is one engine's way through the log.
+type pass struct {
+	*engine.Engine
+	last  bool // no other engine will follow
+	whole bool // it must read all of the log before it has anything to show
+
+	first int           // how many observations it had when it first caught up
+	shown int           // and how many the report has
+	took  time.Duration // to write that report
+}
+
+// outgrown reports whether a fresh engine would do better, since this one checked only the start of a short log.
+func (p *pass) outgrown(ending bool) bool {
+	settled, _ := p.Settled()
+	short := p.shown*settled.Problem.Spec.Dim < shortLog
+	grown := p.shown > p.first*3/2 || ending && p.shown > p.first
+	return !p.last && p.first > 0 && short && grown
+}
+
 // drive refreshes the report whenever there are new rows, until the engine is done or a fresh one would do better.
-func (w *watch) drive(e *engine.Engine, last, whole bool) (again bool, err error) {
-	var first, shown int // observations
-	var took time.Duration
+func (w *watch) drive(p *pass) (again bool, err error) {
+	hasFiles := w.files.patterns != nil
 	for {
-		ending := last || w.over()
-		settled, _ := e.Settled()
-		short := shown*settled.Problem.Spec.Dim < shortLog && w.files.patterns != nil
-		if !last && short && first > 0 && (shown > first*3/2 || ending && shown > first) {
+		ending := p.last || w.over()
+		if hasFiles && p.outgrown(ending) {
 			return true, nil
 		}
-		if ending && first > 0 && !whole {
+		if ending && p.first > 0 && !p.whole {
 			w.read = w.files.state()
 		}
-		ctx, cancel := context.WithTimeout(w.work, max(2*time.Second, 3*took))
 		began := time.Now()
-		now, err := e.CatchUp(ctx, ending || whole && w.files.patterns != nil)
-		looking := time.Since(began)
-		if cancel(); err != nil {
+		ctx, cancel := context.WithTimeout(w.work, max(2*time.Second, 3*p.took))
+		now, err := p.CatchUp(ctx, ending || p.whole && hasFiles)
+		cancel()
+		if err != nil {
 			return false, err
-		} else if w.work.Err() != nil && !now.Done {
-			w.Notice("the run ended before it had read all of the log; qsim resume reads the rest")
-			if w.latest != nil && (whole || shown == 0) { // an earlier engine got further
-				return false, nil
-			}
 		}
-		stop := now.Done || w.work.Err() != nil || ending && now.Dry
-		if first == 0 && now.Dry {
-			first = now.Observations
-		} else if first > 0 && now.Observations > shown {
+		cutShort := w.work.Err() != nil && !now.Done
+		if cutShort {
+			w.Notice("the run ended before it had read all of the log; qsim resume reads the rest")
+		}
+		if cutShort && w.latest != nil && (p.whole || p.shown == 0) { // an earlier engine got further
+			return false, nil
+		}
+		news := now.Observations > p.shown
+		if p.first == 0 && now.Dry {
+			p.first = now.Observations
+		} else if p.first > 0 && news {
 			w.lastNews = time.Now()
 		}
 		switch {
-		case stop || now.Observations > shown && !whole && !ending:
+		case now.Done || cutShort || ending && now.Dry:
+			return false, w.refresh(p.Engine)
+		case news && !p.whole && !ending:
 			began = time.Now()
-			if err := w.refresh(e); err != nil || stop || w.alarmed {
+			if err := w.refresh(p.Engine); err != nil || w.alarmed {
 				return false, err
 			}
-			if shown, took = now.Observations, time.Since(began); now.Dry { // the learner needs the cores too
-				w.pause(min(max(took, followPause), 2*followPause))
+			p.shown, p.took = now.Observations, time.Since(began)
+			if now.Dry { // the learner needs the cores too
+				w.pause(min(max(p.took, followPause), 2*followPause))
 			}
 		case now.Dry:
-			w.pause(min(max(followPause, 100*looking), 4*followPause))
+			w.pause(min(max(followPause, 100*time.Since(began)), 4*followPause))
 		}
 	}
 }
