@@ -4,8 +4,10 @@ package result
 type Comparison struct {
 	Verdict string `json:"verdict"` // "same", "different" or "cannot tell"
 	// P is the chance of so large a difference between two fits of one cost. It is null if there is nothing to compare.
-	P      Number `json:"p"`
-	Reason string `json:"reason"` // the verdict in a sentence or two
+	P Number `json:"p"`
+	// Level is the chance below which the costs are called different.
+	Level  float64 `json:"level"`
+	Reason string  `json:"reason"` // the verdict in a sentence or two
 	// Difference is that between the gradients, or the advantages, over their size. Noise is what the fits' errors alone would give.
 	Difference Number `json:"difference"`
 	Noise      Number `json:"noise"`

@@ -31,14 +31,17 @@ const (
 	cannotTell = "cannot tell"
 )
 
+// Two fits of one cost are called different with this chance.
+const level = 0.015
+
 func unknown(reason string) *result.Comparison {
-	return &result.Comparison{Verdict: cannotTell, Reason: reason, P: study.Unknown, Difference: study.Unknown, Noise: study.Unknown}
+	return &result.Comparison{Verdict: cannotTell, Reason: reason, P: study.Unknown, Level: level, Difference: study.Unknown, Noise: study.Unknown}
 }
 
 // judge compares two sides. Slack is the share of the values' size by which a model may be off, beyond its stated errors.
 // It also returns each difference in standard errors.
 func judge(a, b side, slack float64, what string) (*result.Comparison, vec.Row) {
-	const level, vague = 0.015, 0.25
+	const vague = 0.25
 	if a.changes.Len == 0 || b.changes.Len == 0 {
 		return unknown("A fit does not say how far it may be off."), nil
 	}
@@ -46,7 +49,7 @@ func judge(a, b side, slack float64, what string) (*result.Comparison, vec.Row) 
 	size := math.Sqrt((a.values.Dot(a.values) + b.values.Dot(b.values)) / float64(2*n))
 	gaps, changes, noise := make(vec.Row, n), vec.NewBlock(n, a.changes.Len+b.changes.Len+1), 0.0
 	gaps.Sub(a.values, b.values)
-	c := &result.Comparison{Difference: result.Number(math.Sqrt(gaps.Dot(gaps)/float64(n)) / size)}
+	c := &result.Comparison{Level: level, Difference: result.Number(math.Sqrt(gaps.Dot(gaps)/float64(n)) / size)}
 	for i := range n {
 		row := changes.Row(i)
 		copy(row, slices.Concat(a.changes.Row(i), b.changes.Row(i), []float64{max(slack, 1e-6) * size}))
