@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 // A fit is one estimator's fitted cost, as the report shows it.
@@ -61,7 +62,7 @@ func (f fit) Answer() string {
 	if len(f.Changes) == 0 {
 		return f.present()
 	}
-	return fmt.Sprintf("%s What follows is the cost from step %s on. %s", changeSentence(f.Changes), count(f.Changes[len(f.Changes)-1].Step), f.present())
+	return fmt.Sprintf("%s What follows is the cost from step %s on. %s", changeSentence(f.Changes), english.Count(f.Changes[len(f.Changes)-1].Step), f.present())
 }
 
 // changeSentence says in a sentence when a cost changed.
@@ -71,8 +72,8 @@ func changeSentence(changes []result.Change) string {
 	}
 	var parts []string
 	for _, c := range changes {
-		if parts = append(parts, "at step "+count(c.Step)); c.Low < c.High {
-			parts[len(parts)-1] += fmt.Sprintf(" (between %s and %s)", count(c.Low), count(c.High))
+		if parts = append(parts, "at step "+english.Count(c.Step)); c.Low < c.High {
+			parts[len(parts)-1] += fmt.Sprintf(" (between %s and %s)", english.Count(c.Low), english.Count(c.High))
 		}
 	}
 	return "The cost changed " + list(parts, "and") + "."
@@ -82,7 +83,7 @@ func changeSentence(changes []result.Change) string {
 func (f fit) Stretches() (rows [][2]string) {
 	for _, s := range f.Segments {
 		own := fit{Estimator: &result.Estimator{Params: s.Params, Minima: s.Minima}, Coordinates: f.Coordinates}
-		rows = append(rows, [2]string{count(s.From) + " to " + count(s.To), own.present()})
+		rows = append(rows, [2]string{english.Count(s.From) + " to " + english.Count(s.To), own.present()})
 	}
 	return rows
 }
@@ -122,7 +123,7 @@ func (f fit) present() string {
 		sentences = append(sentences, fmt.Sprintf("The fitted cost has %d minima within the data.", n))
 	}
 	if f.Directions > 0 {
-		sentences = append(sentences, fmt.Sprintf("It was fitted in the %d leading directions of the %s.", f.Directions, count(len(f.Coordinates))))
+		sentences = append(sentences, fmt.Sprintf("It was fitted in the %d leading directions of the %s.", f.Directions, english.Count(len(f.Coordinates))))
 	}
 	return strings.Join(sentences, " ")
 }
@@ -159,7 +160,7 @@ func printFit(w io.Writer, f fit) {
 		fmt.Fprintf(t, "  %s\t%s\n", row[0], oneLine(row[1]))
 	}
 	t.Flush()
-	fmt.Fprintf(w, "\n  model: %s, from %s of %s rows\n", oneLine(f.Model), count(f.RowsUsed), count(f.Rows))
+	fmt.Fprintf(w, "\n  model: %s, from %s of %s rows\n", oneLine(f.Model), english.Count(f.RowsUsed), english.Count(f.Rows))
 	if h := f.HeldOut; h != nil {
 		fmt.Fprintf(w, "  held-out gradients: %s explained; the error beyond noise is %s\n", percent(h.Explained), percent(h.Systematic))
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 func policyAnswer(m *result.MDP) string {
@@ -20,7 +21,7 @@ func policyAnswer(m *result.MDP) string {
 			}
 		}
 		return fmt.Sprintf("The cost behind the learner's choices was fitted, and under it one action is clearly best in %s of the %s.",
-			count(clear), plural(len(m.States), "state"))
+			english.Count(clear), plural(len(m.States), "state"))
 	}
 	var parts []string
 	for s, state := range m.States {

@@ -7,13 +7,20 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 // number writes three digits of a figure that is exact, or nearly so.
 func number(n result.Number) string { return digits(n, 3) }
 
 // rough writes two digits of a figure that has noise and no error bar.
-func rough(n result.Number) string { return digits(n, 2) }
+func rough(n result.Number) string {
+	text := digits(n, 2)
+	if whole, err := strconv.Atoi(text); err == nil {
+		return english.Count(whole)
+	}
+	return text
+}
 
 func digits(n result.Number, kept int) string {
 	if !n.Known() {
@@ -121,12 +128,4 @@ func plusMinuses(values, se []result.Number) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-func count(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
 }

@@ -131,7 +131,7 @@ func TestFiguresHaveTheDigitsThatTheirErrorsAllow(t *testing.T) {
 		"0.26 ± 0.07":      plusMinus(0.264812, 0.0712),
 		"-300 ± 400":       plusMinus(-336, 420),
 		"90%":              percent(0.902),
-		"14000":            rough(14094),
+		"14,000":           rough(14094),
 		"all of space":     box([][2]result.Number{{-1e300, 1e300}}),
 		"[-6, 7] × [0, ∞]": box([][2]result.Number{{-6, 7}, {0, 1e300}}),
 	} {

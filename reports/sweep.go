@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 // A sweepView is a sweep, with the words that its report needs.
@@ -53,9 +54,9 @@ func (v sweepView) Verdict() verdict {
 	cells := plural(v.Cells, "cell")
 	switch {
 	case v.Failed > 0:
-		return verdict{"failure", fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, count(v.Failed), count(v.Warned))}
+		return verdict{"failure", fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, english.Count(v.Failed), english.Count(v.Warned))}
 	case v.Warned > 0:
-		return verdict{"caution", fmt.Sprintf("Of the %s, %s drew warnings. Read them before you trust those cells.", cells, count(v.Warned))}
+		return verdict{"caution", fmt.Sprintf("Of the %s, %s drew warnings. Read them before you trust those cells.", cells, english.Count(v.Warned))}
 	}
 	return verdict{"plain", fmt.Sprintf("All %s finished, and none drew a warning.", cells)}
 }

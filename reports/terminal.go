@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 func columns(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
@@ -97,7 +98,7 @@ func PrintNews(w io.Writer, r, earlier *result.Result) {
 	for _, one := range v.Failures() {
 		answers = append(answers, one.Who+" has no answer: "+one.Text)
 	}
-	fmt.Fprintf(w, "%s observations: %s\n", count(r.Learner.Observations), oneLine(strings.Join(answers, " ")))
+	fmt.Fprintf(w, "%s observations: %s\n", english.Count(r.Learner.Observations), oneLine(strings.Join(answers, " ")))
 }
 
 // notes returns what the terminal says of a sampler beyond its row.
@@ -112,7 +113,7 @@ func (s sampler) notes() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s: read %s rows for each effective draw", s.Name, rough(s.Reading.PerDraw)))
 	}
 	if k := s.Killing; k != nil && k.Events > 0 {
-		lines = append(lines, fmt.Sprintf("%s: the bound on the rate failed in %s of %s events", s.Name, count(k.FailedBounds), count(k.Events)))
+		lines = append(lines, fmt.Sprintf("%s: the bound on the rate failed in %s of %s events", s.Name, english.Count(k.FailedBounds), english.Count(k.Events)))
 	}
 	if s.Theorem != nil {
 		lines = append(lines, fmt.Sprintf("%s: Theorem 3.9: %s", s.Name, s.Theorem.Verdict))

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 var functions = template.FuncMap{
@@ -24,7 +25,7 @@ var functions = template.FuncMap{
 	"rough":      rough,
 	"percent":    percent,
 	"power":      power,
-	"count":      count,
+	"count":      english.Count,
 	"plural":     plural,
 	"pm":         plusMinus,
 	"pms":        plusMinuses,
@@ -84,7 +85,7 @@ func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
-	return count(n) + " " + noun
+	return english.Count(n) + " " + noun
 }
 
 // list joins some parts with commas, and the last two with a word.

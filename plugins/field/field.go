@@ -11,6 +11,7 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/internal/english"
 	"github.com/qsim-project/qsim/plugins/internal/change"
 	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
@@ -79,8 +80,8 @@ func (e *estimator) fit(d regress.Data, report *regress.Report) (plugin.Fit, *ch
 	if !explained && circling == 0 {
 		if smaller := shrink(final, e.Model); smaller != nil {
 			final, explained = smaller, true
-			report.Note("The model does not hold everywhere that the learner went. So it was fitted to the %d of %d rows where it does, "+
-				"and its support is that region.", final.data.Len(), best.data.Len())
+			report.Note("The model does not hold everywhere that the learner went. So it was fitted to the %s of %s rows where it does, "+
+				"and its support is that region.", english.Count(final.data.Len()), english.Count(best.data.Len()))
 		}
 	}
 	cost := final.cost(final.data, final.noise)

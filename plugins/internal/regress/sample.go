@@ -12,6 +12,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 // stretchLength is how many consecutive rows are kept or dropped together.
@@ -171,7 +172,7 @@ const fewestRows = 12
 func (s *Sample) Begin() (Data, *Report, error) {
 	report, d := &Report{sample: s}, s.Data()
 	if kept := d.Len(); kept < s.state.Seen {
-		report.Note("The fit takes a sample of %d rows: stretches of up to %d, chosen at random, and more often from early in a run.", kept, stretchLength)
+		report.Note("The fit takes a sample of %s rows: stretches of up to %d, chosen at random, and more often from early in a run.", english.Count(kept), stretchLength)
 	}
 	if s.state.Up > 3*s.state.Down+fewestRows {
 		report.Warn("maximising", "learner.maximize",

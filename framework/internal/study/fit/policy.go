@@ -2,9 +2,9 @@ package fit
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/study"
@@ -12,6 +12,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/english"
 	"github.com/qsim-project/qsim/internal/markov"
 )
 
@@ -49,7 +50,7 @@ func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
 	}
 	p.cost = orZero(slices.Concat(fit.Advantages...))
 	cost := p.cost
-	if _, priced := p.withinFittedBudgets(); priced != nil {
+	if _, priced := p.withinFittedBudgets(); priced != nil && !slices.Equal(priced, cost) {
 		cost, p.mixes = priced, true
 	}
 	p.best = p.Optimal(cost)
@@ -199,16 +200,16 @@ func (p *policy) warn(in *study.Input, found *study.Findings) {
 	found.MDP.ToSettle = result.Number(math.Ceil((factor - 1) * rows))
 	advice := "Log more runs, or more observations in each."
 	if steps := in.Record.Learner.Steps; steps > 0 && in.Record.Learner.Distinct == 0 {
-		advice = "Raise learner.steps to " + roughly(factor*rows/float64(in.Scenario.Learner.Count)) + "."
+		advice = fmt.Sprintf("Raise learner.steps to %d.", roughly(factor*rows/float64(in.Scenario.Learner.Count)))
 	}
 	found.Warn("uncertain-policy", "learner.steps", text+"To settle them all would take about %s more observations, and perhaps more. %s",
-		len(names), p.States, names[0], roughly(float64(found.MDP.ToSettle)), strings.TrimSpace(advice+" "+in.Learner.Advice["uncertain-policy"]))
+		len(names), p.States, names[0], english.Count(roughly(float64(found.MDP.ToSettle))), strings.TrimSpace(advice+" "+in.Learner.Advice["uncertain-policy"]))
 }
 
-// roughly writes a count with two significant digits.
-func roughly(n float64) string {
+// roughly rounds a count up to two significant digits.
+func roughly(n float64) int {
 	unit := math.Pow(10, max(0, math.Floor(math.Log10(n))-1))
-	return strconv.FormatFloat(math.Ceil(n/unit)*unit, 'f', 0, 64)
+	return int(math.Ceil(n/unit) * unit)
 }
 
 // visits returns how often the policy visits each state.
