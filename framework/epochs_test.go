@@ -10,8 +10,84 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/qsim-project/qsim/framework/internal/run/folder"
+	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
+
+// A rule is given a gradient, the running mean and mean square of the gradients, and their count. It returns a step.
+type rule func(g, mean, square, step float64) float64
+
+func plainRule(g, _, _, _ float64) float64       { return 0.3 * g }
+func momentumRule(_, mean, _, _ float64) float64 { return 0.5 * mean }
+
+func adamRule(rate float64) rule {
+	return func(_, mean, square, step float64) float64 {
+		return rate * mean / (1 - math.Pow(0.9, step)) / math.Sqrt(square/(1-math.Pow(0.999, step)))
+	}
+}
+
+// A practice is some runs of an optimiser, logged with their gradients.
+type practice struct {
+	rule             rule
+	dim, runs, steps int
+	spread           float64
+	batches          func() func(g, w vec.Row, rng *rand.Rand) // called for each run
+}
+
+func (p practice) fit(t *testing.T, seed int) *result.Estimator {
+	rng := rand.New(rand.NewPCG(uint64(seed), 19))
+	var log strings.Builder
+	fmt.Fprintln(&log, "run,step,"+strings.Join(append(folder.Numbered("w", p.dim), folder.Numbered("grad_w", p.dim)...), ","))
+	for run := range p.runs {
+		w, g, gradient := make(vec.Row, p.dim), make(vec.Row, p.dim), p.batches()
+		for i := range w {
+			w[i] = p.spread * rng.NormFloat64()
+		}
+		means, squares := make(vec.Row, p.dim), make(vec.Row, p.dim)
+		for step := range p.steps {
+			gradient(g, w, rng)
+			fmt.Fprintf(&log, "%d,%d,%s\n", run, step, strings.ReplaceAll(strings.Trim(fmt.Sprint(slices.Concat(w, g)), "[]"), " ", ","))
+			for i, v := range g {
+				means[i], squares[i] = 0.9*means[i]+0.1*v, 0.999*squares[i]+0.001*v*v
+				w[i] -= p.rule(v, means[i], squares[i], float64(step+1))
+			}
+		}
+	}
+	return run(t, fmt.Sprintf("[learner]\nfile = %q\n%s", write(t, "log.csv", log.String()), field)).Estimators["field"]
+}
+
+// A supple model of a dozen runs can hide the epochs of a shuffled log, and mimic them in another.
+func TestEpochsAreSeenOnlyWhereTheyAre(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	rng, c := rand.New(rand.NewPCG(3, 19)), classifier{classes: 1}
+	for range 608 {
+		x := vec.Row{rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), 1}
+		chance := 1 / (1 + math.Exp(-x.Dot(vec.Row{1, -1, 0.5, 0, 0.3})))
+		c.features, c.labels = append(c.features, x), append(c.labels, int(chance+rng.Float64()))
+	}
+	drawn := func() func(g, w vec.Row, rng *rand.Rand) { return c.gradient }
+	swinging := func(_, mean, _, _ float64) float64 { return 10 * mean }
+	for name, test := range map[string]struct {
+		practice
+		shuffled bool
+	}{
+		"shuffled, from close starts": {practice{plainRule, 5, 12, 190, 0.3, c.inEpochs}, true},
+		"Adam from far starts":        {practice{adamRule(0.02), 5, 12, 190, 2, drawn}, false},
+		"momentum that swings":        {practice{swinging, 5, 60, 40, 1, drawn}, false},
+	} {
+		n, right := seeds(2, 30), 0
+		for seed := range n {
+			e := test.fit(t, seed)
+			seen := strings.Contains(e.Note, "shuffled") || slices.Contains(codes(e.Warnings), "shuffled-epochs")
+			if seen == test.shuffled && len(e.Changes) == 0 {
+				right++
+			}
+		}
+		atLeast(t, name+": logs that are read rightly", right, n, 0.9)
+	}
+}
 
 // The bias of shuffled epochs is removed by following the learner's path without its noise, which must not assume plain descent.
 func TestShuffledEpochsWithAnyOptimiser(t *testing.T) {
@@ -35,32 +111,10 @@ func TestShuffledEpochsWithAnyOptimiser(t *testing.T) {
 	var spectrum mat.EigenSym
 	spectrum.Factorize(hessian, false)
 	curvatures := spectrum.Values(nil)
-	// Each rule is given its running mean and mean square of the gradients, and returns a step.
-	for name, rule := range map[string]func(g, mean, square, step float64) float64{
-		"sgd":      func(g, _, _, _ float64) float64 { return 0.3 * g },
-		"momentum": func(_, mean, _, _ float64) float64 { return 0.5 * mean },
-		"adam": func(_, mean, square, step float64) float64 {
-			return 0.05 * mean / (1 - math.Pow(0.9, step)) / math.Sqrt(square/(1-math.Pow(0.999, step)))
-		},
-	} {
-		n, right := seeds(1, 10), 0
+	for name, rule := range map[string]rule{"sgd": plainRule, "momentum": momentumRule, "adam": adamRule(0.05)} {
+		n, right := seeds(1, 30), 0
 		for seed := range n {
-			rng := rand.New(rand.NewPCG(uint64(seed), 19))
-			var log strings.Builder
-			log.WriteString("run,step,w0,w1,w2,grad_w0,grad_w1,grad_w2\n")
-			for run := range 12 {
-				w, gradient := vec.Row{rng.NormFloat64() / 2, rng.NormFloat64() / 2, rng.NormFloat64() / 2}, c.inEpochs()
-				var means, squares [3]float64
-				for step := range 160 {
-					gradient(g, w, rng)
-					fmt.Fprintf(&log, "%d,%d,%v,%v,%v,%v,%v,%v\n", run, step, w[0], w[1], w[2], g[0], g[1], g[2])
-					for i, v := range g {
-						means[i], squares[i] = 0.9*means[i]+0.1*v, 0.999*squares[i]+0.001*v*v
-						w[i] -= rule(v, means[i], squares[i], float64(step+1))
-					}
-				}
-			}
-			e := run(t, fmt.Sprintf("[learner]\nfile = %q\n%s", write(t, "log.csv", log.String()), field)).Estimators["field"]
+			e := practice{rule: rule, dim: 3, runs: 12, steps: 160, spread: 0.5, batches: c.inEpochs}.fit(t, seed)
 			// Adam's path cannot always be foreseen. A warning then says that the curvatures are too steep.
 			warned := name == "adam" && slices.Equal(codes(e.Warnings), []string{"shuffled-epochs"})
 			found := len(e.Minima) == 1 && len(e.Changes) == 0 && (warned || len(e.Warnings) == 0 && strings.Contains(e.Note, "shuffled"))
@@ -77,6 +131,32 @@ func TestShuffledEpochsWithAnyOptimiser(t *testing.T) {
 		}
 		atLeast(t, name+": logs whose minimum is found", right, n, 0.9)
 	}
+}
+
+func TestAJumpIsFoundInShuffledEpochs(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	before, after := newClassifier(512, 3, 1, 0.05, 0), newClassifier(512, 3, 1, 0.1, 0)
+	jumping := func() func(g, w vec.Row, rng *rand.Rand) {
+		step, early, late := 0, before.inEpochs(), after.inEpochs()
+		return func(g, w vec.Row, rng *rand.Rand) {
+			if step++; step <= 96 {
+				early(g, w, rng)
+			} else {
+				late(g, w, rng)
+			}
+		}
+	}
+	n, found := seeds(1, 10), 0
+	for seed := range n {
+		e := practice{plainRule, 3, 12, 192, 1, jumping}.fit(t, seed)
+		if slices.ContainsFunc(e.Changes, func(c result.Change) bool { return c.Step > 90 && c.Step < 102 }) {
+			found++
+		} else {
+			t.Log(seed, e.Changes, codes(e.Warnings))
+		}
+	}
+	atLeast(t, "jumps found within 5 steps", found, n, 0.9)
 }
 
 // No quadratic can guide the rows of two wells.

@@ -32,6 +32,7 @@ func (c candidate) changeable(s space, report *regress.Report) *change.Model {
 			m.Moving = c.supple.basis.bowl.Size()
 		}
 	}
+	m.Rough = m.Rough || d.Lag > 0 // what is left of the bias of shuffled epochs would pass for a slow change
 	m.Residuals.Grad = regress.Difference(d.Grad, m.Predicted)
 	for i, size := range sd {
 		axis := make(vec.Row, dim)

@@ -14,6 +14,8 @@ import (
 type model interface {
 	name() string
 	gradients(theta vec.Block) vec.Block
+	// freedom returns how many numbers were fitted, in effect.
+	freedom() float64
 	// refit fits the same form to other rows.
 	refit(regress.Data, regress.Noise) model
 	// cost returns the model as data, with the errors that the rows it was fitted to leave.

@@ -17,7 +17,7 @@ import (
 func unshuffle(c candidate, family string, report *regress.Report) (candidate, bool) {
 	d := c.data
 	residuals := c.residuals()
-	lag := d.EpochLag(c.noise.Standard(residuals))
+	lag := d.EpochLag(c.noise.Standard(residuals), c.freedom())
 	if lag == 0 || regress.Squares(residuals).Sum() < 1e-4*regress.Squares(d.Grad).Sum() { // the second is only rounding
 		return c, true
 	}
@@ -34,11 +34,19 @@ func unshuffle(c candidate, family string, report *regress.Report) (candidate, b
 		if fair.Lag = lag; !ok {
 			continue
 		}
-		if best := choose(fair, family); lastingMisses(d, best.model, lag) < allowed {
-			report.NoteEpochs(lag)
-			report.Note("The curvatures at a minimum may still be too steep, by more than their errors.")
-			return best, true
+		best := choose(fair, family)
+		if _, was := c.model.(*smooth); was && best.name() == "polynomial" {
+			best.model = best.supple // the moved rows lie on thin paths, beside which a polynomial's chance terms go far wrong
 		}
+		if !(lastingMisses(d, best.model, lag) < allowed) {
+			continue
+		}
+		if len(best.undetermined) > len(c.undetermined) { // only the noise showed some direction, and without it no minimum can be placed
+			break
+		}
+		report.NoteEpochs(lag)
+		report.Note("The curvatures at a minimum may still be off by more than their errors.")
+		return best, true
 	}
 	report.Warn("shuffled-epochs", "", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
 		"That makes the cost look steeper than it is near its minimum, and this log does not show by how much. "+

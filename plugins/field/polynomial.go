@@ -42,6 +42,8 @@ func (p *polynomial) name() string {
 	return "polynomial"
 }
 
+func (p *polynomial) freedom() float64 { return p.solution.Freedom() }
+
 func (p *polynomial) gradients(theta vec.Block) vec.Block {
 	return regress.Predict(p.terms, p.solution.Weights, regress.Data{Theta: theta})
 }
@@ -95,7 +97,7 @@ func fitPolynomial(d regress.Data, noise regress.Noise) *polynomial {
 	whole, extra := e.Among(upTo).Solve(nil), float64(len(upTo)-len(chosen))
 	if extra == 0 || e.Count*math.Log(p.solution.Misses/whole.Misses) > (distuv.ChiSquared{K: extra}).Quantile(0.998) {
 		p.terms, p.solution, p.complete = all.among(upTo), whole, true
-		p.score = min(p.score, e.Count*math.Log(whole.Misses)+math.Log(e.Count)*float64(len(upTo)))
+		p.score = e.Count*math.Log(whole.Misses) + math.Log(e.Count)*float64(len(upTo))
 		return p
 	}
 	var doubtful []int

@@ -32,6 +32,8 @@ type quadratic struct {
 
 func (*quadratic) name() string { return "quadratic" }
 
+func (q *quadratic) freedom() float64 { return float64(len(q.slope)*(len(q.slope)+3)) / 2 }
+
 // chooseQuadratic fits a quadratic together with its noise.
 func chooseQuadratic(d regress.Data) candidate {
 	noise := regress.EstimateNoise(d.Grad, vec.NewBlock(d.Grad.Dim, d.Len()), false)

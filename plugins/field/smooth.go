@@ -34,6 +34,8 @@ type smooth struct {
 
 func (*smooth) name() string { return "smooth" }
 
+func (s *smooth) freedom() float64 { return s.solution.Freedom() }
+
 func (s *smooth) gradients(theta vec.Block) vec.Block {
 	return regress.Predict(s.basis, s.solution.Weights, regress.Data{Theta: theta})
 }

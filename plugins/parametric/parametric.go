@@ -115,7 +115,7 @@ func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change
 	check := regress.CrossCheck(d, s.noise, s.refit)
 	cost := m.cost(s.linear.values)
 	cost.Factor = s.errors()
-	if lag := d.EpochLag(s.noise.Standard(s.residuals.Grad)); lag > 0 && !check.Fails(regress.Tolerance) {
+	if lag := d.EpochLag(s.noise.Standard(s.residuals.Grad), float64(len(s.linear.values))); lag > 0 && !check.Fails(regress.Tolerance) {
 		if fair, factor := m.instrumented(d.WithEarlier(lag), s); fair != nil {
 			cost = m.cost(fair.linear.values)
 			cost.Factor = factor

@@ -10,26 +10,51 @@ import (
 // A step's noise then depends on the steps before it, which also moved θ, and least squares is biased.
 // The remedy is an instrument: θ from more than an epoch earlier, which that noise cannot have touched.
 
-// EpochLag returns a number of rows that is more than an epoch, or 0 if the residuals show no epochs.
-// Over a stretch of two thirds of an epoch, they add up to half the variance that independent ones would.
-func (d Data) EpochLag(standard vec.Block) int {
-	for length := 4; length <= d.Len()/8; length += (length + 2) / 3 {
-		var sums, squares, count float64
-		for _, s := range d.unbroken() {
-			for lo := s.lo; lo+length <= s.hi; lo += length {
-				for i := range standard.Dim {
-					part := standard.Row(i)[lo : lo+length]
-					sums, squares = sums+part.Sum()*part.Sum(), squares+part.Dot(part)
-				}
-				count++
-			}
+// EpochLag returns a number of rows that is more than an epoch, or 0 if the rows show no epochs.
+// It is given a model's residuals, and how many numbers that model fitted.
+func (d Data) EpochLag(standard vec.Block, fitted float64) int {
+	// A supple model can hide most of the cancelling, so a little will do where the gradients also keep time.
+	// Their rhythm alone is no proof: a learner with momentum swings in time too.
+	for _, epoch := range d.rhythms() {
+		if c := d.cancelling(standard, epoch); c.left < min(0.85, c.byChance(0.01)) {
+			return (4*epoch + 2) / 3
 		}
-		freedom := count * float64(min(standard.Dim, 3)) // the coordinates may move together
-		if count >= 8 && sums/squares < min(0.5, distuv.ChiSquared{K: freedom}.Quantile(1e-4)/freedom) {
+	}
+	// Over two thirds of an epoch, wherever it begins, half of the variance is left.
+	// Fitting also makes residuals cancel: each number that was fitted can take up one sum.
+	for length := 4; length <= d.Len()/8; length += (length + 2) / 3 {
+		c := d.cancelling(standard, length)
+		if c.stretches >= 8 && c.left < (1-fitted/(c.stretches*c.dim))*min(0.5, c.byChance(1e-4)) {
 			return 2 * length
 		}
 	}
 	return 0
+}
+
+// A cancelling is what comes of adding up residuals over stretches of one length.
+type cancelling struct {
+	left           float64 // the variance of the sums, as a share of what independent residuals would give
+	stretches, dim float64
+}
+
+func (d Data) cancelling(standard vec.Block, length int) cancelling {
+	var sums, squares, count float64
+	for _, s := range d.unbroken() {
+		for lo := s.lo; lo+length <= s.hi; lo += length {
+			for i := range standard.Dim {
+				part := standard.Row(i)[lo : lo+length]
+				sums, squares = sums+part.Sum()*part.Sum(), squares+part.Dot(part)
+			}
+			count++
+		}
+	}
+	return cancelling{sums / squares, count, float64(standard.Dim)}
+}
+
+// byChance returns the share that independent residuals go below with some probability.
+func (c cancelling) byChance(probability float64) float64 {
+	freedom := c.stretches * min(c.dim, 3) // the coordinates may move together
+	return distuv.ChiSquared{K: freedom}.Quantile(probability) / freedom
 }
 
 // unbroken returns the spans of rows that follow each other, with none missing.

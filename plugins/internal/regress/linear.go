@@ -154,6 +154,19 @@ func (s *Solution) Divide(v vec.Row) vec.Row {
 	return out
 }
 
+// Freedom returns how many weights were fitted, in effect. One that a penalty holds back counts as less than one.
+func (s *Solution) Freedom() float64 {
+	total := float64(len(s.penalty))
+	for f, penalty := range s.penalty {
+		if penalty > 0 {
+			unit := make(vec.Row, len(s.penalty))
+			unit[f] = 1
+			total -= penalty * s.Divide(unit)[f]
+		}
+	}
+	return total
+}
+
 // Ways is how many independent groups the rows are dealt into, to find the errors.
 // With the estimates themselves, they fill one block of the host's.
 const Ways = vec.Width - 1
