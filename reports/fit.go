@@ -112,7 +112,7 @@ func (f fit) present() string {
 	switch n, brief := len(f.Minima), len(f.Coordinates) <= 5 && len(f.Minima) <= most; {
 	case n == 0 && sentences != nil:
 	case n == 0:
-		sentences = append(sentences, "The data establish no minimum of the learner's cost.")
+		sentences = append(sentences, "The data establish no minimum of the learner's cost. If it has one, log runs from more widely scattered starts.")
 	case n == 1 && brief:
 		sentences = append(sentences, "The fitted cost has one minimum, at "+parts[0]+".")
 	case n == 1:

@@ -112,6 +112,11 @@ class Fit(Run):
 
     def __str__(self) -> str:
         lines = [f"The cost fitted by {self.name}, with the model {self.estimator.get('model')}"]
+        for name, param in self.params.items():
+            if name.isidentifier() and name != "x" and isinstance(param.value, int | float):  # a person named it
+                lines.append(_plus_minus(name, param.value, param.se))
+        if self.mdp is None and not self.minima:
+            lines.append("no minimum is established within the data")
         for minimum in self.minima:
             places = map(_plus_minus, self.coordinates, minimum.at, minimum.at_se)
             lines.append("a minimum at " + ", ".join(places))

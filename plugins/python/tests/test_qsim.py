@@ -110,7 +110,9 @@ def test_an_array_a_frame_and_the_command_agree():
 def test_a_known_form():
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": Y})
     cost = "mean(d, (x[0] * .a + x[1] * .b - .y)^2) + l2 * dot(x, x)"
-    l2 = qsim.fit(descend(), step_size=0.05, cost=cost, unknown={"l2": 0.1}, data={"d": table}).params["l2"]
+    fit = qsim.fit(descend(), step_size=0.05, cost=cost, unknown={"l2": 0.1}, data={"d": table})
+    l2 = fit.params["l2"]
+    assert f"l2 = {l2.value:.4g} ± " in str(fit)
     assert abs(l2.value) < 4 * l2.se < 0.05
 
 

@@ -137,7 +137,7 @@ func warnOfShape(in *study.Input, extrema surface.Extrema, found *study.Findings
 		found.Estimator.Undetermined = append(found.Estimator.Undetermined, direction)
 		found.Warn("flat-direction", "",
 			"Where the cost is lowest it has no curvature along %s, as far as the data tell, so it has no one minimum there. "+
-				"Either the learner is indifferent along that direction, or it takes more runs to show otherwise.",
+				"Either the learner is indifferent along that direction, or it takes more runs, from widely scattered starts, to show otherwise.",
 			result.Direction(direction, in.Record.Coordinates))
 	}
 	if extrema.Peak != nil {
