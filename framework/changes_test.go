@@ -168,7 +168,7 @@ func TestTwoChangesADriftAndARate(t *testing.T) {
 		t.Error("a drift gives", c)
 	}
 	_, err := try(t, fmt.Sprintf("[learner]\nfile = %q\n%s\n[expect]\nparametric.changes = 0", write(t, "log.csv", strings.Join(twice.lines(1), "")), form), options(t))
-	wantError(t, err, 3, "changed 2 time(s)")
+	wantError(t, err, 3, "changed 2 times")
 
 	slowed := moved(wells, always(0), always(1))
 	slowed.pace = jump(20, 1, 0.4)

@@ -127,7 +127,7 @@ func TestALiveChangeEndsARunThatExpectsNone(t *testing.T) {
 	rest := sync.OnceFunc(func() { w.add("a.csv", lines[2501:3601]...) })
 	ctx, o := w.options(func(*result.Result) bool { rest(); return true })
 	out, err := framework.Run(ctx, w.scenario(field+"\n[expect]\nfield.changes = 0"), o)
-	wantError(t, err, 3, "changed 1 time(s)")
+	wantError(t, err, 3, "changed 1 time,")
 	within(t, "its step", float64(out.Result.Estimators["field"].Changes[0].Step), 30, 1)
 }
 

@@ -21,7 +21,7 @@ func policyAnswer(m *result.MDP) string {
 			}
 		}
 		return fmt.Sprintf("The cost behind the learner's choices was fitted, and under it one action is clearly best in %s of the %s.",
-			english.Count(clear), plural(len(m.States), "state"))
+			english.Count(clear), english.CountOf(len(m.States), "state"))
 	}
 	var parts []string
 	for s, state := range m.States {

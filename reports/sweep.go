@@ -51,7 +51,7 @@ func (v sweepView) Choice(best result.Best) string {
 }
 
 func (v sweepView) Verdict() verdict {
-	cells := plural(v.Cells, "cell")
+	cells := english.CountOf(v.Cells, "cell")
 	switch {
 	case v.Failed > 0:
 		return verdict{"failure", fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, english.Count(v.Failed), english.Count(v.Warned))}

@@ -63,7 +63,7 @@ func PrintRun(w io.Writer, r *result.Result) {
 	}
 	if r.Learner != nil {
 		for _, s := range r.Learner.Skipped {
-			notes = append(notes, fmt.Sprintf("learner: left out %s, since %s", plural(s.Rows, "row"), s.Reason))
+			notes = append(notes, fmt.Sprintf("learner: left out %s, since %s", english.CountOf(s.Rows, "row"), s.Reason))
 		}
 		for line := range strings.Lines(inferred(r.Learner.Inferred)) {
 			notes = append(notes, "learner: the log shows "+strings.TrimSpace(line))
@@ -130,7 +130,7 @@ func PrintSweep(w io.Writer, s *result.Sweep) {
 	printOpening(w, s.Title, v.Answers(), v.Verdict())
 	lines := v.Causes()
 	for _, one := range s.Warnings {
-		lines = append(lines, fmt.Sprintf("warning: %s, in %s: %s", one.Who, plural(one.Cells, "cell"), one.Text))
+		lines = append(lines, fmt.Sprintf("warning: %s, in %s: %s", one.Who, english.CountOf(one.Cells, "cell"), one.Text))
 	}
 	printLines(w, lines)
 	t := columns(w)

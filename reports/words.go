@@ -26,7 +26,7 @@ var functions = template.FuncMap{
 	"percent":    percent,
 	"power":      power,
 	"count":      english.Count,
-	"plural":     plural,
+	"plural":     english.CountOf,
 	"pm":         plusMinus,
 	"pms":        plusMinuses,
 	"settings":   settings,
@@ -80,13 +80,6 @@ var notInNames = regexp.MustCompile(`[^\pL\pN._-]`)
 
 // identifier makes a name safe between backticks.
 func identifier(name string) string { return notInNames.ReplaceAllString(name, "?") }
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return english.Count(n) + " " + noun
-}
 
 // list joins some parts with commas, and the last two with a word.
 func list(parts []string, word string) string {

@@ -18,6 +18,7 @@ import (
 	"github.com/qsim-project/qsim/framework"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 	"github.com/qsim-project/qsim/plugins"
 	"github.com/qsim-project/qsim/reports"
 )
@@ -98,7 +99,7 @@ func (a *app) command(use, short, example string, do func(ctx context.Context, a
 	c := &cobra.Command{Use: use, Short: short, Example: "  " + strings.ReplaceAll(example, "\n", "\n  ")}
 	c.Args = func(_ *cobra.Command, args []string) error {
 		if several := strings.HasSuffix(use, "…"); len(args) < len(names) || len(args) > len(names) && !several {
-			return fmt.Errorf("got %d argument(s), but the usage is: %s", len(args), c.UseLine())
+			return fmt.Errorf("got %s, but the usage is: %s", english.CountOf(len(args), "argument"), c.UseLine())
 		}
 		return nil
 	}

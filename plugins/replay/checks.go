@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 // A stretch is some consecutive rows of one run.
@@ -162,7 +163,8 @@ func (l *log) checkJumps(gradients [][]vec.Row) {
 // checkStarts warns when the runs all follow one path, and so say nothing about the rest of space.
 func (l *log) checkStarts(sample []stretch) (narrow bool) {
 	if len(l.runs) < 10 {
-		l.env.WarnOf("narrow-log", "file", "The log has only %d run(s), so it shows the cost along few paths. Log many runs from scattered starts.", len(l.runs))
+		l.env.WarnOf("narrow-log", "file", "The log has only %s, so it shows the cost along few paths. Log many runs from scattered starts.",
+			english.CountOf(len(l.runs), "run"))
 		return true
 	}
 	for i, name := range l.Columns {

@@ -15,6 +15,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/run/certify"
 	"github.com/qsim-project/qsim/framework/internal/run/host"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/internal/english"
 )
 
 // An Installed plugin is one that a scenario can name.
@@ -111,7 +112,7 @@ func Certify(ctx context.Context, w io.Writer, path string, options Options) (er
 		}
 	}
 	if failed > 0 && ctx.Err() == nil {
-		return fmt.Errorf("%d check(s) failed", failed)
+		return fmt.Errorf("%s failed", english.CountOf(failed, "check"))
 	}
 	return ctx.Err()
 }

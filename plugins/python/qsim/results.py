@@ -2,6 +2,7 @@
 
 import functools
 import html
+import math
 import tempfile
 import warnings
 from pathlib import Path
@@ -36,7 +37,11 @@ def show_page(folder: Path) -> str:
 
 
 def _plus_minus(name: str, value: float, error: float | None) -> str:
-    return f"{name} = {value:.4g}" + ("" if error is None else f" ± {error:.1g}")
+    """Write a value with as many digits as its error allows."""
+    if not error:
+        return f"{name} = {value:.4g}"
+    places = max(0, -math.floor(math.log10(error / 3)))
+    return f"{name} = {value:.{places}f} ± {error:.{places}f}"
 
 
 class Run:

@@ -112,7 +112,8 @@ def test_a_known_form():
     cost = "mean(d, (x[0] * .a + x[1] * .b - .y)^2) + l2 * dot(x, x)"
     fit = qsim.fit(descend(), step_size=0.05, cost=cost, unknown={"l2": 0.1}, data={"d": table})
     l2 = fit.params["l2"]
-    assert f"l2 = {l2.value:.4g} ± " in str(fit)
+    shown = str(fit).split("l2 = ")[1].split()
+    assert abs(float(shown[0]) - l2.value) < l2.se / 2 and float(shown[2]) == pytest.approx(l2.se, rel=0.2)
     assert abs(l2.value) < 4 * l2.se < 0.05
 
 

@@ -13,6 +13,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/study/fit"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/english"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -79,7 +80,7 @@ func missedChanges(role *scenarios.Role, e *result.Estimator) []string {
 	for _, c := range e.Changes {
 		steps = append(steps, c.Step)
 	}
-	return []string{fmt.Sprintf("%s: the cost changed %d time(s), at the steps %v, and not the expected %d", role.Name, len(steps), steps, *role.Changes)}
+	return []string{fmt.Sprintf("%s: the cost changed %s, at the steps %v, and not the expected %d", role.Name, english.CountOf(len(steps), "time"), steps, *role.Changes)}
 }
 
 // addMDP makes a fitted C(s,a) the result's own, if it is the first.
