@@ -13,10 +13,12 @@ import (
 // learner into new ground. In more dimensions there is none, so the test takes the best fit's residuals.
 func (c candidate) changeable(s space, report *regress.Report) *change.Model {
 	d, dim := c.data, c.data.Theta.Dim
-	m := &change.Model{Residuals: d, Moving: dim, Least: 0.01, Rough: s.partial || dim > smoothDims}
+	wide := s.partial || dim > smoothDims
+	shuffled := d.Lag > 0 // shuffled epochs leave some bias, which would pass for a slow change
+	m := &change.Model{Residuals: d, Moving: dim, Least: 0.01, Rough: wide || shuffled}
 	_, sd := regress.Moments(d.Theta)
 	sd.AtLeast(sd, 1e-100)
-	if m.Rough {
+	if wide {
 		m.Basis, m.Predicted = monomials{frame{make(vec.Row, dim), sd}, allPowers(dim, 1)}, c.gradients(d.Theta)
 		m.Noise = regress.EstimateNoise(d.Grad, m.Predicted, true)
 	} else {
@@ -32,7 +34,6 @@ func (c candidate) changeable(s space, report *regress.Report) *change.Model {
 			m.Moving = c.supple.basis.bowl.Size()
 		}
 	}
-	m.Rough = m.Rough || d.Lag > 0 // what is left of the bias of shuffled epochs would pass for a slow change
 	m.Residuals.Grad = regress.Difference(d.Grad, m.Predicted)
 	for i, size := range sd {
 		axis := make(vec.Row, dim)

@@ -13,17 +13,18 @@ import (
 // EpochLag returns a number of rows that is more than an epoch, or 0 if the rows show no epochs.
 // It is given a model's residuals, and how many numbers that model fitted.
 func (d Data) EpochLag(standard vec.Block, fitted float64) int {
-	// A supple model can hide most of the cancelling, so a little will do where the gradients also keep time.
-	// Their rhythm alone is no proof: a learner with momentum swings in time too.
-	for _, epoch := range d.rhythms() {
-		if c := d.cancelling(standard, epoch); c.left < min(0.85, c.byChance(0.01)) {
-			return (4*epoch + 2) / 3
+	spans := d.unbroken()
+	// A supple model can hide most of the cancelling, so a little is enough where the gradients have an epoch's rhythm.
+	// The rhythm alone is no proof, since momentum makes one too.
+	for _, epoch := range d.rhythms(spans) {
+		if c := cancellingOver(standard, spans, epoch); c.left < min(0.85, c.byChance(0.01)) {
+			return (4*epoch + 2) / 3 // an epoch and a third, rounded up
 		}
 	}
 	// Over two thirds of an epoch, wherever it begins, half of the variance is left.
 	// Fitting also makes residuals cancel: each number that was fitted can take up one sum.
 	for length := 4; length <= d.Len()/8; length += (length + 2) / 3 {
-		c := d.cancelling(standard, length)
+		c := cancellingOver(standard, spans, length)
 		if c.stretches >= 8 && c.left < (1-fitted/(c.stretches*c.dim))*min(0.5, c.byChance(1e-4)) {
 			return 2 * length
 		}
@@ -37,9 +38,9 @@ type cancelling struct {
 	stretches, dim float64
 }
 
-func (d Data) cancelling(standard vec.Block, length int) cancelling {
+func cancellingOver(standard vec.Block, spans []span, length int) cancelling {
 	var sums, squares, count float64
-	for _, s := range d.unbroken() {
+	for _, s := range spans {
 		for lo := s.lo; lo+length <= s.hi; lo += length {
 			for i := range standard.Dim {
 				part := standard.Row(i)[lo : lo+length]

@@ -13,9 +13,9 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
-// rhythms returns the lengths that an epoch may have, clearest first, if epochs keep time with the step counter.
+// rhythms returns the lengths that an epoch may have, clearest first. It takes epochs to begin at multiples of their length.
 // The gradients then add up to much less over one epoch than from the middle of one to the middle of the next.
-func (d Data) rhythms() []int {
+func (d Data) rhythms(unbroken []span) []int {
 	var totals runningTotals
 	for _, i := range Thin(d.Grad.Dim, 8) {
 		total := make(vec.Row, d.Len()+1)
@@ -23,7 +23,7 @@ func (d Data) rhythms() []int {
 		totals = append(totals, total)
 	}
 	origin := min(1, slices.Min(d.Step)) // a counter starts at 0 or 1
-	spans, clarity := d.unbroken(), map[int]float64{}
+	spans, clarity := slices.Clone(unbroken), map[int]float64{}
 	for length := 2; len(spans) > 0; length++ {
 		spans = slices.DeleteFunc(spans, func(s span) bool { return s.hi-s.lo < 2*length })
 		var dips []float64
@@ -36,8 +36,8 @@ func (d Data) rhythms() []int {
 			break
 		}
 		mean, sd := stat.MeanStdDev(dips, nil)
-		if errors := mean / sd * math.Sqrt(n); errors > 0 && (distuv.StudentsT{Sigma: 1, Nu: n - 1}).CDF(-errors) < 1e-7 {
-			clarity[length] = errors
+		if t := mean / sd * math.Sqrt(n); t > 0 && (distuv.StudentsT{Sigma: 1, Nu: n - 1}).CDF(-t) < 1e-7 {
+			clarity[length] = t
 		}
 	}
 	return slices.SortedFunc(maps.Keys(clarity), func(a, b int) int { return cmp.Or(cmp.Compare(clarity[b], clarity[a]), a-b) })
