@@ -47,7 +47,7 @@ func (p practice) fit(t *testing.T, seed int) *result.Estimator {
 		means, squares := make(vec.Row, p.dim), make(vec.Row, p.dim)
 		for step := range p.steps {
 			gradient(g, w, rng)
-			fmt.Fprintf(&log, "%d,%d,%s\n", run, step, strings.ReplaceAll(strings.Trim(fmt.Sprint(slices.Concat(w, g)), "[]"), " ", ","))
+			fmt.Fprintf(&log, "%d,%d,%s\n", run, step, commas(slices.Concat(w, g)))
 			for i, v := range g {
 				means[i], squares[i] = 0.9*means[i]+0.1*v, 0.999*squares[i]+0.001*v*v
 				w[i] -= p.rule(v, means[i], squares[i], float64(step+1))

@@ -64,6 +64,11 @@ func saveArray(t *testing.T, data []float64, shape ...int) string {
 	return dir.Path("array.npy")
 }
 
+// commas writes some numbers as the cells of a CSV row.
+func commas(x vec.Row) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(x), "[]"), " ", ",")
+}
+
 // scenario saves a log, and returns the text of a scenario that plays it.
 func (d descent) scenario(t *testing.T, seed int, rest string) string {
 	return fmt.Sprintf("[learner]\nfile = %q\nstep_size = %v\n%s\n", saveArray(t, d.iterates(seed), d.runs, d.steps+1, d.dim), d.rate, rest)
@@ -190,7 +195,7 @@ func (c classifier) form(t *testing.T) string {
 	width := len(c.features[0])
 	text := strings.Join(folder.Numbered("f", width), ",") + ",y\n"
 	for row, x := range c.features {
-		text += strings.ReplaceAll(strings.Trim(fmt.Sprint(x), "[]"), " ", ",") + fmt.Sprint(",", c.labels[row], "\n")
+		text += commas(x) + fmt.Sprint(",", c.labels[row], "\n")
 	}
 	loss := `mean(d, let z = dot(row("f*"), x); softplus(z) - .y * z)`
 	if c.classes > 1 {
