@@ -111,12 +111,12 @@ func (o *odd) act(numbers vec.Row) {
 	case "hang":
 		time.Sleep(time.Hour)
 	case "stop":
-		syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		raise(syscall.SIGSTOP)
 	case "kill":
 		child := exec.Command("sleep", "3600") // which must not outlive it
 		child.Start()
 		fmt.Fprintf(os.Stderr, "last words of %d\n", child.Process.Pid)
-		syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		raise(syscall.SIGKILL)
 	case "nan", "vouching":
 		numbers[0] = math.NaN()
 	case "shrink":
@@ -129,6 +129,13 @@ func (o *odd) act(numbers vec.Row) {
 			o.env.Progress()
 		}
 	}
+}
+
+// raise sends this process a signal, and waits for it to act.
+// Another thread may be the one to take the signal, and until it does this one could finish the plugin's work.
+func raise(signal syscall.Signal) {
+	syscall.Kill(os.Getpid(), signal)
+	time.Sleep(time.Hour)
 }
 
 func (o *odd) Fill(ctx context.Context, b plugin.Batch) error {

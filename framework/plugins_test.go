@@ -78,7 +78,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 			}
 			out, err := try(t, watched, o)
 			wantError(t, err, 1, role, habit, cause, "last words")
-			wantGone(t, err.Error())
+			wantGone(t, fmt.Sprint(err))
 			if role == "sampler" && (out.Result.Samplers["multikernel"].W2 == nil || out.Result.Samplers[habit].Status != "failed") {
 				t.Error("the other sampler was not reported")
 			}
