@@ -36,6 +36,11 @@ type practice struct {
 }
 
 func (p practice) fit(t *testing.T, seed int) *result.Estimator {
+	_, e := fitText(t, p.log(seed), field)
+	return e
+}
+
+func (p practice) log(seed int) string {
 	rng := rand.New(rand.NewPCG(uint64(seed), 19))
 	var log strings.Builder
 	fmt.Fprintln(&log, "run,step,"+strings.Join(append(folder.Numbered("w", p.dim), folder.Numbered("grad_w", p.dim)...), ","))
@@ -54,7 +59,7 @@ func (p practice) fit(t *testing.T, seed int) *result.Estimator {
 			}
 		}
 	}
-	return run(t, fmt.Sprintf("[learner]\nfile = %q\n%s", write(t, "log.csv", log.String()), field)).Estimators["field"]
+	return log.String()
 }
 
 // A supple model of a dozen runs can hide the epochs of a shuffled log, and mimic them in another.
@@ -147,16 +152,58 @@ func TestAJumpIsFoundInShuffledEpochs(t *testing.T) {
 			}
 		}
 	}
-	n, found := seeds(1, 10), 0
-	for seed := range n {
-		e := practice{plainRule, 3, 12, 192, 1, jumping}.fit(t, seed)
-		if slices.ContainsFunc(e.Changes, func(c result.Change) bool { return c.Step > 90 && c.Step < 102 }) {
-			found++
-		} else {
-			t.Log(seed, e.Changes, codes(e.Warnings))
+	for name, estimator := range map[string]string{"field": field, "parametric": before.formAround(t, ridge, "l2 = 0.01")} {
+		n, found := seeds(1, 10), 0
+		for seed := range n {
+			_, e := fitText(t, practice{plainRule, 3, 12, 192, 1, jumping}.log(seed), estimator)
+			if slices.ContainsFunc(e.Changes, func(c result.Change) bool { return c.Step > 90 && c.Step < 102 }) {
+				found++
+			} else {
+				t.Log(name, seed, e.Changes, codes(e.Warnings))
+			}
 		}
+		atLeast(t, name+": jumps found within 5 steps", found, n, 0.9)
 	}
-	atLeast(t, "jumps found within 5 steps", found, n, 0.9)
+}
+
+const ridge = "LOSS + l2 * dot(x, x) / 2"
+
+// With few weights, the bias of shuffled epochs could pass for a wrong formula, or for a change of cost.
+func TestAFormulaIsJudgedFairlyInShuffledEpochs(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	c := newClassifier(512, 3, 1, 0.05, 0)
+	drawn := func() func(g, w vec.Row, rng *rand.Rand) { return c.gradient }
+	right, stretchy, halved := c.formAround(t, ridge, "l2 = 0.01"), c.formAround(t, "k * "+ridge, "k = 2, l2 = 0.01"), c.formAround(t, "0.5 * "+ridge, "l2 = 0.01")
+	for name, test := range map[string]struct {
+		practice
+		form  string
+		wrong bool
+	}{
+		"the right formula":             {practice{plainRule, 3, 12, 320, 1, c.inEpochs}, right, false},
+		"the right formula, one run":    {practice{plainRule, 3, 1, 960, 1, c.inEpochs}, right, false},
+		"the right formula, momentum":   {practice{momentumRule, 3, 12, 320, 1, c.inEpochs}, right, false},
+		"the right formula, Adam":       {practice{adamRule(0.05), 3, 12, 320, 1, c.inEpochs}, right, false},
+		"the right formula, no epochs":  {practice{plainRule, 3, 1, 960, 1, drawn}, right, false},
+		"an unknown factor":             {practice{plainRule, 3, 12, 320, 1, c.inEpochs}, stretchy, false},
+		"an unknown factor, one run":    {practice{plainRule, 3, 1, 960, 1, c.inEpochs}, stretchy, false},
+		"half the loss":                 {practice{plainRule, 3, 12, 320, 1, c.inEpochs}, halved, true},
+		"half the loss, in three runs":  {practice{plainRule, 3, 3, 320, 1, c.inEpochs}, halved, true},
+		"half the loss, with no epochs": {practice{plainRule, 3, 1, 960, 1, drawn}, halved, true},
+	} {
+		n, judged := seeds(2, 30), 0
+		for seed := range n {
+			_, e := fitText(t, test.log(seed), test.form)
+			l2 := e.Params["l2"]
+			accepted := len(e.Warnings) == 0 && len(e.Changes) == 0 && math.Abs(float64(l2.Value[0])-0.05) < 4*float64(l2.SE[0])
+			if test.wrong && slices.Contains(codes(e.Warnings), "misfit") || !test.wrong && accepted {
+				judged++
+			} else {
+				t.Log(name, seed, l2, e.Changes, codes(e.Warnings))
+			}
+		}
+		atLeast(t, name+": logs that are judged rightly", judged, n, 0.9)
+	}
 }
 
 // No quadratic can guide the rows of two wells.

@@ -192,6 +192,11 @@ func (c classifier) descent(runs, steps int, spread float64) descent {
 
 // form returns the tables of a scenario that gives the classifier's cost, but for the penalties' weights.
 func (c classifier) form(t *testing.T) string {
+	return c.formAround(t, "LOSS + l2 * dot(x, x) / 2 + l1 * sum(abs(x))", "l2 = 0.01, l1 = 0.01")
+}
+
+// formAround is form for any formula, in which LOSS stands for the classifier's mean loss.
+func (c classifier) formAround(t *testing.T, formula, unknown string) string {
 	width := len(c.features[0])
 	text := strings.Join(folder.Numbered("f", width), ",") + ",y\n"
 	for row, x := range c.features {
@@ -201,6 +206,6 @@ func (c classifier) form(t *testing.T) string {
 	if c.classes > 1 {
 		loss = fmt.Sprintf(`mean(d, let z = dot(reshape(x, %d, %d), row("f*")); logsumexp(z) - z[.y])`, c.classes, width)
 	}
-	return fmt.Sprintf("[data]\nd = %q\n[estimator.parametric]\nJ = '%s + l2 * dot(x, x) / 2 + l1 * sum(abs(x))'\nunknown = {l2 = 0.01, l1 = 0.01}",
-		write(t, "table.csv", text), loss)
+	return fmt.Sprintf("[data]\nd = %q\n[estimator.parametric]\nJ = '%s'\nunknown = {%s}",
+		write(t, "table.csv", text), strings.Replace(formula, "LOSS", loss, 1), unknown)
 }

@@ -9,7 +9,11 @@ import (
 )
 
 // changeable returns a model in which to look for a change of the first 64 numbers.
+// It returns nil if the bias of shuffled epochs is still there.
 func (s *state) changeable() *change.Model {
+	if s.residuals.Lag > 0 && !s.linear.earlier {
+		return nil
+	}
 	moving := min(64, s.linear.Size())
 	m := &change.Model{
 		Residuals: s.residuals, Predicted: s.predicted, Noise: s.noise, Basis: s.linear, Moving: moving, Least: 0.001,
@@ -32,5 +36,5 @@ func (m *model) quickModel(d regress.Data) *change.Model {
 	if err != nil {
 		return nil
 	}
-	return s.changeable()
+	return m.unshuffled(d, s).changeable()
 }

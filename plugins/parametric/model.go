@@ -138,9 +138,15 @@ type tangent struct {
 	values, widths vec.Row
 	scales         scales // nil unless the scale is unknown
 	earlier        bool   // it is taken at each row's earlier θ, as an instrument
+	stretched      bool   // it has one more function, for a factor on the whole cost
 }
 
-func (t tangent) Size() int { return len(t.values) }
+func (t tangent) Size() int {
+	if t.stretched {
+		return len(t.values) + 1
+	}
+	return len(t.values)
+}
 
 func (t tangent) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
 	if t.earlier {
@@ -151,10 +157,17 @@ func (t tangent) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
 	if t.scales != nil {
 		t.scales.project(all, t.predict(d, t.values), d.Run)
 	}
+	var whole vec.Block
+	if t.stretched {
+		whole = t.predict(d, t.values)
+	}
 	every := regress.Where(t.Size(), func(int) bool { return true })
 	for i := range dim {
-		for k := range every {
+		for k := range t.values {
 			copy(slopes.Row(k), all.Row(k*dim+i))
+		}
+		if t.stretched {
+			copy(slopes.Row(len(t.values)), whole.Row(i))
 		}
 		visit(i, every, slopes)
 	}

@@ -6,6 +6,7 @@ package parametric
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -112,29 +113,17 @@ func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change
 			return plugin.Fit{}, nil, err
 		}
 	}
+	s = m.unshuffled(d, s)
+	d.Earlier = s.residuals.Earlier
 	check := regress.CrossCheck(d, s.noise, s.refit)
 	cost := m.cost(s.linear.values)
 	cost.Factor = s.errors()
-	if lag := d.EpochLag(s.noise.Standard(s.residuals.Grad), float64(len(s.linear.values))); lag > 0 && !check.Fails(regress.Tolerance) {
-		if fair, factor := m.instrumented(d.WithEarlier(lag), s); fair != nil {
-			cost = m.cost(fair.linear.values)
-			cost.Factor = factor
-			report.NoteEpochs(lag)
-		} else {
-			report.Warn("shuffled-epochs", "learner.file", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
-				"That biases the fit, and this log is too still to remove the bias. Log more runs, from scattered starts.")
-		}
-	}
 	regress.Widen(cost, check.Widening())
 	cost.Support = []plugin.Region{regress.Cover(d)}
-	if check.Fails(regress.Tolerance) {
+	if warnOfMisfit(report, check, s.missingFactor()) {
 		cost.Support = regress.Nowhere()
-		report.Warn("misfit", "J",
-			"The formula does not explain held-out gradients: beyond noise, it is off by %.0f%% of their size. So its numbers mean little, "+
-				"and no point is supported. Check that it has every term of the learner's cost, with a mean where the learner has a mean, and "+
-				"that the learning rate is right. If it is not linear in its unknowns, also try other first guesses. "+regress.SharedNoise, 100*math.Sqrt(check.Share()))
-	} else if !s.settled {
-		report.Warn("unsettled", "unknown", "The search for the unknowns had not settled after %d steps. Give better first guesses.", mostSteps)
+	} else {
+		s.warnOfSearch(report)
 	}
 	if names := markUndetermined(cost, s.equations); names != nil {
 		report.Warn("flat-direction", "unknown",
@@ -143,6 +132,36 @@ func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change
 				"If a first guess is 0, also try another.", strings.Join(names, ", "))
 	}
 	return plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}, s.changeable(), nil
+}
+
+// warnOfMisfit warns if the formula fails its check or lacks a factor, and reports whether it did.
+func warnOfMisfit(report *regress.Report, check regress.Check, factor float64) bool {
+	var found []string
+	if check.Fails(regress.Tolerance) {
+		found = append(found, fmt.Sprintf("The formula does not explain held-out gradients: beyond noise, it is off by %.0f%% of their size.", 100*math.Sqrt(check.Share())))
+	}
+	if factor != 0 {
+		found = append(found, fmt.Sprintf("The learner's gradients are about %.2f times the formula's.", factor))
+	}
+	if found != nil {
+		report.Warn("misfit", "J", "%s So the formula's numbers mean little, and no point is supported. "+
+			"Check that it has every term and factor of the learner's cost, with a mean where the learner has a mean, and that the learning rate is right. "+
+			"If it is not linear in its unknowns, also try other first guesses. "+regress.SharedNoise, strings.Join(found, " "))
+	}
+	return found != nil
+}
+
+// warnOfSearch says where the search for the unknowns fell short.
+func (s *state) warnOfSearch(report *regress.Report) {
+	if s.linear.earlier {
+		report.NoteEpochs(s.residuals.Lag)
+	} else if s.residuals.Lag > 0 {
+		report.Warn("shuffled-epochs", "learner.file", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
+			"That biases the fit, and this log is too still to remove the bias. Log more runs, from scattered starts.")
+	}
+	if !s.settled {
+		report.Warn("unsettled", "unknown", "The search for the unknowns had not settled after %d steps. Give better first guesses.", mostSteps)
+	}
 }
 
 // markUndetermined finds the params that take part in a change which leaves every gradient as it is.

@@ -16,6 +16,8 @@ type state struct {
 	noise     regress.Noise
 	equations regress.Equations // for the next step
 	settled   bool
+
+	instrumentedErrors [][]float64 // a factor of the unknowns' covariance, if they were not found by least squares
 }
 
 // searchWidely searches from the first guesses. Unknown scales give the search false valleys, so

@@ -95,6 +95,9 @@ func CrossCheck(d Data, noise Noise, refit Refit) Check {
 		}
 	}
 	residuals := Difference(d.Grad, predicted)
+	if d.Earlier.Dim > 0 { // rows are then near each other partly because their noise is alike, which would pass for an error
+		d.Theta = d.Earlier
+	}
 	cells, gaps := d.cells(), Difference(fromFirst, fromSecond)
 	inUnitsOf := func(noise Noise) (c Check) {
 		standard, gaps, signal := noise.Standard(residuals), noise.Standard(gaps), Squares(noise.Standard(predicted))
