@@ -31,6 +31,7 @@ type trainer struct {
 	clip, gradientScale        float64
 	keras, drops               bool // the rate is inside the velocity; the rate halves every 10 steps
 	gradients, ascent          bool
+	uncleared                  bool // each gradient is added to the one before
 	stepName                   string
 }
 
@@ -40,12 +41,16 @@ func (c trainer) log(seed int) string {
 	text.WriteString("run," + cmp.Or(c.stepName, "step") + ",lr,a,b" + map[bool]string{true: ",grad_a,grad_b"}[c.gradients] + "\n")
 	for run := range cmp.Or(c.runs, 60) {
 		x, velocity := vec.Row{1 + 2*rng.NormFloat64(), 1 + 2*rng.NormFloat64()}, make(vec.Row, 2)
+		sum := make(vec.Row, 2)
 		for step := range cmp.Or(c.steps, 40) {
 			rate, noise := cmp.Or(c.rate, 0.02), cmp.Or(c.noise, 0.3)
 			if c.drops {
 				rate /= float64(int(1) << (step / 10))
 			}
 			g := vec.Row{x[0] - 1 + noise*rng.NormFloat64(), 2*(x[1]-1) + noise*rng.NormFloat64()}
+			if sum.Add(sum, g); c.uncleared {
+				copy(g, sum)
+			}
 			if scale := cmp.Or(c.gradientScale, 1) * map[bool]float64{false: 1, true: -1}[c.ascent]; step%max(1, c.every) == 0 {
 				fmt.Fprintf(&text, "%d,%d,%v,%.9g,%.9g", run, step, rate, x[0], x[1])
 				text.WriteString(map[bool]string{true: fmt.Sprintf(",%.7g,%.7g", scale*g[0], scale*g[1])}[c.gradients] + "\n")
@@ -126,6 +131,43 @@ func TestAMisleadingLogIsNamedAndMended(t *testing.T) {
 			r, e := fitText(t, log, c.given+"\n"+c.mend+"\n"+field)
 			wantBowl(t, r, e)
 		})
+	}
+}
+
+// No setting mends these: the training must be done again.
+func TestAFaultyTrainingIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		trainer
+		code, advice string
+	}{
+		{trainer{runs: 12, gradients: true, uncleared: true}, "summed-gradients", "zero_grad"},
+		{trainer{runs: 12, gradients: true, rate: 1.2}, "diverged", "Lower the learning rate"},
+		{trainer{runs: 12, gradients: true, rate: 1.2, momentum: 0.1, steps: 200}, "diverged", "100%"},
+		{trainer{runs: 12, rate: 1.2}, "diverged", "Lower the learning rate"},
+	} {
+		r, _ := fitText(t, c.log(1), knownBowl)
+		if wantWarning(t, r.Learner.Warnings, c.code, c.advice); len(r.Learner.Warnings) > 1 {
+			t.Error("there is a false cause too:", r.Learner.Warnings)
+		}
+	}
+}
+
+func TestCopiedRunsCountOnce(t *testing.T) {
+	t.Parallel()
+	clean := trainer{runs: 12}.log(4)
+	_, want := fitText(t, clean, field)
+	rows := strings.SplitAfter(clean, "\n")[1:]
+	renamed := func(name string, rows []string) string { return name + strings.Join(rows, name) }
+	r, got := fitText(t, clean+renamed("whole", rows[:80])+renamed("begun", rows[80:100]), field)
+	if wantWarning(t, r.Learner.Warnings, "copied-runs", `3 duplicates`); !reflect.DeepEqual(got.Minima, want.Minima) {
+		t.Error(got.Minima, want.Minima)
+	}
+
+	// This run begins as another does, and then goes its own way.
+	fork := renamed("fork", append(rows[:5:5], "0,5,0.02,1.5,0.5\n"))
+	if r, _ = fitText(t, clean+fork, field); slices.Contains(codes(r.Learner.Warnings), "copied-runs") {
+		t.Error(r.Learner.Warnings)
 	}
 }
 

@@ -79,5 +79,5 @@ func (r Reading) CheckScale(reader string) error {
 		return nil
 	}
 	return Invalid("learner.optimizer", "its steps show each coordinate's gradient only up to a factor, and %s needs the true size. "+
-		"Log the gradients too, or give the cost's form to the estimator parametric", reader)
+		"Log the gradients too, or give the cost's formula (--cost, for the estimator parametric)", reader)
 }

@@ -50,7 +50,7 @@ func unshuffle(c candidate, family string, report *regress.Report) (candidate, b
 	}
 	report.Warn("shuffled-epochs", "", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
 		"That makes the cost look steeper than it is near its minimum, and this log does not show by how much. "+
-		"Draw each minibatch with replacement, or give the cost's form to the estimator parametric.")
+		"Draw each minibatch with replacement, or give the cost's formula (--cost, for the estimator parametric).")
 	return c, false
 }
 

@@ -38,7 +38,7 @@ func findSpace(d regress.Data, report *regress.Report) (s space, _ error) {
 		count, _ := s.axes.Dims()
 		report.Warn("leading-directions", "",
 			"The log has %d coordinates, and a cost of unknown form is fitted in at most %d. So it was fitted in the %d leading directions, "+
-				"which hold %.1f%% of the points' spread, and says nothing of the others. To fit them all, give the cost's form to the estimator parametric.",
+				"which hold %.1f%% of the points' spread, and says nothing of the others. To fit them all, give the cost's formula (--cost, for the estimator parametric).",
 			dim, mostDims, count, 100*regress.Squares(regress.Multiply(s.axes, centred)).Sum()/regress.Squares(centred).Sum())
 	} else {
 		var unexplored []string

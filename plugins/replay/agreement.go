@@ -79,7 +79,8 @@ func (l *log) checkAgreement(sample []stretch, usual float64) {
 	if l.rated {
 		l.env.WarnOf("steps-disagree", "step_size", "The steps do not follow from the logged gradients and the learning rate, by SGD or Adam with any settings. "+
 			"The fit uses the gradients as they are, so it is right if they are the whole cost's. Check that the rate is the one that was used, and that nothing else moved "+
-			"the parameters. To fit what the steps followed, set learner.use_steps. For another optimiser, leave the rate out.")
+			"the parameters. If the rows are several updates apart, log each row's true step, or set learner.updates_per_row. "+
+			"To fit what the steps followed, set learner.use_steps. For another optimiser, leave the rate out.")
 	}
 }
 
@@ -111,14 +112,14 @@ func (l *log) equations(sample []stretch, later int, clip float64) (all []equati
 	for _, s := range sample {
 		var before equation
 		forward := adamRun{m: make(vec.Row, l.dim), v: make(vec.Row, l.dim)}
+		if g := l.gradient(s.rows[0]); later == 1 && g.Dot(g) > 0 { // the update that it made came before the first row
+			forward.step(l, cut(g, clip), l.theta(s.rows[0]))
+		}
 		for k := 0; k+1 < len(s.rows) && k <= max(8, most/len(sample)) && len(all) < 2*most; k++ {
 			row, next := s.rows[k], s.rows[k+1]
-			rate, g := s.rows[k+later].rate(), slices.Clone(l.gradient(s.rows[k+later]))
+			rate, g := s.rows[k+later].rate(), cut(l.gradient(s.rows[k+later]), clip)
 			if !l.rated {
 				rate = 1
-			}
-			if size := math.Sqrt(g.Dot(g)); clip > 0 && size > clip {
-				g.Affine(clip/size, g, 0)
 			}
 			e := equation{step: make(vec.Row, l.dim)}
 			e.step.Sub(l.theta(row), l.theta(next))
@@ -141,6 +142,15 @@ func (l *log) equations(sample []stretch, later int, clip float64) (all []equati
 		}
 	}
 	return all
+}
+
+// cut returns a copy of a gradient that is no longer than clip, unless that is 0.
+func cut(g vec.Row, clip float64) vec.Row {
+	g = slices.Clone(g)
+	if size := math.Sqrt(g.Dot(g)); clip > 0 && size > clip {
+		g.Affine(clip/size, g, 0)
+	}
+	return g
 }
 
 // An adamRun is Adam, run forwards from a run's start.

@@ -54,13 +54,18 @@ func (l *log) check(sample []stretch) {
 	l.spacing = median(gaps)
 	usual := l.updates(record{0, 0}, record{0, l.spacing})
 	l.traits.Reading.Minibatch = l.Minibatch
-	if l.logged {
-		l.checkAgreement(sample, usual)
-		l.checkClipping(l.gradients(sample), true)
-	} else {
+	diverged := l.checkDivergence(sample)
+	if !l.logged {
 		l.checkSteps(sample, usual)
+	} else if !diverged {
+		l.checkAgreement(sample, usual)
+		l.checkSums(sample)
+		l.checkClipping(l.gradients(sample), true)
 	}
-	l.traits.Narrow = l.checkStarts(sample)
+	l.traits.Narrow = diverged || l.checkStarts(sample) // beside runs that diverge, any starts would look close
+	if l.WeightDecay > 0 {
+		l.note("the optimiser's own weight decay of %g is no part of the fitted cost, so the learner settles nearer to 0 than that cost's minimum", l.WeightDecay)
+	}
 }
 
 // checkSteps checks a log whose gradients are read off its steps, which are usually so many updates apart.
@@ -135,7 +140,7 @@ func (l *log) checkGaps(sample []stretch, usual float64) {
 	switch {
 	case closed <= 0.1:
 	case l.traits.Reading.Averaged:
-		l.env.WarnOf("coarse-log", "file", "%s Differences then flatten the cost. Log more often, log the gradients, or give the cost's form to the estimator parametric.", found)
+		l.env.WarnOf("coarse-log", "file", "%s Differences then flatten the cost. Log more often, log the gradients, or give the cost's formula (--cost, for the estimator parametric).", found)
 	default:
 		l.env.WarnOf("coarse-log", "file", "%s Momentum can then be undone only roughly. Log every step, or log the gradients.", found)
 	}

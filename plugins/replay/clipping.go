@@ -114,7 +114,7 @@ func (l *log) checkClipping(gradients [][]vec.Row, visible bool) {
 	case !c.selecting:
 		l.traits.Reading.ClipNorm = c.norm
 		l.env.WarnOf("clipped", "minibatch", "%s No stretch is known to be free of that, so the cost's scale is unknown, and it comes out too flat. "+
-			"Log the gradients before they are clipped. Or give the cost's form to the estimator parametric, and set learner.minibatch, so that it can simulate the clipping.", found)
+			"Log the gradients before they are clipped. Or give the cost's formula (--cost, for the estimator parametric), and set learner.minibatch, so that it can simulate the clipping.", found)
 	case math.Abs(l.ClipNorm-c.norm) > 0.02*c.norm:
 		l.env.WarnOf("clipped", "clip_norm", "%s Only the steps that follow unclipped ones are used. If that is as you expect, set learner.clip_norm = %.4g.", found, c.norm)
 	}

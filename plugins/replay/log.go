@@ -48,6 +48,7 @@ type run struct {
 	number      int     // in the order of the files
 	from, count int     // its records in the spool
 	order       []int32 // those to use, counted from the first, unless that is all as they stand
+	opening     uint64  // a hash of its first rows
 }
 
 func (r *run) len() int {
@@ -109,6 +110,7 @@ const (
 	noRate       = "their learning rate is 0 or missing, so no gradient can be read off their step"
 	repeated     = "their steps were logged again, as after a resume"
 	endsInNaN    = "their run ends in NaN or infinity"
+	copiedRun    = "their run repeats another"
 	halfWritten  = "they were only half written"
 	notEveryStep = "they follow a gap, and Adam can be undone only from one step to the next"
 	clippedHere  = "they lie where gradients were being clipped"
@@ -150,6 +152,12 @@ func (l *log) name() string {
 func (l *log) whyFew() (text string) {
 	for _, s := range l.traits.Skipped {
 		text += fmt.Sprintf("; %d rows were left out, since %s", s.Rows, s.Reason)
+		if s.Reason == endsInNaN {
+			text += " (if the training diverged, lower its learning rate)"
+		}
+	}
+	if l.rows.count == len(l.runs) {
+		text += "; each run has only one row, so log every step of a training as one run"
 	}
 	if l.traits.Reading.ScaleUnknown {
 		text += fmt.Sprintf("; Adam's steps can be undone only if every one is logged, and only after the first %d of a run", adamWarmUp)

@@ -77,7 +77,7 @@ func (l *log) checkMemory(sample []stretch, gradients [][]vec.Row, usual float64
 	switch {
 	case 10*unit > 9*starts:
 		l.env.WarnOf("optimiser-memory", "optimizer", "Each run's first step has the same size in every coordinate, as Adam's has, so the steps are not gradients. "+
-			`Set learner.optimizer = "adam" or "adamw" and give the cost's form to the estimator parametric, or log the gradients.`)
+			`Set learner.optimizer = "adam" or "adamw" and give the cost's formula (--cost, for the estimator parametric), or log the gradients.`)
 	case l.Momentum > 0 && usual == 1 && first < -max(4*se, 0.02) && l.overshoots(gradients):
 		l.env.WarnOf("optimiser-memory", "momentum", "Undoing a momentum of %v makes the gradients swing back and forth, so the cost is distorted. "+
 			"Lower learner.momentum, or leave it out. If the momentum was Nesterov's, set learner.nesterov.", l.Momentum)

@@ -11,7 +11,7 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 )
 
-// arrange brings each run's records together, puts them in the order of their steps, and drops those that are spoilt.
+// arrange brings each run's records together, puts them in the order of their steps, and drops those that are spoilt or copied.
 func (r *reader) arrange() error {
 	if err := r.rows.flush(); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (r *reader) arrange() error {
 			r.runs = append(r.runs, new(a.run))
 		}
 	}
-	return nil
+	return r.dropCopies()
 }
 
 // regroup copies the records into a new spool, run after run.

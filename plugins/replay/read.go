@@ -3,6 +3,7 @@ package replay
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"path/filepath"
 	"slices"
@@ -19,6 +20,7 @@ type reader struct {
 	inFile    map[[2]string]*arrival // by path and name
 	all       []*arrival
 	record    record
+	seed      maphash.Seed
 	emit      func(record)
 	progress  func(share float64)
 	open      map[string]*openFile // by path, if the files may grow
@@ -46,6 +48,7 @@ func newReader(o *options, env plugin.Env) *reader {
 	r := &reader{
 		log: &log{options: o, env: env}, byName: map[string]*arrival{}, inFile: map[[2]string]*arrival{}, open: map[string]*openFile{}, full: func() bool { return false },
 	}
+	r.seed = maphash.MakeSeed()
 	r.traits.StepSize, _ = o.StepSize.(float64)
 	return r
 }
@@ -242,6 +245,9 @@ func (r *reader) keep(row *table.Row, c roles, a *arrival, step float64) {
 		if r.Maximize {
 			r.record[recordHead+r.dim+k] = -row.Values[i]
 		}
+	}
+	if a.count < openingRows {
+		a.addToOpening(r.seed, r.record)
 	}
 	epoch := valueOf(row, c.epoch, 0)
 	switch {

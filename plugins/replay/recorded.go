@@ -13,7 +13,7 @@ import (
 // takeSettings takes the optimiser's settings from a recorder's file. They fill in those that the scenario leaves at their defaults.
 func (l *log) takeSettings(t *table.Table) error {
 	if l.dim > 0 && !reflect.DeepEqual(t.Settings, l.recorded) {
-		return fmt.Errorf("%s was recorded with other settings (%v) than the files before it (%v); fit them apart", t.Path, t.Settings, l.recorded)
+		return fmt.Errorf("%s was recorded with the settings %s, and the files before it with %s; fit them apart", t.Path, asJSON(t.Settings), asJSON(l.recorded))
 	} else if l.dim > 0 || t.Settings == nil {
 		return nil
 	}
@@ -40,8 +40,13 @@ func (l *log) takeSettings(t *table.Table) error {
 		}
 	}
 	l.traits.StepSize, _ = l.StepSize.(float64)
-	if settings, _ := json.Marshal(t.Settings); len(t.Settings) > 0 {
-		l.note("the log holds its optimiser's settings: %s", settings)
+	if len(t.Settings) > 0 {
+		l.note("the log holds its optimiser's settings: %s", asJSON(t.Settings))
 	}
 	return l.options.check()
+}
+
+func asJSON(settings map[string]any) []byte {
+	text, _ := json.Marshal(settings) // they were read from JSON
+	return text
 }
