@@ -167,4 +167,7 @@ func printFit(w io.Writer, f fit) {
 	if s := f.Score; s != nil {
 		fmt.Fprintf(w, "  against the true cost: ∇J is off by %s\n", percent(s.GradientError))
 	}
+	if f.Note != "" {
+		fmt.Fprintf(w, "  note: %s\n", oneLine(f.Note))
+	}
 }

@@ -45,6 +45,21 @@ func (a *app) report() *cobra.Command {
 	), a.jobsFlag)
 }
 
+func (a *app) summary() *cobra.Command {
+	return a.command("show DIR", "Print a finished run's summary again, and change nothing", "qsim show runs/long",
+		func(_ context.Context, args []string) error {
+			out := &framework.Outcome{Dir: args[0]}
+			text, err := os.ReadFile(filepath.Join(out.Dir, "result.json"))
+			if err == nil {
+				err = json.Unmarshal(text, &out.Result)
+			}
+			if err != nil {
+				return a.usage(fmt.Errorf("%s holds no run that has finished: %w", out.Dir, err))
+			}
+			return a.show(out, nil)
+		})
+}
+
 func (a *app) sweep() *cobra.Command {
 	var plan framework.Plan
 	var dryRun bool

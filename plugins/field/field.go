@@ -72,8 +72,8 @@ func (e *estimator) fit(d regress.Data, report *regress.Report) (plugin.Fit, *ch
 	case space.partial && !explained: // the directions that are left out act on those that are kept, and would pass for an error
 		explained = true
 		report.Warn("misfit", "",
-			"Within its leading directions, the model misses held-out gradients by %.0f%% of their size, beyond noise. The directions that were "+
-				"left out can cause that, so the fit is kept, with wider error bars. Take it as a sketch.", 100*math.Sqrt(final.check.Share()))
+			"Within its leading directions, the model misses held-out gradients by at least %.0f%% of their size, beyond noise. The directions that were "+
+				"left out can cause that, so the fit is kept, with wider error bars. Take it as a sketch.", 100*final.check.HeldOut.Systematic)
 	case !space.partial:
 		circling = rotation(final)
 	}
@@ -108,13 +108,13 @@ func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.Fi
 				"on some coordinates with ascent on others. It also comes from a different learning rate for each coordinate, as in Adam. "+
 				"Fit each player's coordinates apart, or log the gradients themselves. If they are logged, check that they are reset to 0 at each step.", 100*circling)
 	} else if !explained {
-		advice := "The steps may not be plain gradient steps. If you know the cost's form, use the estimator parametric. " + regress.SharedNoise
+		advice := "The steps may not be plain gradient steps. If you know the cost's formula, give it (--cost, for the estimator parametric). " + regress.SharedNoise
 		if e.Model != "auto" {
 			advice = `Set model = "auto".`
 		}
 		report.Warn("misfit", "model",
-			"The model does not explain held-out gradients anywhere: beyond noise, it is off by %.0f%% of their size. So no point is supported. %s",
-			100*math.Sqrt(final.check.Share()), advice)
+			"The model does not explain held-out gradients anywhere: beyond noise, it is off by at least %.0f%% of their size. So no point is supported. %s",
+			100*final.check.HeldOut.Systematic, advice)
 	}
 	if len(cost.Undetermined) > 0 {
 		var names []string
@@ -123,7 +123,7 @@ func (e *estimator) warn(report *regress.Report, final *checked, cost *plugin.Fi
 		}
 		report.Warn("flat-direction", "",
 			"The cost's curvature is undetermined along %d of its %d directions (%s), so no minimum is given. Either the cost is level there, or the "+
-				"learner's few paths do not show it. Log more runs from scattered starts, or give the cost's form to the estimator parametric.",
+				"learner's few paths do not show it. Log more runs from scattered starts, or give the cost's formula (--cost, for the estimator parametric).",
 			len(names), final.data.Theta.Dim, regress.Some(names))
 	}
 }

@@ -138,7 +138,7 @@ func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change
 func warnOfMisfit(report *regress.Report, check regress.Check, factor float64) bool {
 	var found []string
 	if check.Fails(regress.Tolerance) {
-		found = append(found, fmt.Sprintf("The formula does not explain held-out gradients: beyond noise, it is off by %.0f%% of their size.", 100*math.Sqrt(check.Share())))
+		found = append(found, fmt.Sprintf("The formula does not explain held-out gradients: beyond noise, it is off by at least %.0f%% of their size.", 100*check.HeldOut.Systematic))
 	}
 	if factor != 0 {
 		found = append(found, fmt.Sprintf("The learner's gradients are about %.2f times the formula's.", factor))

@@ -40,7 +40,7 @@ class Recorder:
         **keys: Any,
     ) -> None:
         if unknown := keys.keys() - _KEYS:
-            raise TypeError(f"there is no setting {min(unknown)!r}; there are step_size, {', '.join(sorted(_KEYS))}")
+            raise TypeError(f"there is no setting {min(unknown)!r}; there are optimizer, step_size, {', '.join(sorted(_KEYS))}")
         known = {"optimizer": optimizer} if optimizer in ("sgd", "adam", "adamw") else settings_of(optimizer)
         self.path, self._step_size, self._undoable = Path(path), step_size, known is not None
         self._optimizer = optimizer if hasattr(optimizer, "param_groups") else None
@@ -170,7 +170,10 @@ class Recorder:
                 "call record after backward, or give it the gradients"
             )
         if not self._logged and not self._rated:
-            raise ValueError("qsim needs the gradients or the learning rate: give the Recorder a step_size")
+            raise ValueError(
+                "qsim needs the gradients or the learning rate: "
+                "call record(params, gradients), or give the Recorder a step_size"
+            )
 
     def _create(self) -> BinaryIO:
         """Open a new file in the folder. An earlier recording is never written over."""

@@ -2,7 +2,6 @@
 
 import functools
 import html
-import math
 import tempfile
 import warnings
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .driver import QsimWarning, call
+from .driver import QsimWarning, call, summary
 
 Array = NDArray[np.float64]
 
@@ -36,14 +35,6 @@ def show_page(folder: Path) -> str:
     return f'<iframe srcdoc="{page}" style="width: 100%; height: 45rem; border: 0"></iframe>'
 
 
-def _plus_minus(name: str, value: float, error: float | None) -> str:
-    """Write a value with as many digits as its error allows."""
-    if not error:
-        return f"{name} = {value:.4g}"
-    places = max(0, -math.floor(math.log10(error / 3)))
-    return f"{name} = {value:.{places}f} ± {error:.{places}f}"
-
-
 class Run:
     """A finished run. result is its result.json, and dir its folder. In a notebook, it shows its report."""
 
@@ -52,6 +43,9 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<qsim.{type(self).__name__}: {self.report}>"
+
+    def __str__(self) -> str:
+        return summary(self.dir)
 
     def _repr_html_(self) -> str:
         return show_page(self.dir)
@@ -114,19 +108,6 @@ class Fit(Run):
             raise ValueError(f"choose one of the run's estimators, which are {names}")
         self.name: str = estimator or names[0]
         self.estimator: Fields = self.result.estimators[self.name]
-
-    def __str__(self) -> str:
-        lines = [f"The cost fitted by {self.name}, with the model {self.estimator.get('model')}"]
-        for name, param in self.params.items():
-            if name.isidentifier() and name != "x" and isinstance(param.value, int | float):  # a person named it
-                lines.append(_plus_minus(name, param.value, param.se))
-        if self.mdp is None and not self.minima:
-            lines.append("no minimum is established within the data")
-        for minimum in self.minima:
-            places = map(_plus_minus, self.coordinates, minimum.at, minimum.at_se)
-            lines.append("a minimum at " + ", ".join(places))
-        lines += [f"warning: {warning.text}" for warning in self.warnings]
-        return "\n  ".join([*lines, f"report: {self.report}"])
 
     @property
     def minima(self) -> list[Fields]:

@@ -63,6 +63,27 @@ def test_pytorch(kind, settings):
     assert_found(fit)
 
 
+@pytest.mark.parametrize("kind", ["SGD", "Adam"])
+def test_a_record_after_the_step_is_named_and_mended(kind):
+    import torch
+
+    torch.manual_seed(2)
+    for run in range(12):
+        model = torch.nn.Linear(2, 1, bias=False)
+        torch.nn.init.normal_(model.weight, std=2)
+        opt = getattr(torch.optim, kind)(model.parameters(), lr=0.05)
+        with qsim.Recorder(f"log/run-{run}", optimizer=opt) as log:
+            for batch in torch.randint(len(X), (100, 16)):
+                opt.zero_grad()
+                ((model(torch.tensor(X)[batch])[:, 0] - torch.tensor(Y)[batch]) ** 2).mean().backward()
+                opt.step()
+                log.record(model)
+    with pytest.warns(qsim.QsimWarning) as caught:
+        (lowest,) = qsim.fit("log/*").minima
+    assert [w.message.code for w in caught] == ["late-rows"]
+    assert np.all(abs(lowest.at - BEST) < 4 * np.array(lowest.at_se))
+
+
 @pytest.mark.parametrize("with_gradients", [False, True])
 def test_optax(with_gradients):
     import jax
@@ -103,7 +124,7 @@ def test_an_array_a_frame_and_the_command_agree():
     with pytest.warns(qsim.QsimWarning, match="do not support"):
         fit.cost([100, 100])
     assert qsim.compare(fit, qsim.load(fit.dir)).verdict == "same"
-    assert "a minimum at x0 = 1.0" in str(qsim.load(fit.dir))
+    assert "one minimum, at (1.0" in str(qsim.load(fit.dir))
     assert "The cost behind log.npy" in fit._repr_html_()
 
 
@@ -112,7 +133,7 @@ def test_a_known_form():
     cost = "mean(d, (x[0] * .a + x[1] * .b - .y)^2) + l2 * dot(x, x)"
     fit = qsim.fit(descend(), step_size=0.05, cost=cost, unknown={"l2": 0.1}, data={"d": table})
     l2 = fit.params["l2"]
-    shown = str(fit).split("l2 = ")[1].split()
+    shown = str(fit).split("\n  l2 ")[1].split()
     assert abs(float(shown[0]) - l2.value) < l2.se / 2 and float(shown[2]) == pytest.approx(l2.se, rel=0.2)
     assert abs(l2.value) < 4 * l2.se < 0.05
 
