@@ -174,6 +174,7 @@ func TestAFormulaIsJudgedFairlyInShuffledEpochs(t *testing.T) {
 	t.Parallel()
 	c := newClassifier(512, 3, 1, 0.05, 0)
 	drawn := func() func(g, w vec.Row, rng *rand.Rand) { return c.gradient }
+	lasso := newClassifier(512, 3, 1, 0.05, 0.05)
 	right, stretchy, halved := c.formAround(t, ridge, "l2 = 0.01"), c.formAround(t, "k * "+ridge, "k = 2, l2 = 0.01"), c.formAround(t, "0.5 * "+ridge, "l2 = 0.01")
 	for name, test := range map[string]struct {
 		practice
@@ -187,6 +188,7 @@ func TestAFormulaIsJudgedFairlyInShuffledEpochs(t *testing.T) {
 		"the right formula, no epochs":  {practice{plainRule, 3, 1, 960, 1, drawn}, right, false},
 		"an unknown factor":             {practice{plainRule, 3, 12, 320, 1, c.inEpochs}, stretchy, false},
 		"an unknown factor, one run":    {practice{plainRule, 3, 1, 960, 1, c.inEpochs}, stretchy, false},
+		"a missing term":                {practice{plainRule, 3, 4, 320, 0.3, lasso.inEpochs}, right, true},
 		"half the loss":                 {practice{plainRule, 3, 12, 320, 1, c.inEpochs}, halved, true},
 		"half the loss, in three runs":  {practice{plainRule, 3, 3, 320, 1, c.inEpochs}, halved, true},
 		"half the loss, with no epochs": {practice{plainRule, 3, 1, 960, 1, drawn}, halved, true},

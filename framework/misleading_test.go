@@ -153,6 +153,28 @@ func TestAFaultyTrainingIsNamed(t *testing.T) {
 	}
 }
 
+// Steps also grow as a learner leaves a hilltop, or as its rate warms up.
+func TestSoundTrainingThatSpeedsUpIsNoFault(t *testing.T) {
+	t.Parallel()
+	for name, rate := range map[string]func(step int) float64{
+		"a steady rate": func(int) float64 { return 0.15 },
+		"a warm-up":     func(step int) float64 { return 0.2 * math.Pow(1e-5, float64(59-step)/59) },
+	} {
+		log, rng := "run,step,lr,x,grad_x\n", rand.New(rand.NewPCG(5, 19))
+		for run := range 12 {
+			x := 0.05 * rng.NormFloat64()
+			for step := range 60 {
+				g := 4*x*(x*x-1) + 0.02*rng.NormFloat64()
+				log += fmt.Sprintf("%d,%d,%s\n", run, step, commas(vec.Row{rate(step), x, g}))
+				x -= rate(step) * g
+			}
+		}
+		if r, e := fitText(t, log, "[estimator.parametric]\nJ = 'k * (x^2 - 1)^2'\nunknown = {k = 2}"); codes(r.Learner.Warnings, e.Warnings) != nil {
+			t.Error(name, r.Learner.Warnings, e.Warnings)
+		}
+	}
+}
+
 func TestCopiedRunsCountOnce(t *testing.T) {
 	t.Parallel()
 	clean := trainer{runs: 12}.log(4)
@@ -160,12 +182,12 @@ func TestCopiedRunsCountOnce(t *testing.T) {
 	rows := strings.SplitAfter(clean, "\n")[1:]
 	renamed := func(name string, rows []string) string { return name + strings.Join(rows, name) }
 	r, got := fitText(t, clean+renamed("whole", rows[:80])+renamed("begun", rows[80:100]), field)
-	if wantWarning(t, r.Learner.Warnings, "copied-runs", `3 duplicates`); !reflect.DeepEqual(got.Minima, want.Minima) {
+	if wantWarning(t, r.Learner.Warnings, "copied-runs", "3 duplicate runs"); !reflect.DeepEqual(got.Minima, want.Minima) {
 		t.Error(got.Minima, want.Minima)
 	}
 
-	// This run begins as another does, and then goes its own way.
-	fork := renamed("fork", append(rows[:5:5], "0,5,0.02,1.5,0.5\n"))
+	// This run begins as another does, and ends so too, but differs between.
+	fork := renamed("fork", append(rows[:5:5], "0,5,0.02,1.5,0.5\n", rows[6]))
 	if r, _ = fitText(t, clean+fork, field); slices.Contains(codes(r.Learner.Warnings), "copied-runs") {
 		t.Error(r.Learner.Warnings)
 	}

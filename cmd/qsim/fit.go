@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,13 +40,18 @@ var shortFlags = []shortFlag{
 	{"features", "estimator.episodes.features", "for episodes: a `FILE` of numbers for each state and action", tomlText},
 	{"model", "estimator.field.model", "fit only one `FAMILY`: quadratic, polynomial or smooth", tomlText},
 	{"cost", "estimator.parametric.J", "the cost's `FORMULA`, if it is known but for some numbers", tomlText},
-	{"unknown", "estimator.parametric.unknown", "first guesses for those numbers, as `NAME=GUESS,…`", func(v string) string { return "{" + v + "}" }},
+	{"unknown", "estimator.parametric.unknown", "first guesses for those numbers, as `NAME=GUESS,…`", tomlTable},
 }
 
 func tomlText(value string) string {
 	text, _ := toml.Marshal(value)
 	return string(text)
 }
+
+// bareDot matches the start of a number such as .5, which TOML lacks.
+var bareDot = regexp.MustCompile(`(^|\W)\.(\d)`)
+
+func tomlTable(value string) string { return "{" + bareDot.ReplaceAllString(value, "${1}0.$2") + "}" }
 
 func tomlList(value string) string {
 	var items []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,8 +54,11 @@ func (a *app) summary() *cobra.Command {
 			if err == nil {
 				err = json.Unmarshal(text, &out.Result)
 			}
+			if err == nil && (out.Result == nil || out.Result.Format == 0) {
+				err = errors.New("its result.json is not qsim's")
+			}
 			if err != nil {
-				return a.usage(fmt.Errorf("%s holds no run that has finished: %w", out.Dir, err))
+				return a.usage(fmt.Errorf("%s holds no run that has finished: %w; for a sweep, use qsim report", out.Dir, err))
 			}
 			return a.show(out, nil)
 		})

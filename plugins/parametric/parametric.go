@@ -6,7 +6,6 @@ package parametric
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -120,7 +119,7 @@ func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change
 	cost.Factor = s.errors()
 	regress.Widen(cost, check.Widening())
 	cost.Support = []plugin.Region{regress.Cover(d)}
-	if warnOfMisfit(report, check, s.missingFactor()) {
+	if s.warnOfMisfit(report, check) {
 		cost.Support = regress.Nowhere()
 	} else {
 		s.warnOfSearch(report)
@@ -132,23 +131,6 @@ func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change
 				"If a first guess is 0, also try another.", strings.Join(names, ", "))
 	}
 	return plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}, s.changeable(), nil
-}
-
-// warnOfMisfit warns if the formula fails its check or lacks a factor, and reports whether it did.
-func warnOfMisfit(report *regress.Report, check regress.Check, factor float64) bool {
-	var found []string
-	if check.Fails(regress.Tolerance) {
-		found = append(found, fmt.Sprintf("The formula does not explain held-out gradients: beyond noise, it is off by at least %.0f%% of their size.", 100*check.HeldOut.Systematic))
-	}
-	if factor != 0 {
-		found = append(found, fmt.Sprintf("The learner's gradients are about %.2f times the formula's.", factor))
-	}
-	if found != nil {
-		report.Warn("misfit", "J", "%s So the formula's numbers mean little, and no point is supported. "+
-			"Check that it has every term and factor of the learner's cost, with a mean where the learner has a mean, and that the learning rate is right. "+
-			"If it is not linear in its unknowns, also try other first guesses. "+regress.SharedNoise, strings.Join(found, " "))
-	}
-	return found != nil
 }
 
 // warnOfSearch says where the search for the unknowns fell short.

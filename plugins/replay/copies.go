@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -43,22 +44,26 @@ func (l *log) dropCopies() error {
 		example = fmt.Sprintf("the run %q repeats %q", r.name, original.name)
 	}
 	if len(kept) < len(l.runs) {
-		l.env.WarnOf("copied-runs", "file", "The log has %s of other runs, left out since a copy adds no evidence: %s. "+
-			"Give each run a seed of its own, and log it once.", english.CountOf(len(l.runs)-len(kept), "duplicate"), example)
+		l.env.WarnOf("copied-runs", "file", "The log has %s, left out since a copy adds no evidence: %s. "+
+			"Give each run a seed of its own, and log it once.", english.CountOf(len(l.runs)-len(kept), "duplicate run"), example)
 	}
 	l.runs = kept
 	return nil
 }
 
-// repeats reports whether a run that opens as another does is still with it at its own last row.
+// repeats reports whether a run passes through the same points as another, for as long as it lasts.
 func (l *log) repeats(r, original *run) (bool, error) {
 	if r == original || r.len() < openingRows {
 		return false, nil
 	}
-	own, err := l.records(r, r.len()-1, r.len())
-	if err != nil {
-		return false, err
+	const atOnce = 64
+	for lo := 0; lo < r.len(); lo += atOnce {
+		own, errOwn := l.records(r, lo, min(r.len(), lo+atOnce))
+		other, errOther := l.records(original, lo, lo+len(own))
+		if !slices.EqualFunc(own, other, func(a, b record) bool { return slices.Equal(l.theta(a), l.theta(b)) }) || errOwn != nil {
+			return false, cmp.Or(errOwn, errOther)
+		}
+		l.env.Progress()
 	}
-	other, err := l.records(original, r.len()-1, r.len())
-	return err == nil && slices.Equal(l.theta(own[0]), l.theta(other[0])), err
+	return true, nil
 }

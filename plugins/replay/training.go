@@ -12,7 +12,8 @@ import (
 func (l *log) checkDivergence(sample []stretch) bool {
 	all, diverged := map[int]bool{}, map[int]bool{}
 	for _, s := range sample {
-		if all[s.rows[0].run()] = true; l.swingsOut(s.rows) {
+		all[s.rows[0].run()] = true
+		if l.swingsOut(s.rows) {
 			diverged[s.rows[0].run()] = true
 		}
 	}
@@ -24,29 +25,51 @@ func (l *log) checkDivergence(sample []stretch) bool {
 	return true
 }
 
-// swingsOut reports whether the last moves of some rows turn back on each other, and are far longer than most.
+// swingsOut reports whether the moves between some rows grow up to the last, and mostly turn back on each other.
 func (l *log) swingsOut(rows []record) bool {
-	const last, great = 3, 30
-	lengths := l.lengths(rows)
-	if len(lengths) <= 2*last {
+	third := (len(rows) - 1) / 3
+	if third < 4 {
 		return false
 	}
-	moves := differences([]vec.Row{l.theta(rows[len(rows)-3]), l.theta(rows[len(rows)-2]), l.theta(rows[len(rows)-1])})
-	return moves[0].Dot(moves[1]) < 0 && slices.Min(lengths[len(lengths)-last:]) > great*median(lengths)
-}
-
-// checkSums looks for logged gradients that were never cleared. A run's first three are then about g, 2g and 3g.
-func (l *log) checkSums(sample []stretch) {
-	starts, growing := 0, 0
-	for _, s := range sample {
-		if s.first && len(s.rows) >= 3 {
-			along := func(k int) float64 { return l.gradient(s.rows[k]).Dot(l.gradient(s.rows[0])) }
-			starts++
-			growing += ones(along(1) > 1.3*along(0) && along(2) > 1.5*along(0) && along(2) < 2*along(1))
+	lengths := l.lengths(rows)
+	for k := range lengths {
+		if rate := rows[k].rate(); rate > 0 { // a warm-up lengthens the moves too
+			lengths[k] /= rate
 		}
 	}
-	// Few gradients of few coordinates may grow by chance.
-	if starts*l.dim >= 8 && 3*growing > 2*starts {
+	early, middle, late := median(lengths[:third]), median(lengths[third:2*third]), median(lengths[2*third:])
+	if !(late > 10*early && late > 3*middle && slices.Min(lengths[len(lengths)-3:]) > late) {
+		return false
+	}
+	var points []vec.Row
+	for _, row := range rows[2*third:] {
+		points = append(points, l.theta(row))
+	}
+	moves, turns := differences(points), 0
+	for k := 1; k < len(moves); k++ {
+		turns += ones(moves[k].Dot(moves[k-1]) < 0)
+	}
+	return 3*turns > 2*(len(moves)-1)
+}
+
+// checkSums looks for logged gradients that were never cleared. A run's first ones are then about g, 2g, 3g and 4g.
+// Gradients also grow as a learner leaves a hilltop, but there each gain is larger than the one before.
+func (l *log) checkSums(sample []stretch) {
+	const fewestRuns = 5 // in fewer, the gradients may grow by chance
+	var speeding []float64
+	starts := 0
+	for _, s := range sample {
+		if !s.first || len(s.rows) < 4 {
+			continue
+		}
+		starts++
+		g := l.gradient(s.rows[0])
+		times := func(k int) float64 { return l.gradient(s.rows[k]).Dot(g) / g.Dot(g) }
+		if times(1) > 1.5 && times(2) > 1.8 {
+			speeding = append(speeding, (times(3)-times(2))/(times(1)-1))
+		}
+	}
+	if starts >= fewestRuns && 3*len(speeding) > 2*starts && median(speeding) < 1.3 {
 		l.env.WarnOf("summed-gradients", "gradients", "Each run's first gradients grow as a running sum does, so they may not have been cleared between steps. "+
 			"If so, they are not the cost's gradients, and the fit means nothing. Clear them before each step, as PyTorch's zero_grad does, and train again.")
 	}

@@ -48,6 +48,9 @@ func (t Tally) Fails(share float64) bool {
 	return t.Residuals-t.Gaps > 4*math.Sqrt(t.Variance) && t.Share() > share*share
 }
 
+// Least returns the size that the error surely has, as a share of the gradients' size.
+func (t Tally) Least() float64 { return math.Sqrt(max(0, t.Bias()-2*math.Sqrt(t.Variance)) / t.Signal) }
+
 // Tolerance is the error, as a share of the gradients' size, up to which a model is taken to explain them.
 const Tolerance = 0.03
 
@@ -124,7 +127,7 @@ func CrossCheck(d Data, noise Noise, refit Refit) Check {
 	c.HeldOut = &result.HeldOut{
 		Rows: d.Len(), WholeRuns: wholeRuns,
 		Explained:  result.Number(1 - Squares(residuals).Sum()/Squares(d.Grad).Sum()),
-		Systematic: result.Number(math.Sqrt(max(0, c.Bias()-2*math.Sqrt(c.Variance)) / c.Signal)),
+		Systematic: result.Number(c.Least()),
 	}
 	for k, j := range Thin(d.Len(), 800) {
 		if i := k % predicted.Dim; result.Number(predicted.Row(i)[j]).Known() {

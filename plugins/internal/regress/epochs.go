@@ -77,6 +77,36 @@ func (d Data) spacing(j int) float64 {
 	return 1
 }
 
+// SkipsSteps reports whether most rows lie several updates apart. Shuffled epochs may then bias a fit, and yet not show.
+func (d Data) SkipsSteps() bool {
+	return 2*len(Where(d.Len(), func(j int) bool { return d.spacing(j) > 1 })) > d.Len()
+}
+
+// Lasting tallies the part of a model's error that outlasts an epoch. The rows hold its residuals, and have a Lag.
+//
+// Over a stretch of that length most of the noise cancels, and an error does not. So the stretches' mean
+// residuals are multiplied in pairs. Neighbours share an epoch, and are not paired.
+func (d Data) Lasting(predicted vec.Block, noise Noise) (t Tally) {
+	const together = 16 // the stretches that make one cell
+	plain := noise.uncorrelated()
+	residuals, signal := plain.Standard(d.Grad), Squares(plain.Standard(predicted))
+	for _, s := range d.unbroken() {
+		for lo := s.lo; lo+d.Lag <= s.hi; lo += together * d.Lag {
+			n := min(together, (s.hi-lo)/d.Lag)
+			means, signals, odd := vec.NewBlock(residuals.Dim, n), make([]float64, n), make([]bool, n)
+			for k := range n {
+				mean := func(values vec.Row) float64 { return values[lo+k*d.Lag:][:d.Lag].Sum() / float64(d.Lag) }
+				for i := range means.Dim {
+					means.Row(i)[k] = mean(residuals.Row(i))
+				}
+				signals[k], odd[k] = mean(signal), k%2 == 1
+			}
+			t = t.plus(tally(means, vec.NewBlock(means.Dim, n), signals, odd))
+		}
+	}
+	return t
+}
+
 // WithEarlier sets Earlier to θ from lag rows before, or to a run's first θ, which no noise has touched.
 func (d Data) WithEarlier(lag int) Data {
 	var from []int
