@@ -104,6 +104,7 @@ func (d Data) Lasting(predicted vec.Block, noise Noise) (t Tally) {
 			t = t.plus(tally(means, vec.NewBlock(means.Dim, n), signals, odd))
 		}
 	}
+	t.Variance *= 2 // the noise of the odd stretches cancels that of the even ones, so their pairs say the same
 	return t
 }
 
