@@ -40,7 +40,8 @@ class Recorder:
         **keys: Any,
     ) -> None:
         if unknown := keys.keys() - _KEYS:
-            raise TypeError(f"there is no setting {min(unknown)!r}; there are optimizer, step_size, {', '.join(sorted(_KEYS))}")
+            others = ", ".join(sorted(_KEYS))
+            raise TypeError(f"there is no setting {min(unknown)!r}; there are optimizer, step_size, {others}")
         known = {"optimizer": optimizer} if optimizer in ("sgd", "adam", "adamw") else settings_of(optimizer)
         self.path, self._step_size, self._undoable = Path(path), step_size, known is not None
         self._optimizer = optimizer if hasattr(optimizer, "param_groups") else None
