@@ -3,6 +3,7 @@
 package reports
 
 import (
+	"bytes"
 	"embed"
 
 	"github.com/qsim-project/qsim/framework/result"
@@ -15,6 +16,9 @@ var assets embed.FS
 func Run(r *result.Result) (map[string][]byte, error) {
 	d := newDocument(r.Title, r.Provenance, r.Figures)
 	d.live = r.Live
+	var summary bytes.Buffer
+	PrintRun(&summary, r)
+	d.files["summary.txt"] = summary.Bytes()
 	return d.files, d.build("run.tmpl", newRunView(r))
 }
 

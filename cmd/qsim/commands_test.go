@@ -56,7 +56,7 @@ func TestUsage(t *testing.T) {
 	for line, cause := range map[string]string{
 		"run": "usage is", "rnu mdp": "run", "run mdp.toml": `did you mean "mdp"`, "sweep mdp --seeds 0": "at least 1", "run mpd": `did you mean "mdp"`, "run mdp --jobs 0": "at least 1", "run mdp --seed -1": "seed: must be at least 0",
 		"run mdp --set beta": "KEY=VALUE", "plugin nope": "unknown command", "plugin show nope": "no learner", "scenario show nope": "no built-in", "report .": "holds no run",
-		"show .": "holds no run", "resume none": "holds no run", "sweep mdp": "nothing to sweep", "sweep mdp --seeds 2 --wait": "need --slurm", "sweep mdp --vary 'a=[1,2'": "closed",
+		"resume none": "holds no run", "sweep mdp": "nothing to sweep", "sweep mdp --seeds 2 --wait": "need --slurm", "sweep mdp --vary 'a=[1,2'": "closed",
 		"plugin new Bad": "lower-case", "plugin test ./none": "not a file", "bound mdp --set theorem.C=-1": "theorem.C",
 	} {
 		s.want(2, "qsim "+line, cause)
@@ -88,8 +88,7 @@ func TestRunFolder(t *testing.T) {
 	s.want(0, "test ! -e late/report.md; qsim report late; diff -r -x run.json whole late")
 	s.want(0, "cd whole; ls report.html report.md scenario.toml logs/sampler-sgld.log traces/sgld.npy figures/sgld-cost.svg figures/sgld-cost.csv; head -1 samples/sgld.csv", "x0,x1\n")
 	s.want(2, "qsim run s.toml --out whole", "not empty")
-	s.want(0, "qsim report whole > built; qsim show whole | diff built -")
-	s.want(2, "mkdir other; echo {} > other/result.json; qsim show other", "not qsim's")
+	s.want(0, "qsim report whole | grep -v ^Report: | diff -B - whole/summary.txt")
 	s.want(2, "echo 'noise = 1' >> late/scenario.toml; qsim report late", "late/scenario.toml")
 	s.want(2, "qsim resume s.toml", "holds no run")
 	s.want(0, "for i in 1 2 3 4 5 6; do qsim run s.toml --samples-only & done >/dev/null; wait; ls runs/*/result.json | wc -l", "6")

@@ -67,7 +67,7 @@ type app struct {
 
 func (a *app) root() *cobra.Command {
 	root := group("qsim", "Learn what an agent optimises by watching it learn", "qsim run mdp",
-		a.fit(), a.run(), a.resume(), a.report(), a.summary(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.compare(), a.bound(), a.w2(), a.scenario(), a.plugin(),
+		a.fit(), a.run(), a.resume(), a.report(), a.sweep(), a.sweepTask(), a.check(), a.eval(), a.compare(), a.bound(), a.w2(), a.scenario(), a.plugin(),
 		a.command("version", "Print qsim's version", "qsim version", func(context.Context, []string) error {
 			if a.json {
 				return printJSON(map[string]string{"version": framework.Version()})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -44,24 +43,6 @@ func (a *app) report() *cobra.Command {
 			return a.show(framework.Analyse(ctx, args[0], a.Options))
 		},
 	), a.jobsFlag)
-}
-
-func (a *app) summary() *cobra.Command {
-	return a.command("show DIR", "Print a finished run's summary again, and change nothing", "qsim show runs/long",
-		func(_ context.Context, args []string) error {
-			out := &framework.Outcome{Dir: args[0]}
-			text, err := os.ReadFile(filepath.Join(out.Dir, "result.json"))
-			if err == nil {
-				err = json.Unmarshal(text, &out.Result)
-			}
-			if err == nil && (out.Result == nil || out.Result.Format == 0) {
-				err = errors.New("its result.json is not qsim's")
-			}
-			if err != nil {
-				return a.usage(fmt.Errorf("%s holds no run that has finished: %w; for a sweep, use qsim report", out.Dir, err))
-			}
-			return a.show(out, nil)
-		})
 }
 
 func (a *app) sweep() *cobra.Command {

@@ -67,12 +67,6 @@ def call(*arguments: str | os.PathLike[str], follows: bool = False) -> Any:
     return result
 
 
-def summary(folder: Path) -> str:
-    """Return what the command printed when a run finished."""
-    shown = subprocess.run([executable(), "show", folder], capture_output=True, encoding="utf-8", check=False)
-    return (shown.stdout or shown.stderr).rstrip()
-
-
 def _listen(lines: Iterable[bytes], error: dict[str, Any]) -> None:
     """Show progress on one line, to a person. Keep the error, or whatever else was printed in its place."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .driver import QsimWarning, call, summary
+from .driver import QsimWarning, call
 
 Array = NDArray[np.float64]
 
@@ -45,7 +45,8 @@ class Run:
         return f"<qsim.{type(self).__name__}: {self.report}>"
 
     def __str__(self) -> str:
-        return summary(self.dir)
+        summary = self.dir / "summary.txt"  # an earlier qsim wrote none
+        return f"{summary.read_text(encoding='utf-8')}\nReport: {self.report}" if summary.exists() else repr(self)
 
     def _repr_html_(self) -> str:
         return show_page(self.dir)
