@@ -59,14 +59,14 @@ func (c *crew) take() (m *member, err error) {
 	syscall.CloseOnExec(ends[0])
 	syscall.CloseOnExec(ends[1])
 	m = &member{os.NewFile(uintptr(ends[1]), "wake"), make(chan shift, 1)}
-	go c.serve(m, os.NewFile(uintptr(ends[0]), "wake"))
+	go c.serve(m, ends[0])
 	return m, nil
 }
 
-func (c *crew) serve(m *member, wake *os.File) {
+func (c *crew) serve(m *member, wake int) {
 	runtime.LockOSThread()
 	for {
-		wake.Read([]byte{0})
+		awaitPipe(wake)
 		s := <-m.shifts
 		s.work()
 		c.mu.Lock()

@@ -1,10 +1,13 @@
 package plugin
 
 import (
+	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestACrewWorksAtOnceAndIsReused(t *testing.T) {
@@ -21,6 +24,25 @@ func TestACrewWorksAtOnceAndIsReused(t *testing.T) {
 	}
 	if calls.Load() != 600 || len(c.idle) > 5 {
 		t.Errorf("%d calls by %d members, want 600 by at most 5", calls.Load(), len(c.idle))
+	}
+}
+
+// Members fall asleep here while the garbage collector stops all threads, again and again. See awaitPipe.
+func TestACrewDoesNotHangTheGarbageCollector(t *testing.T) {
+	shifts := 5_000
+	if os.Getenv("QSIM_LONG_TESTS") != "" {
+		shifts = 1_000_000
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var c crew
+	var garbage atomic.Pointer[[200_000]byte]
+	for n := range shifts {
+		began := time.Now()
+		c.run(2, func() { garbage.Store(new([200_000]byte)) })
+		if silence := time.Since(began); silence > 30*time.Second {
+			t.Fatalf("shift %d hung for %v", n, silence)
+		}
 	}
 }
 

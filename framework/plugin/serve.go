@@ -46,7 +46,7 @@ func Serve(plugins ...Plugin) {
 
 // exitWithHost waits for the host's end of the lifeline to close, as it does even on SIGKILL.
 func exitWithHost() {
-	io.Copy(io.Discard, os.NewFile(wire.LifelineFD, "lifeline"))
+	awaitPipe(wire.LifelineFD)
 	if folder := os.Getenv(goplugin.EnvUnixSocketDir); folder != "" {
 		sockets, _ := filepath.Glob(filepath.Join(folder, "plugin*"))
 		for _, path := range append(sockets, folder) {
