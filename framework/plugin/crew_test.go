@@ -27,19 +27,18 @@ func TestACrewWorksAtOnceAndIsReused(t *testing.T) {
 	}
 }
 
-// Members fall asleep here while the garbage collector stops all threads, again and again. See awaitPipe.
+// A member falls asleep here just as its caller stops all threads, again and again. See awaitPipe.
+// The race is rare, so only the long study is all but sure to meet it.
 func TestACrewDoesNotHangTheGarbageCollector(t *testing.T) {
-	shifts := 5_000
+	shifts := 50_000
 	if os.Getenv("QSIM_LONG_TESTS") != "" {
-		shifts = 1_000_000
+		shifts = 2_000_000
 	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	stopAllThreads := func() { runtime.ReadMemStats(new(runtime.MemStats)) } // as the garbage collector does
 	var c crew
-	var garbage atomic.Pointer[[200_000]byte]
 	for n := range shifts {
 		began := time.Now()
-		c.run(2, func() { garbage.Store(new([200_000]byte)) })
+		c.run(2, stopAllThreads)
 		if silence := time.Since(began); silence > 30*time.Second {
 			t.Fatalf("shift %d hung for %v", n, silence)
 		}
