@@ -28,7 +28,7 @@ func TestACrewWorksAtOnceAndIsReused(t *testing.T) {
 }
 
 // A member falls asleep here just as its caller stops all threads, again and again. See awaitPipe.
-// The race is rare, so only the long study is all but sure to meet it.
+// The hang is rare, so the short version of this test can miss it.
 func TestACrewDoesNotHangTheGarbageCollector(t *testing.T) {
 	shifts := 50_000
 	if os.Getenv("QSIM_LONG_TESTS") != "" {
