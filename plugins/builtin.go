@@ -3,19 +3,19 @@ package plugins
 
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
-	"github.com/qsim-project/qsim/plugins/episodes"
-	"github.com/qsim-project/qsim/plugins/field"
-	"github.com/qsim-project/qsim/plugins/iid"
-	"github.com/qsim-project/qsim/plugins/killed"
-	"github.com/qsim-project/qsim/plugins/mdp"
-	"github.com/qsim-project/qsim/plugins/multikernel"
-	"github.com/qsim-project/qsim/plugins/parametric"
-	"github.com/qsim-project/qsim/plugins/psgld"
-	"github.com/qsim-project/qsim/plugins/qlearning"
-	"github.com/qsim-project/qsim/plugins/reinforce"
-	"github.com/qsim-project/qsim/plugins/replay"
-	"github.com/qsim-project/qsim/plugins/sgd"
-	"github.com/qsim-project/qsim/plugins/sgld"
+	"github.com/qsim-project/qsim/plugins/estimators/episodes"
+	"github.com/qsim-project/qsim/plugins/estimators/field"
+	"github.com/qsim-project/qsim/plugins/estimators/mdp"
+	"github.com/qsim-project/qsim/plugins/estimators/parametric"
+	"github.com/qsim-project/qsim/plugins/learners/iid"
+	"github.com/qsim-project/qsim/plugins/learners/qlearning"
+	"github.com/qsim-project/qsim/plugins/learners/reinforce"
+	"github.com/qsim-project/qsim/plugins/learners/replay"
+	"github.com/qsim-project/qsim/plugins/learners/sgd"
+	"github.com/qsim-project/qsim/plugins/samplers/killed"
+	"github.com/qsim-project/qsim/plugins/samplers/multikernel"
+	"github.com/qsim-project/qsim/plugins/samplers/psgld"
+	"github.com/qsim-project/qsim/plugins/samplers/sgld"
 )
 
 // Builtin returns the built-in plugins.

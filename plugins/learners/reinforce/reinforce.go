@@ -6,7 +6,7 @@
 // The baseline b is 0, or a running mean of the agent's earlier returns from each state.
 package reinforce
 
-//go:generate go run -C ../../framework/internal/tools ./asmgen -pkg reinforce -out ../../../plugins/reinforce/kernels_amd64.s -stubs ../../../plugins/reinforce/kernels_amd64.go
+//go:generate go run -C ../../../framework/internal/tools ./asmgen -pkg reinforce -out ../../../plugins/learners/reinforce/kernels_amd64.s -stubs ../../../plugins/learners/reinforce/kernels_amd64.go
 
 import (
 	"cmp"
