@@ -41,7 +41,7 @@ func TestImportsPointDown(t *testing.T) {
 		"cmd.*", "reports", "framework|framework/plugin/plugintest", "framework/internal/run", "framework/internal/run/(analysis|certify|legacy|sweep|slurm)",
 		"framework/internal/study.*", "framework/internal/run/(engine|host|record|folder)", "scenarios.*",
 		"framework/internal/numeric/(bound|cores|density|fokkerplanck|mixing|reference|surface|wasserstein)", "plugins.*", "internal/advantage", "framework/plugin",
-		"framework/internal/wire", "framework/problem", "framework/internal/numeric/search", "internal/laplace", "dsl", "internal/(english|labels|markov|matrix|worlds)", "framework/table", "framework/(result|spell|vec)",
+		"framework/internal/wire", "framework/problem", "framework/internal/numeric/search", "internal/laplace", "dsl", "internal/(english|labels|linalg|markov|matrix|worlds)", "framework/table", "framework/(result|spell|vec|warning)",
 		"framework/internal/numeric/poly",
 	}
 	layer := func(path string) int {
