@@ -8,6 +8,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // Solve returns the least-squares cost.
@@ -51,16 +52,14 @@ func (e *Equations) fit(p int) fit {
 			scaled.SetSym(k, l, e.at(k, l).Sum()*scale[k]*scale[l])
 		}
 	}
-	var eigen mat.EigenSym
-	var vectors mat.Dense
-	if !eigen.Factorize(scaled, true) {
+	values, vectors := linalg.Eigen(scaled)
+	if math.IsNaN(values[0]) {
 		return fit{solution: slices.Repeat(vec.Row{math.NaN()}, p)}
 	}
-	eigen.VectorsTo(&vectors)
 	var f fit
 	var seen []vec.Row // the pseudo-inverse is the sum of their outer products
-	for j, value := range eigen.Values(nil) {
-		v := vec.Row(mat.Col(nil, j, &vectors))
+	for j, value := range values {
+		v := vec.Row(mat.Col(nil, j, vectors))
 		v.Mul(v, scale)
 		if value > 1e-10 {
 			v.Affine(1/math.Sqrt(value), v, 0)

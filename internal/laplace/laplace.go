@@ -8,7 +8,7 @@ import (
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/internal/markov"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 )
@@ -32,19 +32,18 @@ func Find(f *dsl.Func, beta float64, from []float64, progress func()) Gaussian {
 	lengths := vec.Row{0, 1, 2, 0.5, 0.2, 0.03, 1e-3, 1e-5} // of a step, as shares of Newton's
 	for round := 0; ; round++ {
 		progress()
-		g, hessian := curvature(gradient, x)
-		var eigen mat.EigenSym
-		size := mat.Norm(hessian, 1)
-		if size-size != 0 || !eigen.Factorize(hessian, true) {
+		hessian, g := linalg.ForwardHessian(gradient.Eval, x, 1e-7)
+		curvatures, axes := linalg.Eigen(hessian)
+		if math.IsNaN(curvatures[0]) {
 			return Gaussian{Mode: x}
 		}
-		var step mat.VecDense
-		step.MulVec(apply(&eigen, func(v float64) float64 { return 1 / max(math.Abs(v), 1e-12*size, 1e-30) }), mat.NewVecDense(dim, g))
+		size := mat.Norm(hessian, 1)
+		step := linalg.NewtonStep(curvatures, axes, g, max(1e-12*size, 1e-30))
 		best := 0
 		tried, values := vec.NewBlock(dim, len(lengths)), vec.NewBlock(1, len(lengths))
-		if round < 60 && beta*g.Dot(step.RawVector().Data) > 1e-6 {
+		if round < 60 && beta*g.Dot(step) > 1e-6 {
 			for i, v := range x {
-				tried.Row(i).Affine(-step.AtVec(i), lengths, v)
+				tried.Row(i).Affine(-step[i], lengths, v)
 			}
 			f.Eval(values, tried)
 			best = floats.MinIdx(values.Row(0))
@@ -52,41 +51,14 @@ func Find(f *dsl.Func, beta float64, from []float64, progress func()) Gaussian {
 		switch {
 		case best > 0:
 			x = tried.Point(best)
-		case eigen.Values(nil)[0] <= 1e-13*size:
+		case curvatures[0] <= 1e-13*size:
 			return Gaussian{Mode: x}
 		default:
 			inverse := func(v float64) float64 { return math.Sqrt(beta * v) }
-			return Gaussian{x, apply(&eigen, func(v float64) float64 { return 1 / inverse(v) }), apply(&eigen, inverse)}
+			root := func(v float64) float64 { return 1 / inverse(v) }
+			return Gaussian{x, linalg.MapEigenvalues(curvatures, axes, root), linalg.MapEigenvalues(curvatures, axes, inverse)}
 		}
 	}
-}
-
-// apply returns a matrix with a function applied to its eigenvalues.
-func apply(eigen *mat.EigenSym, f func(float64) float64) *mat.Dense {
-	var vectors, scaled, out mat.Dense
-	eigen.VectorsTo(&vectors)
-	values := eigen.Values(nil)
-	scaled.Apply(func(_, k int, v float64) float64 { return v * f(values[k]) }, &vectors)
-	out.Mul(&scaled, vectors.T())
-	return &out
-}
-
-// curvature returns the gradient at x, and the Hessian by its differences.
-func curvature(gradient *dsl.Func, x vec.Row) (vec.Row, *mat.SymDense) {
-	dim := len(x)
-	points, g := markov.Repeated(x, dim+1), vec.NewBlock(dim, dim+1)
-	for i, v := range x {
-		points.Row(i)[i] += 1e-7 * (1 + math.Abs(v))
-	}
-	gradient.Eval(g, points)
-	slope := func(i, k int) float64 { return (g.Row(i)[k] - g.Row(i)[dim]) / (points.Row(k)[k] - x[k]) }
-	hessian := mat.NewSymDense(dim, nil)
-	for i := range dim {
-		for k := range i + 1 {
-			hessian.SetSym(k, i, (slope(i, k)+slope(k, i))/2)
-		}
-	}
-	return g.Point(dim), hessian
 }
 
 // Place writes Mode + Root·u for each u.

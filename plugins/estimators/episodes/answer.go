@@ -9,6 +9,7 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/internal/markov"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -118,8 +119,7 @@ func (w *world) sparse(costs vec.Row) bool {
 			seen = append(seen, cost)
 		}
 	}
-	slices.Sort(seen)
-	seen.Affine(1, seen, -seen[len(seen)/2])
+	seen.Affine(1, seen, -linalg.Median(seen))
 	seen.Mul(seen, seen)
 	slices.Sort(seen)
 	return len(seen) >= 10 && seen[len(seen)*9/10:].Sum() > 0.75*seen.Sum()

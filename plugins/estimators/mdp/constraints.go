@@ -9,6 +9,7 @@ import (
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/advantage"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/internal/markov"
 	"github.com/qsim-project/qsim/plugins/internal/regress"
 )
@@ -164,13 +165,13 @@ func (s *search) linearise() (unknowns []unknown) {
 			continue
 		}
 		excess, above := c.excess()
-		add(&c.penalty, &c.penaltySE, regress.Scaled(c.gradient, excess))
+		add(&c.penalty, &c.penaltySE, linalg.Scaled(c.gradient, excess))
 		if !c.unknownBudget {
 			above.Affine(-c.penalty, above, 0)
-			add(&c.budget, &c.budgetSE, regress.Scaled(c.gradient, above))
+			add(&c.budget, &c.budgetSE, linalg.Scaled(c.gradient, above))
 		}
 		excess.Affine(c.penalty, excess, 0)
-		g = regress.Difference(g, regress.Scaled(c.gradient, excess))
+		g = linalg.Difference(g, linalg.Scaled(c.gradient, excess))
 	}
 	s.estimate, s.residuals = s.explain(g)
 	return unknowns

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"gonum.org/v1/gonum/mat"
 )
 
@@ -101,8 +102,7 @@ func momentsOf(x vec.Block) moments {
 func (m moments) apply(f func(float64) float64) moments {
 	n, columns := m.Dims()
 	out := mat.NewDense(n, columns, nil)
-	var eigen mat.EigenSym
-	switch sum := mat.Sum(m); {
+	switch {
 	case columns == 1:
 		out.Apply(func(_, _ int, v float64) float64 {
 			if v-v != 0 {
@@ -110,12 +110,9 @@ func (m moments) apply(f func(float64) float64) moments {
 			}
 			return f(v)
 		}, m)
-	case sum-sum == 0 && eigen.Factorize(mat.NewSymDense(n, mat.DenseCopyOf(m).RawMatrix().Data), true):
-		var vectors, scaled mat.Dense
-		eigen.VectorsTo(&vectors)
-		values := eigen.Values(nil)
-		scaled.Apply(func(_, k int, v float64) float64 { return v * f(values[k]) }, &vectors)
-		out.Mul(&scaled, vectors.T())
+	case linalg.Finite(m):
+		values, vectors := linalg.Eigen(m)
+		out = linalg.MapEigenvalues(values, vectors, f)
 	default:
 		for i := range n {
 			out.Set(i, i, 1)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -110,7 +111,7 @@ func (w *WarmUp) taming() vec.Row {
 	for i := range w.u.Dim {
 		squares.AddSquared(squares, w.u.Row(i), 0)
 	}
-	limit := 25 * (slices.Sorted(slices.Values(squares))[len(squares)/2] + 4)
+	limit := 25 * (linalg.Median(squares) + 4)
 	for j, square := range squares {
 		squares[j] = min(1, math.Sqrt(limit/square))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
@@ -118,16 +119,14 @@ func directions(x vec.Block) (all []vec.Row) {
 	}
 	var covariance mat.SymDense
 	var factor mat.Cholesky
-	var eigen mat.EigenSym
-	var axes mat.Dense
 	stat.CovarianceMatrix(&covariance, mat.NewDense(x.Dim, x.Len, x.Flat()).T(), nil)
-	if !(covariance.Trace() < 1e200) || !factor.Factorize(&covariance) || !eigen.Factorize(&covariance, true) {
+	if !(covariance.Trace() < 1e200) || !factor.Factorize(&covariance) {
 		return all
 	}
-	eigen.VectorsTo(&axes)
+	_, axes := linalg.Eigen(&covariance)
 	starts := slices.Clone(all)
 	for k := range x.Dim {
-		starts = append(starts, mat.Col(nil, k, &axes))
+		starts = append(starts, mat.Col(nil, k, axes))
 	}
 	for _, direction := range starts {
 		for range 12 {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // Both operators couple neighbours by −1/2h², and differ only on the diagonal.
@@ -89,12 +90,10 @@ func (r *region) lowest(diagonal vec.Row) (values [2]float64, ground vec.Row, er
 		}
 		length = math.Sqrt(v.Dot(v))
 	}
-	var eigen mat.EigenSym
-	var vectors mat.Dense
-	if len(basis) < 2 || !eigen.Factorize(small, true) {
+	inverse, vectors := linalg.Eigen(small)
+	if len(basis) < 2 || math.IsNaN(inverse[0]) {
 		return values, nil, errors.New("the domain is too thin for the grid")
 	}
-	eigen.VectorsTo(&vectors)
 	ground = make(vec.Row, len(diagonal))
 	for j, b := range basis {
 		ground.AddScaled(ground, vectors.At(j, rounds-1), b)
@@ -106,7 +105,6 @@ func (r *region) lowest(diagonal vec.Row) (values [2]float64, ground vec.Row, er
 		ground = solve(ground)
 		ground.Affine(1/ground.Max(), ground, 0)
 	}
-	inverse := eigen.Values(nil)
 	return [2]float64{shift + 1/inverse[rounds-1], shift + 1/inverse[rounds-2]}, ground, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // Far is a distance that stands for infinity.
@@ -14,42 +15,19 @@ const Far = 1e9
 
 // Hessian returns second derivatives at x, by differences of the gradient. It is nil if one is not finite.
 func Hessian(f Func, x []float64) *mat.SymDense {
-	dim := len(x)
-	points, grads := vec.BlockOf(dim, 1, x).Pick(make([]int, 2*dim)), vec.NewBlock(dim, 2*dim)
-	for i := range dim {
-		h := 1e-5 * (1 + math.Abs(x[i]))
-		points.Row(i)[2*i] += h
-		points.Row(i)[2*i+1] -= h
+	if h := linalg.Hessian(f.Gradient, x, 1e-5); linalg.Finite(h) {
+		return h
 	}
-	f.Gradient(grads, points)
-	if grads.NonFinite() >= 0 {
-		return nil
-	}
-	slope := func(i, j int) float64 {
-		return (grads.Row(i)[2*j] - grads.Row(i)[2*j+1]) / (points.Row(j)[2*j] - points.Row(j)[2*j+1])
-	}
-	h := mat.NewSymDense(dim, nil)
-	for i := range dim {
-		for j := i; j < dim; j++ {
-			h.SetSym(i, j, (slope(i, j)+slope(j, i))/2)
-		}
-	}
-	return h
+	return nil
 }
 
 // Axes returns the Hessian's eigenvectors at x, flattest first, or nil.
 func Axes(f Func, x []float64) [][]float64 {
-	var eigen mat.EigenSym
-	if h := Hessian(f, x); h == nil || !eigen.Factorize(h, true) {
+	values, vectors := linalg.Eigen(linalg.Hessian(f.Gradient, x, 1e-5))
+	if math.IsNaN(values[0]) {
 		return nil
 	}
-	var vectors mat.Dense
-	eigen.VectorsTo(&vectors)
-	axes := make([][]float64, len(x))
-	for i := range axes {
-		axes[i] = mat.Col(nil, i, &vectors)
-	}
-	return axes
+	return linalg.RowsOf(vectors.T())
 }
 
 // Along returns f at centre + r·direction for each r.

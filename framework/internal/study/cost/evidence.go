@@ -6,6 +6,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // weighEvidence asks how far the observations bear the draws out. It returns a test of whether
@@ -28,8 +29,7 @@ func (s *recovery) weighEvidence() func(vec.Block) []bool {
 	for j := range draws.Len / 4 {
 		spacings = append(spacings, squaredDistances(make(vec.Row, draws.Len-j-1), draws.Slice(j+1, draws.Len), draws.Point(j)).Min())
 	}
-	slices.Sort(spacings)
-	near, squares := max(0.3*0.3*float64(draws.Dim), 3*spacings[len(spacings)/2]), make(vec.Row, 2048)
+	near, squares := max(0.3*0.3*float64(draws.Dim), 3*linalg.Median(spacings)), make(vec.Row, 2048)
 	covered := func(x vec.Block) (flags []bool) {
 		for j := range x.Len {
 			found, point := false, x.Point(j)

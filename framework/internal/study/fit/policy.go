@@ -13,6 +13,7 @@ import (
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/english"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/internal/markov"
 )
 
@@ -116,17 +117,18 @@ func (p *policy) findTie() {
 		clear = append(clear, least)
 	}
 	rounding := p.rounding()
-	p.tie, p.finalTie = rounding+median(clear)/5, rounding+median(all)/5
+	p.tie, p.finalTie = rounding+tieWidth(clear), rounding+tieWidth(all)
 }
 
 // rounding returns a gap that is too small to be more than an error of arithmetic.
 func (p *policy) rounding() float64 { return 1e-9 * max(p.cost.Max(), -p.cost.Min()) }
 
-func median(values []float64) float64 {
-	if len(values) == 0 {
+// tieWidth returns a fifth of the usual gap.
+func tieWidth(gaps []float64) float64 {
+	if len(gaps) == 0 {
 		return 0
 	}
-	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
+	return linalg.Quantile(gaps, 0.5) / 5
 }
 
 // shortfall returns how many times as many observations would settle a state. It is at most 1 if it is settled.
