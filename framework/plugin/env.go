@@ -30,10 +30,8 @@ func (e Env) Show(task string, share float64) {
 	}
 }
 
-// Warn adds a warning to the report. Call it from the constructor.
-func (e Env) Warn(code, format string, args ...any) { e.WarnOf(code, "", format, args...) }
-
-// WarnOf is Warn with the key of the setting at fault.
+// WarnOf adds a warning to the report. Call it from the constructor. The key names the setting at fault,
+// or is empty. The package warning lists the codes that qsim itself uses.
 func (e Env) WarnOf(code, key, format string, args ...any) {
 	if e.session != nil {
 		e.session.warnings = append(e.session.warnings, &wire.Warning{Code: code, Key: key, Text: fmt.Sprintf(format, args...)})

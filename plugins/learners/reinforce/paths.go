@@ -52,8 +52,8 @@ func (l *learner) startWatching() error {
 		signal += l.ahead.gradient.Row(i).Dot(l.ahead.gradient.Row(i))
 	}
 	if ratio := math.Sqrt(noise/signal) / l.StepSize; ratio > 10 {
-		l.env.Warn(
-			"path-noise",
+		l.env.WarnOf(
+			"path-noise", "episodes",
 			"Noise in the action counts, divided by the learning rate, is %.0f times the gradient, and dominates what the observer sees. Raise learner.episodes or learner.step_size.",
 			ratio,
 		)

@@ -62,7 +62,8 @@ func newLearner(o *options, env plugin.Env, p *problem.Problem) (plugin.Learner,
 		if math.Pow(m.Discount, longest) > 0.01 {
 			advice = "No horizon within the limit of 100,000 is long enough; lower problem.mdp.discount to 0.9999, and leave learner.horizon out."
 		}
-		env.Warn("short-horizon", "Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. %s", left, advice)
+		env.WarnOf("short-horizon", "horizon",
+			"Episodes end while the discount is still %.2g, so REINFORCE's gradient is biased by about that share. %s", left, advice)
 	}
 	l := &learner{options: *o, env: env, world: newWorld(m, o.Horizon, o.Episodes), agents: descent.New(o.Options, env, p.Restart)}
 	l.idle.New = func() any { return l.world.newSimulator() }

@@ -50,8 +50,9 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, pilot plugin.Batc
 	s.Keep(s.looked, s.missed)
 	if o.AsPrinted {
 		s.sign = -1
-		env.Warn("as-printed", "as_printed keeps a misprint of the paper, whose update has the wrong sign before ∇π. "+
-			"The chains are then pushed away from where the learner restarts, and aim at exp(−βJ)/π⁴ and not at the Gibbs law. Remove as_printed.")
+		env.WarnOf("as-printed", "as_printed",
+			"as_printed keeps a misprint of the paper, whose update has the wrong sign before ∇π. "+
+				"The chains are then pushed away from where the learner restarts, and aim at exp(−βJ)/π⁴ and not at the Gibbs law. Remove as_printed.")
 	}
 	if o.Bandwidth == nil && plan.Bandwidth > 0 {
 		o.Bandwidth = []float64{plan.Bandwidth}
