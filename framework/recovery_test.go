@@ -117,7 +117,7 @@ func TestGymnasiumsTablesHaveTheirOptimalCosts(t *testing.T) {
 	}{{"cliffwalking", 7.458}, {"taxi", 1.263}} {
 		text := fmt.Sprintf("[problem.mdp]\ntable = %q", must(filepath.Abs("../../shared/data/"+c.name+".csv")))
 		describe := func(role, name string) (plugin.Description, error) { return plugin.Description{Name: name}, nil }
-		m := must(scenarios.Load(write(t, "s.toml", text), scenarios.Options{Describe: describe})).Problem.Spec.MDP
+		m := must(scenarios.Load(write(t, "s.toml", text), scenarios.Options{Describe: describe, Sets: []string{"learner.plugin=any"}})).Problem.Spec.MDP
 		value := make(vec.Row, len(m.States))
 		for range 200 {
 			for s := range value {

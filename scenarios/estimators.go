@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/spell"
-	"github.com/qsim-project/qsim/framework/table"
-	"github.com/qsim-project/qsim/internal/labels"
 )
 
 // estimators reads [estimator], and puts samplers on the estimators' fits.
@@ -23,39 +20,13 @@ func (s section) estimators(in *Scenario, names []string) {
 
 // estimatorNames returns the tables within [estimator]. An MDP that has none gets the usual one, and so does an empty [estimator].
 func (top section) estimatorNames(in *Scenario) []string {
-	learner, mdp := top.sub("learner"), in.Problem.Spec.MDP != nil
-	if names := top.sub("estimator").members(); len(names) > 0 || !mdp && !top.has("estimator") {
+	if names := top.sub("estimator").members(); len(names) > 0 || in.Problem.Spec.MDP == nil && !top.has("estimator") {
 		return names
 	}
-	usual := "field"
-	if learner.showsEpisodes() {
-		usual = "episodes"
-	} else if mdp {
-		usual = "mdp"
+	if name := top.defaultEstimator(in.Problem); name != "" { // a program may serve plugins of its own, without one
+		return []string{name}
 	}
-	if _, err := top.Describe("estimator", usual); err != nil { // a program may serve plugins of its own, without it
-		return nil
-	}
-	return []string{usual}
-}
-
-// showsEpisodes reports whether [learner] will give states and actions, as far as can be told before it starts.
-func (s section) showsEpisodes() bool {
-	name, _ := s.raw("plugin").(string)
-	if fileName.MatchString(name) {
-		if d, err := s.Describe("learner", name); err == nil && d.Schema == plugin.Episodes {
-			return true
-		}
-	}
-	first := s.raw("file")
-	if list, ok := first.([]any); ok && len(list) > 0 {
-		first = list[0]
-	}
-	if name, ok := first.(string); ok && !s.Finished && !s.has("columns") {
-		files, _ := table.Files(s.locate("file", name))
-		return files != nil && labels.InTable(files[0])
-	}
-	return s.raw("observe") == plugin.Episodes
+	return nil
 }
 
 // placeSamplers sets On for each sampler that runs on an estimator's fit.

@@ -17,6 +17,8 @@ type Options struct {
 	// Describe describes the "learner", "sampler" or "estimator" of a name. If there is none, its error wraps
 	// [io/fs.ErrNotExist].
 	Describe func(role, name string) (plugin.Description, error)
+	// Builtin describes the plugins from which to choose those that the scenario does not name.
+	Builtin []plugin.Description
 	// Sets are KEY=VALUE, each applied over the file.
 	Sets []string
 	// Name is the file's name in messages. By default it is its path.
@@ -68,7 +70,16 @@ func Load(path string, o Options) (s *Scenario, err error) {
 			panic(r)
 		}
 	}()
-	return section{loader: l, table: l.source.tree, options: keys[""]}.scenario(), nil
+	s = section{loader: l, table: l.source.tree, options: keys[""]}.scenario()
+	if o.Finished || o.Follow {
+		return s, nil
+	}
+	s, notes, err := s.WithRecorded()
+	if err != nil {
+		return nil, err
+	}
+	s.Unused.Notes = append(s.Unused.Notes, notes...)
+	return s, nil
 }
 
 func (top section) scenario() *Scenario {

@@ -54,18 +54,15 @@ func (top section) roles(s *Scenario) {
 		killed = killed || r.Plugin.Needs == "diffusion"
 	}
 	if watched || top.has("learner") || spec.MDP != nil {
-		usual := "iid"
-		if learner.has("file") {
-			usual = "replay"
-		} else if spec.MDP != nil {
-			usual = "reinforce"
-		}
-		s.Learner, learner = learner.role("learner", usual, s.Problem)
+		s.Learner, learner = learner.role("learner", learner.defaultLearner(s.Problem), s.Problem)
 		learner.checkNeeds(s.Learner, s.Problem)
 		s.Learner.Count, s.Learner.Steps = get[int](learner, "agents"), get[int](learner, "steps")
 		learner.checkSize("agents", 2*s.Learner.Count*spec.Dim)
+		readsLog := slices.ContainsFunc(s.Learner.Plugin.Options, func(o plugin.Option) bool {
+			return strings.HasPrefix(o.Type, "file") && s.Learner.given(o.Name)
+		})
 		for _, r := range s.Samplers {
-			if !learner.has("file") { // a log may have fewer runs than agents
+			if !readsLog { // a log may have fewer runs than agents
 				samplers.sub(r.Name).checkHeld(r, s.Learner.Count*spec.Dim)
 			}
 		}
@@ -74,7 +71,8 @@ func (top section) roles(s *Scenario) {
 	case len(names) > 0 && s.Problem.Cost != nil && spec.MDP != nil && spec.MDP.WeightDecay == 0:
 		p.sub("mdp").failf("weight_decay", "must be above 0 for a sampler: without it J is bounded, and exp(−βJ) has no finite integral")
 	case len(names) > 0 && !killed && spec.A+spec.Kappa+spec.Domain != "":
-		p.failf(p.firstOf("domain", "kappa", "A"), "would be ignored, since no sampler is a killed diffusion; add [sampler.killed]")
+		p.failf(p.firstOf("domain", "kappa", "A"), "would be ignored, since no sampler is a killed diffusion%s",
+			top.suggestSampler("diffusion"))
 	case s.Theorem.Schedule && s.Problem.Moving != nil:
 		top.sub("theorem").failf("schedule", "is that of Theorem 3.9, which does not apply to a J that depends on t")
 	case s.Theorem.Schedule && s.HasRestart:
@@ -117,7 +115,9 @@ func (s *Scenario) memory() (bytes int) {
 func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 	s.options = keys[role]
 	name := cmp.Or(get[string](s, "plugin"), usual)
-	if !fileName.MatchString(name) {
+	if name == "" {
+		s.failf("plugin", "is required, since no built-in %s suits this problem", role)
+	} else if !fileName.MatchString(name) {
 		s.failf("plugin", "must be a plugin's name, not a path; put the executable in --plugin-dir")
 	}
 	d, err := s.Describe(role, name)
@@ -126,24 +126,25 @@ func (s section) role(role, usual string, p *problem.Problem) (*Role, section) {
 	} else if err != nil {
 		panic(stop{err})
 	}
-	if s.has("qsim") {
-		s.failf("qsim", "is reserved for later versions of qsim")
+	if own, _ := s.raw("qsim").(map[string]any); s.has("qsim") && (len(own) != 1 || own["defaults"] == nil) {
+		s.failf("qsim", "is reserved for later versions of qsim, except for qsim.defaults")
 	}
 	for _, o := range d.Options {
 		if slices.ContainsFunc(keys[role], func(fixed plugin.Option) bool { return strings.EqualFold(fixed.Name, o.Name) }) {
 			s.failf("plugin", "%s declares the option %s, which is qsim's own key; rename it", name, o.Name)
 		}
 	}
-	if key := s.firstOf("step_size", "run_length", "random_runs"); key != "" && role == "learner" && !s.has("plugin") && p.J != nil {
-		if !slices.ContainsFunc(d.Options, func(o plugin.Option) bool { return o.Name == key }) {
-			s.failf(key, `is not an option of %s, the default learner; for gradient descent, add plugin = "sgd"`, name)
-		}
+	if role == "learner" && !s.has("plugin") && p.J != nil {
+		s.checkDefaultLearner(d)
 	}
-	s = s.with(slices.Concat(keys[role], d.Options)...)
+	s = s.with(slices.Concat(keys[role], d.Options, []plugin.Option{{Name: "qsim"}})...)
 	r := &Role{Plugin: d, Options: map[string]any{}}
 	for _, o := range d.Options {
 		if v := s.value(o); v != nil {
 			r.Options[o.Name] = s.option(o, v, p.Spec.Dim)
+			if s.defaulted(o, v) {
+				r.Defaulted = append(r.Defaulted, o.Name)
+			}
 		}
 	}
 	return r, s

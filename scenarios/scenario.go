@@ -49,8 +49,10 @@ type Role struct {
 	Name    string // a sampler's or an estimator's; empty for the learner
 	Plugin  plugin.Description
 	Options map[string]any // as [plugin.Option.Check] returns them; a formula is a [problem.Formula]
-	Count   int            // of agents or chains
-	Steps   int
+	// Defaulted names those of the Options that neither the user nor a recording gave.
+	Defaulted []string
+	Count     int // of agents or chains
+	Steps     int
 
 	// The rest is for samplers.
 	StepSize []float64

@@ -29,7 +29,11 @@ func load(t testing.TB, text string, sets ...string) (*Scenario, error) {
 	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	return Load(path, Options{Describe: describe, Name: "s.toml", Dir: ".", Sets: sets})
+	var builtin []plugin.Description
+	for _, p := range plugins.Builtin() {
+		builtin = append(builtin, p.Description)
+	}
+	return Load(path, Options{Describe: describe, Builtin: builtin, Name: "s.toml", Dir: ".", Sets: sets})
 }
 
 func shown(t testing.TB, text string, sets ...string) string {

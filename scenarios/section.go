@@ -79,7 +79,8 @@ func (s section) with(options ...plugin.Option) section {
 			i = slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) })
 		}
 		if i < 0 {
-			s.failf(name, "unknown key%s", hint(name, known, strings.Join(s.path, ".")))
+			offered := slices.DeleteFunc(known, func(key string) bool { return key == "qsim" })
+			s.failf(name, "unknown key%s", hint(name, offered, strings.Join(s.path, ".")))
 		} else if other, ok := seen[i]; ok {
 			s.failf(name, "is the same key as %s, which is also given; keep one", other)
 		}

@@ -32,8 +32,10 @@ func texts(value any) (all []string) {
 			all = append(all, texts(item)...)
 		}
 	case map[string]any:
-		for _, item := range v {
-			all = append(all, texts(item)...)
+		for key, item := range v {
+			if key != "qsim" { // which lists options' names
+				all = append(all, texts(item)...)
+			}
 		}
 	}
 	return all

@@ -194,4 +194,7 @@ func (w *writer) options(s *Scenario, r *Role) {
 			w.put(o.Name, "auto")
 		}
 	}
+	if len(r.Defaulted) > 0 {
+		w.putUnder("qsim.", "defaults", r.Defaulted)
+	}
 }

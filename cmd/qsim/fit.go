@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qsim-project/qsim/framework"
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/table"
+	"github.com/qsim-project/qsim/plugins"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -36,11 +38,21 @@ var shortFlags = []shortFlag{
 	{"weight-decay", "learner.weight_decay", "the optimiser's own weight `DECAY`", strings.TrimSpace},
 	{"clip-norm", "learner.clip_norm", "the `LENGTH` to which gradients were cut", strings.TrimSpace},
 	{"minibatch", "learner.minibatch", "`N` examples gave each gradient", strings.TrimSpace},
-	{"discount", "estimator.episodes.discount", "for episodes: the learner's discount `GAMMA`", strings.TrimSpace},
-	{"features", "estimator.episodes.features", "for episodes: a `FILE` of numbers for each state and action", tomlText},
-	{"model", "estimator.field.model", "fit only one `FAMILY`: quadratic, polynomial or smooth", tomlText},
-	{"cost", "estimator.parametric.J", "the cost's `FORMULA`, if it is known but for some numbers", tomlText},
-	{"unknown", "estimator.parametric.unknown", "first guesses for those numbers, as `NAME=GUESS,…`", tomlTable},
+	{"discount", estimatorKey("discount"), "for episodes: the learner's discount `GAMMA`", strings.TrimSpace},
+	{"features", estimatorKey("features"), "for episodes: a `FILE` of numbers for each state and action", tomlText},
+	{"model", estimatorKey("model"), "fit only one `FAMILY`: quadratic, polynomial or smooth", tomlText},
+	{"cost", estimatorKey("J"), "the cost's `FORMULA`, if it is known but for some numbers", tomlText},
+	{"unknown", estimatorKey("unknown"), "first guesses for those numbers, as `NAME=GUESS,…`", tomlTable},
+}
+
+// estimatorKey returns the key of an option, in the first built-in estimator that has it.
+func estimatorKey(option string) string {
+	for _, p := range plugins.Builtin() {
+		if p.Kind == "estimator" && slices.ContainsFunc(p.Options, func(o plugin.Option) bool { return o.Name == option }) {
+			return "estimator." + p.Name + "." + option
+		}
+	}
+	panic("no built-in estimator has the option " + option)
 }
 
 func tomlText(value string) string {

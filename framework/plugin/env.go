@@ -20,6 +20,10 @@ type Env struct {
 	session *session
 }
 
+// Given reports whether the user or a recording gave an option, even as its default value. It answers alike
+// when the run's saved scenario is run again, except that a value which the plugin chose is then given.
+func (e Env) Given(option string) bool { return e.session != nil && e.session.given[option] != nil }
+
 // Progress tells the host that a long call is still at work. It is cheap enough to call often.
 func (e Env) Progress() { e.Show("", 0) }
 

@@ -121,6 +121,22 @@ type Description struct {
 	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: [Episodes], or ""
 	// FollowsTime says that it takes its gradients from [problem.Problem.At], and so can be given a J that depends on t.
 	FollowsTime bool `json:"follows_time,omitempty"`
+	// Default marks a built-in learner or estimator that a scenario may get without naming it.
+	// The host chooses among those by their Needs, their Schema and their required options.
+	Default bool `json:"default,omitempty"`
+	// Gives is for a learner whose schema depends on its options. The first case that holds decides.
+	Gives []Case `json:"gives,omitempty"`
+	// FitLimit is the most coordinates of a fit that an active sampler can run on, or 0 for any.
+	FitLimit int `json:"fit_limit,omitempty"`
+}
+
+// A Case tells the host which schema a learner will give, before it starts. It holds if the option is given,
+// and has the Value or names a table with the Columns, if either is set.
+type Case struct {
+	Option  string   `json:"option"`
+	Value   string   `json:"value,omitempty"`
+	Columns []string `json:"columns,omitempty"`
+	Schema  string   `json:"schema"`
 }
 
 // A Plugin is a learner, a sampler or an estimator that is ready to be served.

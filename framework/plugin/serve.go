@@ -76,9 +76,14 @@ func (s *server) GRPCClient(context.Context, *goplugin.GRPCBroker, *grpc.ClientC
 func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.DescribeReply, error) {
 	reply := &wire.DescribeReply{}
 	for _, p := range s.plugins {
+		gives, err := json.Marshal(p.Gives)
+		if err != nil {
+			return nil, err
+		}
 		d := &wire.Description{
 			Name: p.Name, Kind: p.Kind, Help: p.Help, Version: p.Version, Needs: p.Needs,
 			Repeatable: p.Repeatable, Unbiased: p.Unbiased, Dynamics: p.Dynamics, Schema: p.Schema, FollowsTime: p.FollowsTime,
+			IsDefault: p.Default, GivesJson: string(gives), FitLimit: int64(p.FitLimit),
 			SharedMemory: true, Queues: true,
 		}
 		for _, o := range p.Options {

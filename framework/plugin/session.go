@@ -19,6 +19,7 @@ type session struct {
 	plugins  []Plugin
 	instance any // a Learner, a Sampler or an Estimator, once started
 	info     Info
+	given    map[string]any // the options that the user or a recording gave
 	warnings []*wire.Warning
 	shared   []byte
 	crew     crew
@@ -26,10 +27,11 @@ type session struct {
 	extent   *wire.Extent // of that batch, once Env.Fill has found it finite
 	failure  error        // of a sampler, which also answers any requests that were queued behind it
 
-	sending  sync.Mutex
-	stream   wire.Plugin_ExchangeServer
-	began    time.Time
-	lastSent atomic.Int64 // since began
+	sending   sync.Mutex
+	stream    wire.Plugin_ExchangeServer
+	began     time.Time
+	lastSent  atomic.Int64 // since began
+	lastShown atomic.Int64 // the same, of a task's share
 }
 
 type checkpointer interface {
@@ -44,8 +46,14 @@ func (s *session) send(reply *wire.Reply) error {
 	return s.stream.Send(reply)
 }
 
+// progress sends a few reports a second. A task's have their own clock, so that mere signs of life do not crowd them out.
 func (s *session) progress(task string, share float64) {
-	if share == 1 || time.Since(s.began)-time.Duration(s.lastSent.Load()) > 200*time.Millisecond {
+	now, last := time.Since(s.began), &s.lastSent
+	if task != "" {
+		last = &s.lastShown
+	}
+	if share == 1 || now-time.Duration(last.Load()) > 200*time.Millisecond {
+		last.Store(int64(now))
 		// If this fails the stream is broken, which the final reply will find too.
 		_ = s.send(&wire.Reply{Body: &wire.Reply_Progress{Progress: &wire.Empty{}}, Task: &wire.Task{Name: task, Share: share}})
 	}

@@ -35,6 +35,7 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.given = givenOptions(setup)
 	in := inputs{env: Env{Seed: vec.Seed(setup.Seed), Jobs: int(setup.Jobs), Agents: int(setup.Agents), session: s}}
 	in.env.Length, in.env.Follow = int(setup.Steps), setup.Follow
 	var errProblem, errPlan, errPilot, errTask error
@@ -71,6 +72,15 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	}
 	started.OptionsJson, err = encodeOptions(options)
 	return started, err
+}
+
+// givenOptions returns the options that have a value, other than by default.
+func givenOptions(setup *wire.Setup) (given map[string]any) {
+	json.Unmarshal([]byte(setup.OptionsJson), &given) // decodeOptions has reported any error
+	for _, name := range setup.Defaulted {
+		delete(given, name)
+	}
+	return given
 }
 
 func encodeTraits(instance any) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"sync"
 	"time"
 
@@ -108,7 +109,7 @@ func (w *watch) session() (again bool, err error) {
 	w.read = w.files.state()
 	// Samplers play the whole log many times over, so they run afresh whenever it has grown.
 	whole := len(w.scenario.Samplers) > 0
-	e, err := w.start(w.work, w.scenario, folder.Folder(w.folder.Path(staging)))
+	e, err := w.startEngine()
 	if err == nil {
 		again, err = w.drive(&pass{Engine: e, last: last, whole: whole})
 		e.Close()
@@ -133,6 +134,24 @@ func (w *watch) session() (again bool, err error) {
 		return true, w.keepEarlier(fmt.Sprintf("%s %v", path, table.ErrRewritten))
 	}
 	return true, nil
+}
+
+// startEngine starts an engine with the settings that the log now holds, since it may have come after the scenario was loaded.
+func (w *watch) startEngine() (*engine.Engine, error) {
+	for {
+		s, notes, err := w.scenario.WithRecorded()
+		if err != nil {
+			return nil, err
+		}
+		w.notices(notes)
+		e, err := w.start(w.work, s, folder.Folder(w.folder.Path(staging)))
+		if now, _, _ := w.scenario.WithRecorded(); reflect.DeepEqual(now.Learner, s.Learner) {
+			return e, err
+		}
+		if e != nil { // the log came while the learner was starting
+			e.Close()
+		}
+	}
 }
 
 // A pass is one engine's way through the log.

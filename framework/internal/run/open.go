@@ -88,6 +88,13 @@ func (o *runner) load(ctx context.Context, path string, how scenarios.Options) (
 		}
 		return p.Description, nil
 	}
+	builtin, err := o.host.Builtin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range builtin {
+		how.Builtin = append(how.Builtin, p.Description)
+	}
 	return scenarios.Load(path, how)
 }
 

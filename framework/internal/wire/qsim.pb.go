@@ -128,7 +128,13 @@ type Description struct {
 	// "episodes" if an estimator reads states and actions, or a learner gives nothing else. Otherwise empty.
 	Schema string `protobuf:"bytes,12,opt,name=schema,proto3" json:"schema,omitempty"`
 	// It takes each gradient at the present step, and so can be given a J that depends on t.
-	FollowsTime   bool `protobuf:"varint,13,opt,name=follows_time,json=followsTime,proto3" json:"follows_time,omitempty"`
+	FollowsTime bool `protobuf:"varint,13,opt,name=follows_time,json=followsTime,proto3" json:"follows_time,omitempty"`
+	// A built-in learner or estimator that a scenario may get without naming it.
+	IsDefault bool `protobuf:"varint,14,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
+	// For a learner whose schema depends on its options: a JSON list of cases, of which the first that holds decides.
+	GivesJson string `protobuf:"bytes,15,opt,name=gives_json,json=givesJson,proto3" json:"gives_json,omitempty"`
+	// For an active sampler: the most coordinates of a fit that it can run on. 0 for any.
+	FitLimit      int64 `protobuf:"varint,16,opt,name=fit_limit,json=fitLimit,proto3" json:"fit_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +258,27 @@ func (x *Description) GetFollowsTime() bool {
 		return x.FollowsTime
 	}
 	return false
+}
+
+func (x *Description) GetIsDefault() bool {
+	if x != nil {
+		return x.IsDefault
+	}
+	return false
+}
+
+func (x *Description) GetGivesJson() string {
+	if x != nil {
+		return x.GivesJson
+	}
+	return ""
+}
+
+func (x *Description) GetFitLimit() int64 {
+	if x != nil {
+		return x.FitLimit
+	}
+	return 0
 }
 
 type Option struct {
@@ -1198,12 +1225,13 @@ type Setup struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// A JSON object that holds every option that is set or has a default.
-	OptionsJson   string `protobuf:"bytes,2,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
-	Seed          uint64 `protobuf:"varint,3,opt,name=seed,proto3" json:"seed,omitempty"`
-	Jobs          int64  `protobuf:"varint,4,opt,name=jobs,proto3" json:"jobs,omitempty"`
-	Agents        int64  `protobuf:"varint,5,opt,name=agents,proto3" json:"agents,omitempty"`
-	Steps         int64  `protobuf:"varint,6,opt,name=steps,proto3" json:"steps,omitempty"`   // learner.steps; 0 if the scenario leaves it open
-	Follow        bool   `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"` // the learner's files may still grow
+	OptionsJson   string   `protobuf:"bytes,2,opt,name=options_json,json=optionsJson,proto3" json:"options_json,omitempty"`
+	Seed          uint64   `protobuf:"varint,3,opt,name=seed,proto3" json:"seed,omitempty"`
+	Jobs          int64    `protobuf:"varint,4,opt,name=jobs,proto3" json:"jobs,omitempty"`
+	Agents        int64    `protobuf:"varint,5,opt,name=agents,proto3" json:"agents,omitempty"`
+	Steps         int64    `protobuf:"varint,6,opt,name=steps,proto3" json:"steps,omitempty"`        // learner.steps; 0 if the scenario leaves it open
+	Follow        bool     `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"`      // the learner's files may still grow
+	Defaulted     []string `protobuf:"bytes,8,rep,name=defaulted,proto3" json:"defaulted,omitempty"` // the options that have their values only by default
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,6 +1313,13 @@ func (x *Setup) GetFollow() bool {
 		return x.Follow
 	}
 	return false
+}
+
+func (x *Setup) GetDefaulted() []string {
+	if x != nil {
+		return x.Defaulted
+	}
+	return nil
 }
 
 // A Law has independent coordinates.
@@ -2753,7 +2788,7 @@ const file_qsim_proto_rawDesc = "" +
 	"qsim.proto\x12\aqsim.v1\"\x11\n" +
 	"\x0fDescribeRequest\"?\n" +
 	"\rDescribeReply\x12.\n" +
-	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xf4\x02\n" +
+	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xcf\x03\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2770,7 +2805,12 @@ const file_qsim_proto_rawDesc = "" +
 	" \x01(\bR\x06queues\x12\x1a\n" +
 	"\bdynamics\x18\v \x01(\tR\bdynamics\x12\x16\n" +
 	"\x06schema\x18\f \x01(\tR\x06schema\x12!\n" +
-	"\ffollows_time\x18\r \x01(\bR\vfollowsTime\"\xd4\x01\n" +
+	"\ffollows_time\x18\r \x01(\bR\vfollowsTime\x12\x1d\n" +
+	"\n" +
+	"is_default\x18\x0e \x01(\bR\tisDefault\x12\x1d\n" +
+	"\n" +
+	"gives_json\x18\x0f \x01(\tR\tgivesJson\x12\x1b\n" +
+	"\tfit_limit\x18\x10 \x01(\x03R\bfitLimit\"\xd4\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
@@ -2834,7 +2874,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\x03dim\x18\x04 \x01(\x03R\x03dim\x12\x12\n" +
 	"\x04data\x18\x05 \x01(\fR\x04data\x12(\n" +
 	"\rshared_offset\x18\x06 \x01(\x03H\x00R\fsharedOffset\x88\x01\x01B\x10\n" +
-	"\x0e_shared_offset\"\xac\x01\n" +
+	"\x0e_shared_offset\"\xca\x01\n" +
 	"\x05Setup\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\foptions_json\x18\x02 \x01(\tR\voptionsJson\x12\x12\n" +
@@ -2842,7 +2882,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\x04jobs\x18\x04 \x01(\x03R\x04jobs\x12\x16\n" +
 	"\x06agents\x18\x05 \x01(\x03R\x06agents\x12\x14\n" +
 	"\x05steps\x18\x06 \x01(\x03R\x05steps\x12\x16\n" +
-	"\x06follow\x18\a \x01(\bR\x06follow\"d\n" +
+	"\x06follow\x18\a \x01(\bR\x06follow\x12\x1c\n" +
+	"\tdefaulted\x18\b \x03(\tR\tdefaulted\"d\n" +
 	"\x03Law\x12\x12\n" +
 	"\x04mean\x18\x01 \x03(\x01R\x04mean\x12\x0e\n" +
 	"\x02sd\x18\x02 \x03(\x01R\x02sd\x12\x1c\n" +

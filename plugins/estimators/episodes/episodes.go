@@ -37,6 +37,7 @@ const (
 func Plugin() plugin.Plugin {
 	p := plugin.NewEstimator("episodes", newEstimator)
 	p.Help, p.Schema = "Finds the cost of each action from the episodes of an agent that learns by policy gradient.", plugin.Episodes
+	p.Default = true
 	return p
 }
 

@@ -24,6 +24,7 @@ type options struct {
 func Plugin() plugin.Plugin {
 	p := plugin.NewEstimator("field", newEstimator)
 	p.Help = "Fits a cost of unknown form to the learner's gradients."
+	p.Default = true
 	return p
 }
 

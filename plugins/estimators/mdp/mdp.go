@@ -22,6 +22,7 @@ type options struct {
 func Plugin() plugin.Plugin {
 	p := plugin.NewEstimator("mdp", newEstimator)
 	p.Help, p.Needs = "Fits an MDP's cost C(s,a) and any budgets, from a policy-gradient learner and the dynamics.", "mdp"
+	p.Default = true
 	return p
 }
 

@@ -19,6 +19,7 @@ func Plugin() plugin.Plugin {
 	})
 	p.Help, p.Unbiased = "Noisy gradients at independent draws from the restart law.", true
 	p.FollowsTime = true
+	p.Default = true
 	return p
 }
 

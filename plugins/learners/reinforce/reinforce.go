@@ -35,6 +35,8 @@ type options struct {
 func Plugin() plugin.Plugin {
 	p := plugin.NewLearner("reinforce", newLearner)
 	p.Help, p.Needs, p.Unbiased = "REINFORCE on an MDP, with simulated episodes and restarts.", "mdp", true
+	p.Default = true
+	p.Gives = []plugin.Case{{Option: "observe", Value: plugin.Episodes, Schema: plugin.Episodes}}
 	return p
 }
 

@@ -54,6 +54,8 @@ func (o *options) check() error {
 func Plugin() plugin.Plugin {
 	p := plugin.NewLearner("replay", newLearner)
 	p.Help, p.Needs = "Plays a recorded training log, and checks it for the ways in which logs mislead.", ""
+	p.Default = true
+	p.Gives = []plugin.Case{{Option: "columns"}, {Option: "file", Columns: []string{"state", "action"}, Schema: plugin.Episodes}}
 	return p
 }
 

@@ -40,6 +40,7 @@ type options struct {
 func Plugin() plugin.Plugin {
 	p := plugin.NewActive("killed", newSampler)
 	p.Help, p.Needs = "Particles that follow a killed diffusion to its quasistationary law.", "diffusion"
+	p.FitLimit = 10 // the rate takes the fit's Laplacian, whose size grows with the square of the coordinates
 	return p
 }
 

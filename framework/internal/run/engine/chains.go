@@ -51,12 +51,10 @@ func (s *sampler) start() error {
 }
 
 // checkFitSize refuses, before the fit is made, a sampler that could not run on it.
-// A killing rate takes the fit's Laplacian, whose size grows with the square of the coordinates.
 func (s *sampler) checkFitSize() error {
-	const most = 10
-	if dim := s.engine.problem.Spec.Dim; dim > most && s.role.Plugin.Needs == "diffusion" {
+	if dim, most := s.engine.problem.Spec.Dim, s.role.Plugin.FitLimit; most > 0 && dim > most {
 		return s.engine.scenario.Blame(&s.role, plugin.Invalid("plugin",
-			"killing on a fit is limited to %d coordinates, and there are %d; use sgld", most, dim))
+			"on a fit, %s is limited to %d coordinates, and there are %d; use another sampler", s.role.Plugin.Name, most, dim))
 	}
 	return nil
 }

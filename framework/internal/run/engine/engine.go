@@ -69,7 +69,8 @@ type Engine struct {
 
 	life       context.Context // of the plugins
 	end        context.CancelFunc
-	stream     *stream // nil without a learner
+	wanted     context.Context // ends when the run is interrupted
+	stream     *stream         // nil without a learner
 	estimators []*estimator
 	samplers   []*sampler
 	cores      chan struct{}  // a call into a plugin holds one
@@ -113,6 +114,7 @@ func (e *Engine) Close() {
 // If ctx ends first, it writes a checkpoint. A plugin's failure is in the record, not the error.
 // It calls beforeWriting ahead of each checkpoint and of the record.
 func (e *Engine) Run(ctx context.Context, beforeWriting func() error) error {
+	e.wanted = ctx
 	returned := make(chan struct{})
 	defer close(returned)
 	defer context.AfterFunc(ctx, func() { e.allowGrace(returned) })()

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -31,6 +32,9 @@ func served() []plugin.Plugin {
 		plugin.NewEstimator("lister", func(_ *struct{}, _ plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
 			task.Enough = 10
 			return &lister{}, nil
+		}),
+		plugin.NewEstimator("dawdler", func(_ *dawdlerOptions, env plugin.Env, _ *plugin.Task) (plugin.Estimator, error) {
+			return &dawdler{env: env}, nil
 		}),
 	}
 }
@@ -78,42 +82,92 @@ func (l *lister) Fit(context.Context) (plugin.Fit, error) {
 	return plugin.Fit{Model: fmt.Sprint(*l)}, nil
 }
 
+type dawdlerOptions struct {
+	A int `qsim:"a" default:"0"`
+	B int `qsim:"b" default:"0"`
+	C int `qsim:"c"`
+}
+
+// A dawdler's fit never ends, and heeds no context. Its task says which options were given.
+type dawdler struct {
+	lister
+	env plugin.Env
+}
+
+func (d *dawdler) Fit(context.Context) (plugin.Fit, error) {
+	for {
+		for range 100 {
+			d.env.Progress()
+			time.Sleep(10 * time.Microsecond)
+		}
+		d.env.Show(fmt.Sprint(d.env.Given("a"), d.env.Given("b"), d.env.Given("c")), 0.5)
+	}
+}
+
 type trusting struct{ Mathematics }
 
 func (trusting) CheckFit(*plugin.Fit, *problem.Problem) error { return nil }
 
-// play runs a scenario of the plugins above. It also checks that the engine leaves the scenario as it was.
-func play(t *testing.T, learner, rest string) (rec record.Record, f folder.Folder) {
+func check(t *testing.T, err error) {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+	if err != nil {
+		t.Fatal(err)
 	}
+}
+
+// start starts a scenario of the plugins above.
+func start(t *testing.T, learner, rest string, progress func(string, int, int)) (*Engine, string) {
+	t.Helper()
 	self, err := os.Executable()
-	check(err)
+	check(t, err)
 	h := &host.Host{Self: self, Served: served()}
-	f = folder.Folder(t.TempDir())
-	check(f.WriteBytes("s.toml", []byte("[problem]\nJ = 'x^2'\n[learner]\nplugin = 'counter'\n"+learner+"\n"+rest)))
+	f := folder.Folder(t.TempDir())
+	check(t, f.WriteBytes("s.toml", []byte("[problem]\nJ = 'x^2'\n[learner]\nplugin = 'counter'\n"+learner+"\n"+rest)))
 	s, err := scenarios.Load(f.Path("s.toml"), scenarios.Options{Describe: func(role, name string) (plugin.Description, error) {
 		p, err := h.Find(t.Context(), role, name)
-		check(err)
+		check(t, err)
 		return p.Description, nil
 	}})
-	check(err)
+	check(t, err)
 	before := s.TOML()
 	e, err := Start(t.Context(), s, Config{
-		Host: h, Folder: f, Jobs: 2, Interval: time.Minute, Mathematics: trusting{}, Progress: func(string, int, int) {}, Notice: func(string) {},
+		Host: h, Folder: f, Jobs: 2, Interval: time.Minute, Mathematics: trusting{}, Progress: progress, Notice: func(string) {},
 	})
-	check(err)
+	check(t, err)
+	return e, before
+}
+
+// play runs such a scenario. It also checks that the engine leaves the scenario as it was.
+func play(t *testing.T, learner, rest string) (rec record.Record, f folder.Folder) {
+	t.Helper()
+	e, before := start(t, learner, rest, func(string, int, int) {})
 	defer e.Close()
-	check(e.Run(t.Context(), func() error { return nil }))
-	if settled, _ := e.Settled(); s.TOML() != before || strings.Contains(settled.TOML(), "auto") {
-		t.Errorf("the scenario became\n%s\nand was settled as\n%s", s.TOML(), settled.TOML())
+	check(t, e.Run(t.Context(), func() error { return nil }))
+	if settled, _ := e.Settled(); e.scenario.TOML() != before || strings.Contains(settled.TOML(), "auto") {
+		t.Errorf("the scenario became\n%s\nand was settled as\n%s", e.scenario.TOML(), settled.TOML())
 	}
-	check(f.ReadJSON(record.File, &rec))
-	return rec, f
+	check(t, e.Folder.ReadJSON(record.File, &rec))
+	return rec, e.Folder
+}
+
+func TestAFitShowsProgressAndIsNotWaitedFor(t *testing.T) {
+	ctx, interrupt := context.WithTimeout(t.Context(), time.Minute)
+	defer interrupt()
+	var shown string
+	e, _ := start(t, "steps = 9", "[estimator.dawdler]\na = 0", func(part string, done, total int) {
+		if 2*done == total && strings.HasPrefix(part, "dawdler") && !strings.HasSuffix(part, "reading") {
+			shown = part
+			interrupt()
+		}
+	})
+	defer e.Close()
+	e.Notice = func(text string) { t.Error("the host was kept waiting:", text) }
+	if err := e.Run(ctx, func() error { return nil }); !errors.Is(err, context.Canceled) || e.Folder.Has(record.File) {
+		t.Error("the run was not left to be resumed:", err)
+	}
+	if shown != "dawdler: true false false" {
+		t.Errorf("the bar was %q", shown)
+	}
 }
 
 func TestASamplerSeesEachStepOnceHoweverTheStreamIsCut(t *testing.T) {

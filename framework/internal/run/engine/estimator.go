@@ -2,11 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/internal/wire"
+	"github.com/qsim-project/qsim/framework/plugin"
 )
 
 // An estimator drives one estimator's process.
@@ -94,19 +97,37 @@ func (s *estimator) end(cause error) {
 	s.stop(cause)
 }
 
+// fitGrace is how long a fit may go on once the run is interrupted, so that a quick one still leaves a checkpoint.
+const fitGrace = 300 * time.Millisecond
+
+// fit asks for the fit so far. A fit has no checkpoint within it, so an interruption does not wait for it:
+// the plugins are ended, and resuming goes back to the last checkpoint.
+func (s *estimator) fit() (*plugin.Fit, string, error) {
+	returned := make(chan struct{})
+	defer close(returned)
+	defer context.AfterFunc(s.engine.wanted, func() {
+		select {
+		case <-returned:
+		case <-time.After(fitGrace):
+			s.engine.end()
+		}
+	})()
+	return s.process.Fit()
+}
+
 // unsettled reports whether the fit so far could do with more rows.
 func (s *estimator) unsettled() bool {
 	if s.done {
 		return false
 	}
 	e := s.engine
-	fit, _, err := s.process.Fit()
+	fit, _, err := s.fit()
 	return err == nil && e.Mathematics.CheckFit(fit, e.problem) == nil && !e.Mathematics.Settled(fit, e.problem)
 }
 
 func (s *estimator) writeFit() error {
 	e := s.engine
-	fit, text, err := s.process.Fit()
+	fit, text, err := s.fit()
 	if err != nil {
 		return err
 	}

@@ -69,11 +69,28 @@ func (s *stream) checkSchema(reader, schema string) error {
 	case schema == s.Schema:
 		return nil
 	case schema == "":
-		return plugin.Invalid("plugin", "%s reads θ and g, but the learner %s gives episodes of states and actions; use [estimator.episodes]", reader, learner)
+		return plugin.Invalid("plugin", "%s reads θ and g, but the learner %s gives episodes of states and actions%s",
+			reader, learner, s.suggestEstimator())
 	default:
-		return plugin.Invalid("plugin", "%s reads episodes, but the learner %s gives θ and g; "+
-			`give it a log with the columns episode, state and action, or set learner.observe = "episodes"`, reader, learner)
+		advice := "give it a log with the columns episode, state and action"
+		for _, c := range s.role.Plugin.Gives {
+			if c.Schema == schema && c.Value != "" {
+				advice += fmt.Sprintf(", or set learner.%s = %q", c.Option, c.Value)
+			}
+		}
+		return plugin.Invalid("plugin", "%s reads episodes, but the learner %s gives θ and g; %s", reader, learner, advice)
 	}
+}
+
+// suggestEstimator names a built-in estimator that reads the stream's schema, if there is one.
+func (s *stream) suggestEstimator() string {
+	builtin, _ := s.engine.Host.Builtin(s.engine.life) // it is only advice
+	for _, p := range builtin {
+		if p.Kind == "estimator" && p.Schema == s.Schema {
+			return "; use [estimator." + p.Name + "]"
+		}
+	}
+	return ""
 }
 
 // shape takes the dimension and the number of agents from the learner.

@@ -73,6 +73,7 @@ func (p *player) newProcess(shared *host.Shared) (*host.Process, error) {
 func (p *player) setup() host.Setup {
 	e := p.engine
 	setup := host.Setup{Options: p.role.Options, Seed: vec.Seed(e.scenario.Seed).For(p.role.Key()), Jobs: e.Jobs, Follow: e.Follow}
+	setup.Defaulted = p.role.Defaulted
 	if e.stream != nil {
 		setup.Agents, setup.Steps = e.stream.role.Count, e.stream.role.Steps
 	}

@@ -21,6 +21,7 @@ import (
 func Start(ctx context.Context, s *scenarios.Scenario, c Config) (*Engine, error) {
 	e := &Engine{Config: c, scenario: s, problem: s.Problem, chosen: map[string]any{}, cores: make(chan struct{}, c.Jobs)}
 	e.life, e.end = context.WithCancel(context.WithoutCancel(ctx))
+	e.wanted = context.WithoutCancel(ctx) // until Run
 	e.castRoles()
 	detach := context.AfterFunc(ctx, e.end)
 	err := e.start()

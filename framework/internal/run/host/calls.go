@@ -60,6 +60,7 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 // A Setup is what every plugin is told.
 type Setup struct {
 	Options             map[string]any
+	Defaulted           []string // those of the options that nobody gave
 	Seed                vec.Seed
 	Jobs, Agents, Steps int
 	Follow              bool
@@ -69,7 +70,7 @@ func (p *Process) encodeSetup(s Setup) (*wire.Setup, error) {
 	options, err := json.Marshal(s.Options)
 	return &wire.Setup{
 		Name: p.Name, OptionsJson: string(options), Seed: uint64(s.Seed),
-		Jobs: int64(s.Jobs), Agents: int64(s.Agents), Steps: int64(s.Steps), Follow: s.Follow,
+		Jobs: int64(s.Jobs), Agents: int64(s.Agents), Steps: int64(s.Steps), Follow: s.Follow, Defaulted: s.Defaulted,
 	}, err
 }
 

@@ -205,6 +205,11 @@ func (p *Plugin) decode(d *wire.Description) error {
 		Dynamics:    d.Dynamics,
 		Schema:      d.Schema,
 		FollowsTime: d.FollowsTime,
+		Default:     d.IsDefault,
+		FitLimit:    int(d.FitLimit),
+	}
+	if err := json.Unmarshal([]byte(cmp.Or(d.GivesJson, "null")), &p.Gives); err != nil {
+		return fmt.Errorf("gives_json: %w", err)
 	}
 	if !slices.Contains([]string{"learner", "passive", "active", "estimator"}, d.Kind) {
 		return errors.New(`the kind must be "learner", "passive", "active" or "estimator"`)
