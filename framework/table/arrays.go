@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
-	"strings"
 )
 
 // An array is one array of numbers within a file.
@@ -67,6 +67,10 @@ func (t *Table) useArrays(all []*array, rowAxes []int) error {
 		a.column, a.width = len(t.Names), product(own)
 		if a.column+a.width > maxColumns {
 			return errTooWide
+		} else if len(a.name) > maxName {
+			return errLongName
+		} else if len(own) > maxNesting {
+			return errTooDeep
 		} else if a.name == "" {
 			t.Names = numbered(a.width)
 		} else {
@@ -75,15 +79,44 @@ func (t *Table) useArrays(all []*array, rowAxes []int) error {
 		table.all = append(table.all, a)
 	}
 	for axis, name := range []string{"run", "step"} {
-		if len(rowAxes) == 2 && !slices.ContainsFunc(t.Names, func(given string) bool { return strings.HasSuffix(fold(given), name) }) {
+		counted := slices.ContainsFunc(table.all, func(a *array) bool {
+			return a.width == 1 && (fold(a.name) == name || axis == 1 && a.follows[axis] && a.countsSteps())
+		})
+		if len(rowAxes) == 2 && !counted {
 			table.counts[axis], t.Names = len(t.Names), append(t.Names, name)
 		}
 	}
-	if t.format = table; len(t.Names) == 0 {
+	if t.format, t.rows = table, product(rowAxes); len(t.Names) == 0 {
 		return errors.New("the arrays are empty")
 	}
-	return nil
+	return checkCells(float64(t.rows) * float64(len(t.Names)))
 }
+
+// countsSteps reports whether an array has a step's name, and more than the one step of a checkpoint.
+func (a *array) countsSteps() bool {
+	return product(a.shape) > 1 && slices.Contains(StepNames, fold(a.name)) && fold(a.name) != "epoch"
+}
+
+// useNamed takes the arrays of a .npz or .safetensors file. The largest decides which axes count the rows:
+// with three it is (run, step, column), as a .npy file is, unless the others show it to be a matrix for each row.
+func (t *Table) useNamed(all []*array, checkpoint bool) error {
+	if all == nil {
+		return errors.New("there is no array of numbers")
+	} else if checkpoint && !slices.ContainsFunc(all, (*array).countsSteps) {
+		t.Checkpoint = true
+		return t.useArrays(all, nil)
+	}
+	largest := slices.MaxFunc(all, func(a, b *array) int { return cmp.Compare(product(a.shape), product(b.shape)) }).shape
+	countsRows := func(a *array) bool {
+		return slices.Equal(a.shape, largest[:1]) && largest[0] != largest[1] && a.countsSteps() || len(a.shape) == 2 && biasName.MatchString(a.name)
+	}
+	if len(largest) == 3 && !slices.ContainsFunc(all, countsRows) {
+		return t.useArrays(all, largest[:2])
+	}
+	return t.useArrays(all, largest[:min(1, len(largest))])
+}
+
+var biasName = regexp.MustCompile(`(?i)^b\d*$|bias`)
 
 // indexed names each number of an array, as in w[0][1].
 func indexed(name string, shape []int) (names []string) {
@@ -163,7 +196,7 @@ func (a *array) feed(f *io.SectionReader, into []*cells, steps int) (func(run, s
 		}
 		for i, c := range into {
 			if c != nil {
-				c.setNumber(a.at(data, a.stored(row*a.width+i)))
+				a.set(c, data, a.stored(row*a.width+i))
 			}
 		}
 		return err

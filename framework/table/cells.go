@@ -16,7 +16,8 @@ import (
 type cells struct {
 	value  float64
 	empty  bool
-	unread string // the cell's text, if that is no number
+	text   string // of the cell, if it was given as text
+	unread string // the same, if that is no number
 
 	codes  map[string]int // set for a column of labels
 	labels []string
@@ -43,15 +44,19 @@ func number(cell string) (float64, bool) {
 	return v, err == nil
 }
 
-func (c *cells) setEmpty() { c.value, c.empty, c.unread = math.NaN(), true, "" }
+func (c *cells) setEmpty() { c.value, c.empty, c.text, c.unread = math.NaN(), true, "", "" }
 
 // absent lists what programs write for a value that is missing.
 var absent = []string{"na", "n/a", "null", "none", "<na>"}
 
 func (c *cells) setText(cell string) {
-	if cell == "" {
+	switch c.text = cell; {
+	case cell == "":
 		return
-	} else if c.codes != nil {
+	case len(cell) > maxCell:
+		c.unread, c.empty = cell, false
+		return
+	case c.codes != nil:
 		c.setLabel(cell)
 		return
 	}
@@ -85,6 +90,23 @@ func (c *cells) setNumber(v float64) {
 	}
 }
 
+// setInteger keeps every digit of a label, since a float64 would take two long ids for one.
+func (c *cells) setInteger(v int64) {
+	if v > 1<<53 || v < -1<<53 {
+		c.setText(strconv.FormatInt(v, 10))
+	} else {
+		c.setNumber(float64(v))
+	}
+}
+
+func (c *cells) setUnsigned(v uint64) {
+	if v > 1<<53 {
+		c.setText(strconv.FormatUint(v, 10))
+	} else {
+		c.setNumber(float64(v))
+	}
+}
+
 func (c *cells) setLabel(cell string) {
 	cell = norm.NFC.String(cell)
 	code, ok := c.codes[cell]
@@ -100,6 +122,8 @@ func (c *cells) flaw() string {
 	switch {
 	case c.value-c.value == 0:
 		return ""
+	case len(c.unread) > maxCell:
+		return fmt.Sprintf("the cell is longer than the limit of %d KiB", maxCell>>10)
 	case c.unread != "":
 		return fmt.Sprintf("%.40q is not a number", c.unread)
 	case c.empty:

@@ -30,8 +30,8 @@ func parseNumberType(code string) (numberType, error) {
 	return t, nil
 }
 
-// at returns the k-th number of some data.
-func (t numberType) at(data []byte, k int) float64 {
+// set puts the k-th number of some data into a cell.
+func (t numberType) set(c *cells, data []byte, k int) {
 	var bits uint64
 	switch item := data[k*t.size:]; t.size {
 	case 1:
@@ -45,15 +45,16 @@ func (t numberType) at(data []byte, k int) float64 {
 	}
 	switch spare := 64 - 8*t.size; {
 	case t.kind == 'i':
-		return float64(int64(bits<<spare) >> spare)
+		c.setInteger(int64(bits<<spare) >> spare)
 	case t.kind == 'B':
-		return float64(math.Float32frombits(uint32(bits) << 16))
+		c.setNumber(float64(math.Float32frombits(uint32(bits) << 16)))
 	case t.kind != 'f':
-		return float64(bits)
+		c.setUnsigned(bits)
 	case t.size == 2:
-		return float64(float16.Frombits(uint16(bits)).Float32())
+		c.setNumber(float64(float16.Frombits(uint16(bits)).Float32()))
 	case t.size == 4:
-		return float64(math.Float32frombits(uint32(bits)))
+		c.setNumber(float64(math.Float32frombits(uint32(bits))))
+	default:
+		c.setNumber(math.Float64frombits(bits))
 	}
-	return math.Float64frombits(bits)
 }

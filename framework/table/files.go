@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,9 +14,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// maxFiles is the most files that one set may have.
-const maxFiles = 20_000
-
 // tableName matches the files that are taken from a folder.
 var tableName = regexp.MustCompile(`(?i)\.((csv|tsv|jsonl|ndjson)(\.gz)?|parquet|npy|npz|safetensors|qlog)$`)
 
@@ -24,18 +22,18 @@ var tableName = regexp.MustCompile(`(?i)\.((csv|tsv|jsonl|ndjson)(\.gz)?|parquet
 // If a name stands for nothing, the error wraps [fs.ErrNotExist], and the other names' files are still returned.
 func Files(names ...string) (files []string, missing error) {
 	for _, name := range names {
-		matches, before := []string{name}, len(files)
+		matches := []string{name}
 		if _, err := os.Stat(name); err != nil {
 			if matches = glob(name); matches == nil && !strings.ContainsAny(name, "*?[{") {
 				missing = cmp.Or(missing, err)
 			}
 		}
-		for _, match := range matches {
-			if match == name || !strings.HasPrefix(filepath.Base(match), ".") {
-				files = append(files, filesWithin(match)...)
-			}
-		}
-		if len(files) == before {
+		found, err := filesWithin(slices.DeleteFunc(matches, func(match string) bool {
+			return match != name && strings.HasPrefix(filepath.Base(match), ".")
+		}))
+		if files = append(files, found...); err != nil {
+			return nil, err
+		} else if found == nil {
 			missing = cmp.Or(missing, error(noTables(name)))
 		}
 	}
@@ -63,26 +61,69 @@ func glob(pattern string) (matches []string) {
 type noTables string
 
 func (n noTables) Error() string {
+	if found, _ := doublestar.Glob(os.DirFS(string(n)), "**/*.{pt,pth,ckpt}", doublestar.WithNoFollow()); found != nil {
+		return fmt.Sprintf("%s: %v", filepath.Join(string(n), found[0]), errTorch)
+	}
 	return string(n) + " matches no file, and is no folder of .csv, .tsv, .jsonl, .parquet, .npy, .npz, .safetensors or .qlog files"
 }
 func (noTables) Unwrap() error { return fs.ErrNotExist }
 
-// filesWithin returns a file itself, or the tables in a folder that are not hidden.
-func filesWithin(path string) (files []string) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}
+// A search collects files, each under one name. Links wait until all else has been found,
+// so that one such as "latest" adds nothing, and a loop of them ends.
+type search struct {
+	files []string
+	seen  map[string]bool // by real path
+	links []string
+	err   error
+}
+
+// add takes a file itself, or the tables in a folder that are not hidden.
+func (s *search) add(path, real string, isDir bool) {
+	if s.seen[real] {
+		return
+	} else if s.seen[real] = true; !isDir {
+		s.files = append(s.files, path)
+		return
 	}
-	fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || name == ".":
-		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
-			return fs.SkipDir
-		case !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() && tableName.MatchString(name):
-			files = append(files, filepath.Join(path, name))
+	entries, err := os.ReadDir(path)
+	if !errors.Is(err, fs.ErrNotExist) { // a trainer may remove its old checkpoints at any time
+		s.err = cmp.Or(s.err, err)
+	}
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case strings.HasPrefix(name, "."):
+		case entry.Type() == fs.ModeSymlink:
+			if info, err := os.Stat(filepath.Join(path, name)); err == nil && info.IsDir() || tableName.MatchString(name) {
+				s.links = append(s.links, filepath.Join(path, name))
+			}
+		case entry.IsDir() || tableName.MatchString(name):
+			s.add(filepath.Join(path, name), filepath.Join(real, name), entry.IsDir())
 		}
-		return nil
-	})
-	return files
+	}
+}
+
+// follow adds whatever a path leads to.
+func (s *search) follow(path string) {
+	real, _ := filepath.EvalSymlinks(path) // of a pipe, or of a broken link, there is none
+	real, _ = filepath.Abs(cmp.Or(real, path))
+	info, err := os.Stat(path)
+	s.add(path, real, err == nil && info.IsDir())
+}
+
+// filesWithin returns the files that some paths stand for.
+func filesWithin(paths []string) ([]string, error) {
+	s := &search{seen: map[string]bool{}}
+	for _, path := range paths {
+		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSymlink {
+			s.links = append(s.links, path)
+		} else {
+			s.follow(path)
+		}
+	}
+	for k := 0; k < len(s.links); k++ {
+		s.follow(s.links[k])
+	}
+	return s.files, s.err
 }
 
 // compareNames orders names as people do, with step-9 before step-10.

@@ -27,11 +27,15 @@ func (t *Table) Follow(numbers, labels []int, visit func(*Row) error, wait func(
 		if format.sampled < 3 && wait() { // a half-written row may have been taken for a whole one
 			return fmt.Errorf("%s: %w yet", t.Path, ErrNoRows)
 		}
-	case jsonLines, recording:
+	case jsonRows:
+		if format.inArray {
+			return t.followWhole(s, wait)
+		}
+	case recording:
 	default:
 		return t.followWhole(s, wait)
 	}
-	s.file = io.NewSectionReader(file, 0, math.MaxInt64)
+	s.file, s.live = io.NewSectionReader(file, 0, math.MaxInt64), true
 	if err := t.format.read(s.file, s); file.rewritten {
 		return fmt.Errorf("%s %w", t.Path, ErrRewritten)
 	} else if err != nil {

@@ -2,133 +2,187 @@ package table
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/parquet-go/jsonlite"
 )
 
-// A branch is a place within the objects of a file of JSON lines. One that holds a plain value is a column.
-type branch struct {
-	name   string
-	column int // or −1
-	parts  map[string]*branch
-	items  []*branch
+// jsonRows is a file with an object on each line, or with one array of objects.
+type jsonRows struct {
+	tree    *tree
+	inArray bool
 }
 
-// jsonLines is a file with an object on each line.
-type jsonLines struct{ root *branch }
+var errNotJSON = errors.New("is not one whole JSON object")
 
-// Python writes NaN and Infinity, which JSON lacks.
-var notFinite = regexp.MustCompile(`([:,\[]\s*)(-?Infinity|NaN)`)
+// A jsonWalk visits the plain values of some JSON. It works on the library's tokens, since no strict
+// parser takes the NaN and Infinity that Python writes. Here those are numbers like any other.
+type jsonWalk struct {
+	tokens *jsonlite.Tokenizer
+	visit  func(place *branch, text string)
+}
 
-// eachLine visits the lines that hold anything. It says whether each is one whole object.
-func eachLine(r io.Reader, visit func(line int, text string, whole bool) error) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, 64<<20)
-	for line := 1; lines.Scan(); line++ {
-		if text := strings.TrimSpace(lines.Text()); text != "" {
-			whole := text[0] == '{' && (gjson.Valid(text) || gjson.Valid(notFinite.ReplaceAllString(text, "${1}0")))
-			if err := visit(line, text, whole); err != nil {
-				return err
+func (w jsonWalk) next() string {
+	token, _ := w.tokens.Next()
+	return token
+}
+
+// value walks the value that begins with a token.
+func (w jsonWalk) value(token string, place *branch) error {
+	switch {
+	case place.tree.err != nil:
+		return place.tree.err
+	case token == "{":
+		return w.members("}", func(_ int, token string) error {
+			key, err := jsonlite.Unquote(token)
+			if err != nil || w.next() != ":" {
+				return errNotJSON
 			}
+			return w.value(w.next(), place.part(key))
+		})
+	case token == "[":
+		return w.members("]", func(k int, token string) error { return w.value(token, place.item(k)) })
+	case token == "" || strings.Contains(",:]}", token):
+		return errNotJSON
+	case token[0] == '"':
+		text, err := jsonlite.Unquote(token)
+		if err != nil {
+			return errNotJSON
+		}
+		w.visit(place, text)
+	case token != "null":
+		w.visit(place, token)
+	}
+	return nil
+}
+
+// members gives the first token of each member of an object or an array to a function, which walks that member.
+func (w jsonWalk) members(end string, member func(k int, token string) error) error {
+	token := w.next()
+	for k := 0; token != end; k++ {
+		if err := member(k, token); err != nil {
+			return err
+		}
+		if token = w.next(); token == "," {
+			token = w.next()
+		} else if token != end {
+			return errNotJSON
+		}
+	}
+	return nil
+}
+
+// eachRow walks the rows. After each it calls end, with the row's line, and whether it was a whole object.
+func (j jsonRows) eachRow(source *text, visit func(*branch, string), end func(line int, whole bool) error) error {
+	if j.inArray {
+		return j.eachInArray(source, visit, end)
+	}
+	lines := bufio.NewScanner(source)
+	lines.Buffer(nil, 2*maxLine)
+	for line := 1; lines.Scan() && lines.Err() == nil; line++ {
+		w := jsonWalk{jsonlite.Tokenize(lines.Text()), visit}
+		token := w.next()
+		if token == "" {
+			continue
+		}
+		source.endRow()
+		whole := token == "{" && w.value(token, j.tree.root) == nil && w.next() == ""
+		if err := cmp.Or(j.tree.err, end(line, whole)); err != nil {
+			return err
 		}
 	}
 	return lines.Err()
 }
 
-// openJSON takes the columns from the first lines.
-func (t *Table) openJSON(f *io.SectionReader) error {
-	const enough = 2000
-	root := &branch{column: -1}
-	err := eachLine(io.LimitReader(plainText(f), 64<<20), func(line int, text string, whole bool) error {
-		if whole {
-			root.walk(gjson.Parse(text), true, func(b *branch, _ gjson.Result) {
-				if b.column < 0 {
-					b.column, t.Names = len(t.Names), append(t.Names, b.name)
-				}
-			})
+func (j jsonRows) eachInArray(source *text, visit func(*branch, string), end func(line int, whole bool) error) error {
+	var all strings.Builder
+	source.room = maxJSONArray
+	if _, err := io.Copy(&all, source); err == errLongLine {
+		return fmt.Errorf("the JSON array is above the limit of %d MiB; write one object on each line", maxJSONArray>>20)
+	} else if err != nil {
+		return err
+	}
+	w, rows := jsonWalk{jsonlite.Tokenize(all.String()), visit}, 0
+	w.next()
+	err := w.members("]", func(_ int, token string) error {
+		if token != "{" {
+			return errNotJSON
+		} else if err := w.value(token, j.tree.root); err != nil {
+			return err
 		}
-		if line >= enough || line*len(t.Names) > 200_000 && line >= 50 || len(t.Names) > maxColumns {
+		rows++
+		return end(0, true)
+	})
+	if err == errNotJSON || err == nil && w.next() != "" {
+		return fmt.Errorf("row %d of the JSON array %w", rows+1, errNotJSON)
+	}
+	return err
+}
+
+// openJSON takes the columns from the first rows.
+func (t *Table) openJSON(f *io.SectionReader, inArray bool) error {
+	const fewest, enough, enoughCells, enoughLines = 50, 2000, 200_000, 100_000
+	j, rows := jsonRows{newTree(), inArray}, 0
+	var places []*branch // of one row, which count only if it is whole
+	err := j.eachRow(plainText(f), func(place *branch, _ string) { places = append(places, place) }, func(line int, whole bool) error {
+		for i := 0; whole && i < len(places); i++ {
+			places[i].filled = true
+		}
+		places, rows = places[:0], rows+1
+		if rows >= enough || rows >= fewest && rows*j.tree.places > enoughCells || line > enoughLines {
 			return io.EOF
 		}
 		return nil
 	})
-	if t.format = (jsonLines{root}); err != nil && err != io.EOF {
+	t.format, t.Names = j, j.tree.fix()
+	if err != nil && err != io.EOF {
 		return err
 	} else if t.Names == nil {
-		return fmt.Errorf("%w, since no line is a whole JSON object; write one object on each line", ErrNoRows)
+		return fmt.Errorf("%w, since no line is a whole JSON object; write one object on each line, or an array of them", ErrNoRows)
 	}
 	return nil
 }
 
-// walk visits the plain values within a value. It passes over places that are new, unless it may grow.
-func (b *branch) walk(value gjson.Result, grow bool, visit func(*branch, gjson.Result)) {
-	if value.Type != gjson.JSON {
-		if value.Type != gjson.Null {
-			visit(b, value)
-		}
-		return
+func (j jsonRows) read(f *io.SectionReader, s *scan) error {
+	type value struct {
+		place *branch
+		text  string
 	}
-	k := 0
-	value.ForEach(func(key, part gjson.Result) bool {
-		var next *branch
-		switch isItem := value.Raw[0] == '['; {
-		case isItem && k < len(b.items):
-			next = b.items[k]
-		case isItem && grow:
-			next = &branch{name: fmt.Sprintf("%s[%d]", b.name, k), column: -1}
-			b.items = append(b.items, next)
-		case isItem:
-		case b.parts[key.Str] == nil && grow:
-			next = &branch{name: strings.TrimPrefix(b.name+"."+key.Str, "."), column: -1}
-			if b.parts == nil {
-				b.parts = map[string]*branch{}
-			}
-			b.parts[strings.Clone(key.Str)] = next
-		default:
-			next = b.parts[key.Str]
-		}
-		if k++; next != nil {
-			next.walk(part, grow, visit)
-		}
-		return true
-	})
-}
-
-func (j jsonLines) read(f *io.SectionReader, s *scan) error {
+	var values []value // of one row
+	var fault error    // of the scan's own, which names the file already
 	source, broken := plainText(f), 0
 	// A broken line waits for the next, since it is only torn if it is the last.
 	endBroken := func(torn bool) error {
 		if s.line, broken = broken, 0; s.line == 0 {
 			return nil
 		}
-		s.row.Torn, s.row.Err = torn, fmt.Errorf("%s is not one whole JSON object", s.row.Where())
+		s.row.Torn, s.row.Err = torn, fmt.Errorf("%s %w", s.row.Where(), errNotJSON)
 		return s.endRow()
 	}
-	err := eachLine(source, func(line int, text string, whole bool) error {
-		if err := endBroken(false); err != nil || !whole {
+	err := j.eachRow(source, func(place *branch, text string) { values = append(values, value{place, text}) }, func(line int, whole bool) error {
+		row := values
+		values = values[:0]
+		if fault = endBroken(false); fault != nil || !whole {
 			broken = line
-			return err
+			return fault
 		}
-		j.root.walk(gjson.Parse(text), false, func(b *branch, value gjson.Result) {
-			switch {
-			case b.column < 0 || s.cells[b.column] == nil:
-			case value.Type == gjson.String:
-				s.cells[b.column].setText(value.Str)
-			default:
-				s.cells[b.column].setText(value.Raw)
+		s.line = line
+		for _, v := range row {
+			if c := s.cellOf(v.place); c != nil {
+				c.setText(v.text)
 			}
-		})
-		return s.endLine(line)
+		}
+		fault = s.endLine(line)
+		return fault
 	})
-	if err == nil {
-		err = endBroken(true)
+	if fault != nil {
+		return fault
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", s.table.Path, err)
 	}
-	if err != nil {
-		return err
-	}
-	return source.finish(s)
+	return cmp.Or(source.finish(s), endBroken(true))
 }

@@ -27,8 +27,8 @@ type record struct {
 }
 
 // records yields the rows of a text that hold anything, with their cells trimmed.
-func records(r io.Reader, delimiter rune, yield func(record) bool) error {
-	reader := csv.NewReader(r)
+func records(source *text, delimiter rune, yield func(record) bool) error {
+	reader := csv.NewReader(source)
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.ReuseRecord = delimiter, -1, true, true
 	reader.TrimLeadingSpace = delimiter != '\t'
 	for {
@@ -40,13 +40,15 @@ func records(r io.Reader, delimiter rune, yield func(record) bool) error {
 		}
 		line, _ := reader.FieldPos(0)
 		for i, c := range cells {
-			cells[i] = strings.TrimSpace(c)
+			cells[i] = fromSheet(strings.TrimSpace(c))
 		}
 		if delimiter == ' ' && cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if r := (record{line, cells}); r.count(filled) > 0 && !yield(r) {
-			return nil
+		if r := (record{line, cells}); r.count(filled) > 0 {
+			if source.endRow(); !yield(r) {
+				return nil
+			}
 		}
 	}
 }
@@ -75,9 +77,12 @@ func (r record) comment() bool {
 
 // sample returns the first rows under a delimiter, and the usual width of those that hold numbers.
 func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err error) {
-	widths, wordy := map[int]int{}, 0
-	err = records(io.LimitReader(plainText(f), 16<<20), delimiter, func(r record) bool {
+	widths, wordy, size := map[int]int{}, 0, 0
+	err = records(plainText(f), delimiter, func(r record) bool {
 		rows = append(rows, record{r.line, slices.Clone(r.cells)})
+		for _, cell := range r.cells {
+			size += len(cell) + 8
+		}
 		if !r.comment() && r.count(numeric) > 0 {
 			widths[len(r.cells)]++
 			if widths[len(r.cells)] > widths[width] {
@@ -86,7 +91,7 @@ func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err 
 		} else if !r.comment() {
 			wordy++
 		}
-		return widths[width] < 50 && wordy < 1000 // under the wrong delimiter, no row holds a number
+		return widths[width] < 50 && wordy < 1000 && size < 4*maxLine // under the wrong delimiter, no row holds a number
 	})
 	return rows, width, err
 }
@@ -133,8 +138,24 @@ func (t *Table) openText(f *io.SectionReader) error {
 	if len(t.Names) == 0 {
 		return errors.New("no column has a name")
 	}
+	if l.named[0] > 0 {
+		t.Stride = stride(slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return r.line < l.firstLine }))
+	}
 	t.format, l.header, l.sampled = l, header, len(rows)
 	return nil
+}
+
+// stride returns the difference between the first cells of two rows, if that is one whole number throughout, or else 0.
+func stride(rows []record) (difference int) {
+	for k := 1; k < len(rows); k++ {
+		before, _ := strconv.Atoi(rows[k-1].cells[0])
+		now, _ := strconv.Atoi(rows[k].cells[0])
+		if k > 1 && now-before != difference {
+			return 0
+		}
+		difference = now - before
+	}
+	return difference
 }
 
 // counts reports whether some cells are 0, 1, 2 and so on.

@@ -2,7 +2,6 @@ package table
 
 import (
 	"archive/zip"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -97,8 +96,10 @@ func (t *Table) openNPZ(f *io.SectionReader, oneRow bool) error {
 	var all []*array
 	for i, member := range archive.File {
 		name, isArray := strings.CutSuffix(member.Name, ".npy")
-		if !isArray {
-			return errors.New("this is a zip archive, such as .xlsx or PyTorch's .pt, and no .npz; " + readable)
+		if strings.HasSuffix(name, "/data.pkl") {
+			return errTorch
+		} else if !isArray {
+			return errors.New("this is a zip archive, such as .xlsx, and no .npz; " + readable)
 		}
 		a, err := readArray(f, int64(member.UncompressedSize64), func(f *io.SectionReader) (io.Reader, error) {
 			archive, err := zip.NewReader(f, f.Size())
@@ -115,25 +116,5 @@ func (t *Table) openNPZ(f *io.SectionReader, oneRow bool) error {
 		}
 		a.name, all = name, append(all, a)
 	}
-	if all == nil {
-		return errors.New("there is no array of numbers")
-	} else if oneRow {
-		return t.useArrays(all, nil)
-	}
-	return t.useArrays(all, rowAxes(all))
+	return t.useNamed(all, oneRow)
 }
-
-// rowAxes returns the lengths of the axes that count a .npz file's rows. The largest array decides:
-// with three axes it is (run, step, column), as a .npy file is, unless the others show it to be a matrix for each row.
-func rowAxes(all []*array) []int {
-	largest := slices.MaxFunc(all, func(a, b *array) int { return cmp.Compare(product(a.shape), product(b.shape)) }).shape
-	countsRows := func(a *array) bool {
-		return slices.Equal(a.shape, largest[:1]) && largest[0] != largest[1] && strings.Contains(fold(a.name), "step") || len(a.shape) == 2 && biasName.MatchString(a.name)
-	}
-	if len(largest) == 3 && !slices.ContainsFunc(all, countsRows) {
-		return largest[:2]
-	}
-	return largest[:min(1, len(largest))]
-}
-
-var biasName = regexp.MustCompile(`(?i)^b\d*$|bias`)

@@ -45,6 +45,9 @@ type scan struct {
 	row    Row
 	rows   int // before this one
 	line   int // of this one, or 0 if the file has no lines
+
+	live        bool // the file may still grow
+	sawNewPlace bool // a row had a key that the first ones lack
 }
 
 // Scan calls visit for each row, with the given columns read as numbers and as labels. It keeps no row,
@@ -58,6 +61,23 @@ func (t *Table) Scan(numbers, labels []int, visit func(*Row) error) error {
 		return err
 	}
 	return s.doubts()
+}
+
+// TextColumns returns the columns that hold text or times in the first rows, and no number.
+func (t *Table) TextColumns() []int {
+	const enough = 200
+	text, number := make([]bool, len(t.Names)), make([]bool, len(t.Names))
+	t.Scan(t.All(), nil, func(row *Row) error { // a later scan will meet any error again
+		for i, c := range row.scan.cells {
+			text[i] = text[i] || !c.empty && c.unread != ""
+			number[i] = number[i] || !c.empty && c.unread == ""
+		}
+		if row.scan.rows == enough {
+			return io.EOF
+		}
+		return nil
+	})
+	return slices.DeleteFunc(t.All(), func(i int) bool { return !text[i] || number[i] })
 }
 
 // doubts refuses a column whose numbers could be read in two ways.
@@ -108,9 +128,7 @@ func (s *scan) endRow() error {
 	for _, i := range s.wanted {
 		c := s.cells[i]
 		s.row.Values[i], s.row.Empty[i] = c.value, c.empty
-		if c.codes != nil {
-			s.row.Labels[i] = c.labels
-		} else if c.unread != "" && !c.empty && s.row.Err == nil {
+		if s.row.Labels[i] = c.labels; c.unread != "" && !c.empty && s.row.Err == nil {
 			s.row.Err = cellError{fmt.Errorf("%s, column %q: %s", s.row.Where(), s.table.Names[i], c.flaw())}
 		}
 	}

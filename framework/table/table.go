@@ -10,14 +10,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-)
-
-// Limits on what is read, far above real use. That on cells is for a table that is read whole.
-const (
-	maxColumns = 10_000
-	maxCells   = 500_000_000
 )
 
 // A Table is a file whose layout is known. Its cells stay on disk until Read or Scan asks for them.
@@ -33,6 +28,12 @@ type Table struct {
 	// Settings are those of the optimiser, as keys of [learner], if the file is a recorder's.
 	Settings map[string]any
 
+	// Checkpoint says that all the file's arrays were taken for one row.
+	Checkpoint bool
+	// Stride is how far apart the first rows are in an index that has no name, as pandas saves one. It is 0 without one.
+	Stride int
+
+	rows   int    // if the header says
 	piped  []byte // all that a pipe held
 	format format
 	lines  []jump
@@ -48,6 +49,7 @@ type format interface {
 func Open(path string) (*Table, error) { return open(path, false) }
 
 // OpenCheckpoint opens a .npz or .safetensors file as one row, which holds all the numbers of all its arrays.
+// A file with a whole array of steps is a log all the same.
 func OpenCheckpoint(path string) (*Table, error) { return open(path, true) }
 
 func open(path string, oneRow bool) (*Table, error) {
@@ -65,23 +67,34 @@ func open(path string, oneRow bool) (*Table, error) {
 	})
 	if err != nil {
 		return nil, err
-	} else if len(t.Names) > maxColumns {
-		return nil, fmt.Errorf("%s: %w", path, errTooWide)
+	}
+	return t, t.indexNames()
+}
+
+func (t *Table) indexNames() error {
+	if len(t.Names) > maxColumns {
+		return fmt.Errorf("%s: %w", t.Path, errTooWide)
 	}
 	t.byFold = map[string][]int{}
 	for i, name := range t.Names {
-		if slices.ContainsFunc(t.byFold[fold(name)], func(k int) bool { return t.Names[k] == name }) {
-			return nil, fmt.Errorf("%s: two columns are named %q", path, name)
+		if len(name) > maxName {
+			return fmt.Errorf("%s: %w", t.Path, errLongName)
 		}
-		t.byFold[fold(name)] = append(t.byFold[fold(name)], i)
+		folded := fold(name)
+		if slices.ContainsFunc(t.byFold[folded], func(k int) bool { return t.Names[k] == name }) {
+			return fmt.Errorf("%s: two columns are named %q", t.Path, name)
+		}
+		t.byFold[folded] = append(t.byFold[folded], i)
 	}
-	return t, nil
+	return nil
 }
 
-// ErrNoRows is the cause if a file is empty, or has only a header.
-var ErrNoRows = errors.New("there is no row of numbers")
-
-var errTooWide = fmt.Errorf("there are more than the limit of %d columns", maxColumns)
+var (
+	// ErrNoRows is the cause if a file is empty, or has only a header.
+	ErrNoRows = errors.New("there is no row of numbers")
+	// ErrUnfinished is the cause if a file lacks the end without which none of it can be read.
+	ErrUnfinished = errors.New("its writer has not closed it")
+)
 
 // withContents opens the file for one use.
 func (t *Table) withContents(use func(*io.SectionReader) error) error {
@@ -105,6 +118,14 @@ var otherFormats = map[string]string{
 	"\xd0\xcf\x11\xe0": "an Excel workbook", "\x89HDF": "an HDF5 file", "ARROW1": "a Feather file", "\x80\x04": "a pickle", "\x80\x05": "a pickle",
 }
 
+var errTorch = errors.New("this is a PyTorch file, which only Python can read: give it to qsim.fit there, or save its weights as .safetensors")
+
+// torchName matches the files that torch.save writes.
+var torchName = regexp.MustCompile(`(?i)\.(pt|pth|ckpt)$`)
+
+// jsonStart matches an object, or an array of them.
+var jsonStart = regexp.MustCompile(`^\s*(\[)?\s*\{`)
+
 const readable = "save the table as CSV, TSV, JSON lines, Parquet, .npy or .npz"
 
 func (t *Table) openFormat(f *io.SectionReader, oneRow bool) error {
@@ -120,16 +141,19 @@ func (t *Table) openFormat(f *io.SectionReader, oneRow bool) error {
 	switch extension := strings.ToLower(filepath.Ext(t.Path)); {
 	case bytes.HasPrefix(lead, []byte(npyMagic)) || extension == ".npy":
 		return t.openNPY(f)
+	case torchName.MatchString(t.Path) && (bytes.HasPrefix(lead, []byte("PK")) || lead[0] == 0x80):
+		return errTorch
 	case bytes.HasPrefix(lead, []byte("PK\x03\x04")):
 		return t.openNPZ(f, oneRow)
 	case bytes.HasPrefix(lead, []byte("qsim-log")):
 		return t.openRecording(f)
 	case extension == ".safetensors":
-		return t.openSafetensors(f)
+		return t.openSafetensors(f, oneRow)
 	case bytes.HasPrefix(lead, []byte("PAR1")):
 		return t.openParquet(f)
-	case bytes.HasPrefix(bytes.TrimSpace(start[:n]), []byte("{")):
-		return t.openJSON(f)
+	}
+	if parts := jsonStart.FindSubmatch(start[:n]); parts != nil {
+		return t.openJSON(f, parts[1] != nil)
 	}
 	return t.openText(f)
 }

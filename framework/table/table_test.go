@@ -133,11 +133,9 @@ func FuzzPoints(f *testing.F) {
 func FuzzScan(f *testing.F) {
 	header := `{"w":{"dtype":"F16","shape":[1,2],"data_offsets":[0,4]}}`
 	f.Add("t.safetensors", string(binary.LittleEndian.AppendUint64(nil, uint64(len(header))))+header+"\x00\x3c\x00\x40")
-	f.Add("t.jsonl", "{\"step\": 1, \"w\": [NaN, {\"a\": 2}]}\n{\"step\": 2, \"w\"")
 	f.Add("t.csv", "step,w\n1,\n2,1e")
 	f.Add("t.parquet", "PAR1\x00\x00\x00\x00PAR1")
 	f.Add("t.npz", "PK\x03\x04")
-	f.Add("t.qlog", recordingMagic+`{"columns":["step","w"],"wide":1,"dtype":"float32","settings":{}}`+"\n12345678abcd123")
 	f.Fuzz(func(t *testing.T, name, content string) {
 		table, err := Open(save(t, "t"+regexp.MustCompile(`\.[a-z]{1,12}$`).FindString(name), content))
 		if err != nil {

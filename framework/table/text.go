@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 // lengths counts the cells of each length in one column.
@@ -18,6 +19,20 @@ func (l *lengths) tooShort(cell string) bool {
 		}
 	}
 	return all >= 10 && 50*asShort < all
+}
+
+// swallowsRows reports whether some cell of a row holds a line that is itself a row.
+func (l *layout) swallowsRows(r record) bool {
+	for _, cell := range r.cells {
+		_, below, _ := strings.Cut(cell, "\n")
+		for line := range strings.Lines(below) {
+			inner := record{cells: strings.Split(strings.TrimSuffix(line, "\n"), string(l.delimiter))}
+			if len(inner.cells) == l.width && inner.count(numeric) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (l *layout) read(f *io.SectionReader, s *scan) (fault error) {
@@ -54,6 +69,10 @@ func (l *layout) read(f *io.SectionReader, s *scan) (fault error) {
 		if slices.Equal(r.cells, l.header) && r.count(numeric) < len(r.cells) {
 			s.table.note("the header is repeated further down, and is left out there")
 			return true
+		}
+		if l.swallowsRows(r) {
+			fault = fmt.Errorf("%s:%d: a quote is not closed, and so takes in the rows below it", s.table.Path, r.line)
+			return false
 		}
 		more := waiting.cells == nil || foot.take(waiting)
 		waiting = record{r.line, append(waiting.cells[:0], r.cells...)}
