@@ -28,13 +28,13 @@ func (u *undoer) undoAdam(g vec.Row, row record, gap float64) (found bool, reaso
 		return false, notEveryStep
 	}
 	if u.Optimizer == "adamw" {
-		g.AddScaled(g, -u.WeightDecay, u.theta(row))
+		g.AddScaled(g, -u.WeightDecay, u.Theta(row))
 	}
 	a := &u.adam
 	if a.m == nil {
-		a.begin(g, row.step(), u.Epsilon)
+		a.begin(g, row.Step(), u.Epsilon)
 	}
-	t, beta1, beta2 := row.step()-a.origin, u.Betas[0], u.Betas[1]
+	t, beta1, beta2 := row.Step()-a.origin, u.Betas[0], u.Betas[1]
 	unbias1, unbias2 := 1-math.Pow(beta1, t), 1-math.Pow(beta2, t)
 	for i, step := range g {
 		ratio := step * unbias1 / math.Sqrt(unbias2) // m/√v, but for ε

@@ -52,22 +52,22 @@ type explanation struct {
 
 // checkAgreement asks whether the steps follow from the logged gradients, in the way that is declared.
 func (l *log) checkAgreement(sample []stretch, usual float64) {
-	if usual != 1 || l.perEpoch && l.UpdatesPerRow == 0 {
-		l.note("the steps cannot be checked against the logged gradients, since not every step is logged")
+	if usual != 1 || l.PerEpoch && l.UpdatesPerRow == 0 {
+		l.Note("the steps cannot be checked against the logged gradients, since not every step is logged")
 		return
 	}
 	clip := l.findCut(sample)
 	ways := [2][]equation{l.equations(sample, 0, clip), l.equations(sample, 1, clip)}
 	if len(ways[0]) < 5 {
-		l.note("the steps cannot be checked against the logged gradients, since too few rows in a row have them")
+		l.Note("the steps cannot be checked against the logged gradients, since too few rows in a row have them")
 		return
 	}
 	// Without a rate, a restart within a run, as a saved stream has, is no fault.
-	needed := map[bool]float64{true: 0.9, false: 0.6}[l.rated]
+	needed := map[bool]float64{true: 0.9, false: 0.6}[l.Rated]
 	for _, recipe := range recipes {
 		now, late := explain(ways[0], recipe), explain(ways[1], recipe)
 		// On a bowl without noise, the gradient before is a multiple of the row's own, and only the rate tells them apart.
-		if l.late = late.share >= needed && (now.share < needed || l.rated && late.exact() && !now.exact()); l.late {
+		if l.late = late.share >= needed && (now.share < needed || l.Rated && late.exact() && !now.exact()); l.late {
 			now = late
 		}
 		if now.share >= needed {
@@ -76,7 +76,7 @@ func (l *log) checkAgreement(sample []stretch, usual float64) {
 		}
 	}
 	l.checkDirections(ways)
-	if l.rated {
+	if l.Rated {
 		l.env.WarnOf("steps-disagree", "step_size", "The steps do not follow from the logged gradients and the learning rate, by SGD or Adam with any settings. "+
 			"The fit uses the gradients as they are, so it is right if they are the whole cost's. Check that the rate is the one that was used, and that nothing else moved "+
 			"the parameters. If the rows are several updates apart, log each row's true step, or set learner.updates_per_row. "+
@@ -93,7 +93,8 @@ func (e explanation) exact() bool { return math.Abs(math.Abs(e.gain())-1) < 0.00
 func (l *log) findCut(sample []stretch) float64 {
 	for _, momentum := range []float64{0, l.Momentum, 0.9} {
 		bySteps := *l
-		bySteps.logged, bySteps.options = false, new(*l.options)
+		bySteps.Log = new(*l.Log)
+		bySteps.Logged, bySteps.training = false, new(*l.training)
 		bySteps.Optimizer, bySteps.Momentum = "sgd", momentum
 		var lengths [][]float64
 		for _, g := range bySteps.gradients(sample) {
@@ -108,31 +109,31 @@ func (l *log) findCut(sample []stretch) float64 {
 
 // equations returns an equation for some of the steps. Each takes its gradient from so many rows later.
 func (l *log) equations(sample []stretch, later int, clip float64) (all []equation) {
-	most := max(20, 100_000/l.dim)
+	most := max(20, 100_000/l.Dim)
 	for _, s := range sample {
 		var before equation
-		forward := adamRun{m: make(vec.Row, l.dim), v: make(vec.Row, l.dim)}
-		if g := l.gradient(s.rows[0]); later == 1 && g.Dot(g) > 0 { // the update that it made came before the first row
-			forward.step(l, cut(g, clip), l.theta(s.rows[0]))
+		forward := adamRun{m: make(vec.Row, l.Dim), v: make(vec.Row, l.Dim)}
+		if g := l.Gradient(s.rows[0]); later == 1 && g.Dot(g) > 0 { // the update that it made came before the first row
+			forward.step(l, cut(g, clip), l.Theta(s.rows[0]))
 		}
 		for k := 0; k+1 < len(s.rows) && k <= max(8, most/len(sample)) && len(all) < 2*most; k++ {
 			row, next := s.rows[k], s.rows[k+1]
-			rate, g := s.rows[k+later].rate(), cut(l.gradient(s.rows[k+later]), clip)
-			if !l.rated {
+			rate, g := s.rows[k+later].Rate(), cut(l.Gradient(s.rows[k+later]), clip)
+			if !l.Rated {
 				rate = 1
 			}
-			e := equation{step: make(vec.Row, l.dim)}
-			e.step.Sub(l.theta(row), l.theta(next))
+			e := equation{step: make(vec.Row, l.Dim)}
+			e.step.Sub(l.Theta(row), l.Theta(next))
 			e.step.Affine(1/rate, e.step, 0)
-			e.terms[ownGradient], e.terms[position] = g, l.theta(row)
+			e.terms[ownGradient], e.terms[position] = g, l.Theta(row)
 			if s.first {
-				e.terms[adamStep] = forward.step(l, g, l.theta(row))
+				e.terms[adamStep] = forward.step(l, g, l.Theta(row))
 			}
-			e.slack = 0.002*math.Sqrt(e.step.Dot(e.step)) + 2*(rounding(l.theta(row))/rate+rounding(g)/math.Sqrt(g.Dot(g))*math.Sqrt(e.step.Dot(e.step)))
+			e.slack = 0.002*math.Sqrt(e.step.Dot(e.step)) + 2*(rounding(l.Theta(row))/rate+rounding(g)/math.Sqrt(g.Dot(g))*math.Sqrt(e.step.Dot(e.step)))
 			sound := l.updates(row, next) == 1 && result.Number(e.step.Sum()+g.Sum()).Known() && e.slack > 0
 			if sound && before.step != nil {
-				e.terms[earlierGradient], e.terms[earlierStep], e.terms[earlierMove] = before.terms[ownGradient], before.step, make(vec.Row, l.dim)
-				e.terms[earlierMove].Sub(l.theta(s.rows[k-1]), l.theta(row))
+				e.terms[earlierGradient], e.terms[earlierStep], e.terms[earlierMove] = before.terms[ownGradient], before.step, make(vec.Row, l.Dim)
+				e.terms[earlierMove].Sub(l.Theta(s.rows[k-1]), l.Theta(row))
 				e.terms[earlierMove].Affine(1/rate, e.terms[earlierMove], 0)
 				all = append(all, e)
 			}
@@ -161,7 +162,7 @@ type adamRun struct {
 
 func (a *adamRun) step(l *log, gradient, theta vec.Row) vec.Row {
 	a.t++
-	step, beta1, beta2 := make(vec.Row, l.dim), l.Betas[0], l.Betas[1]
+	step, beta1, beta2 := make(vec.Row, l.Dim), l.Betas[0], l.Betas[1]
 	for i, g := range gradient {
 		if l.Optimizer == "adam" {
 			g += l.WeightDecay * theta[i]
@@ -225,19 +226,19 @@ func (l *log) report(e explanation, clip float64) {
 	l.warnOfDirection(e.gain() < 0)
 	gain, momentum := math.Abs(e.gain()), e.weights[earlierStep]+e.weights[earlierMove]
 	decay, declared := e.weights[position]/gain, l.WeightDecay
-	if clip > 0 && l.rated {
+	if clip > 0 && l.Rated {
 		l.infer("clip_norm", clip)
 	}
 	if e.weights[adamStep] != 0 {
 		if l.Optimizer == "adam" {
 			declared = 0 // it is within Adam's own step
 		} else if l.Optimizer == "sgd" {
-			l.note("the steps are Adam's; that does no harm, since the gradients are logged")
+			l.Note("the steps are Adam's; that does no harm, since the gradients are logged")
 		}
 	}
 	if math.Abs(momentum) > 0.005 {
 		l.infer("momentum", momentum)
-		if gain < 0.98 && l.rated {
+		if gain < 0.98 && l.Rated {
 			l.infer("dampening", 1-gain)
 			gain = 1
 		}
@@ -249,7 +250,7 @@ func (l *log) report(e explanation, clip float64) {
 		l.env.WarnOf("steps-disagree", "weight_decay", "The optimiser has a weight decay of %.3g, which the logged gradients lack. So the fitted J is the loss without it, "+
 			"and the learner settles nearer to 0 than J's minimum. If you want that loss, set learner.weight_decay = %.3[1]g. To fit the loss with its decay, set learner.use_steps.", decay)
 	}
-	if l.rated && math.Abs(gain-1) > 0.02 {
+	if l.Rated && math.Abs(gain-1) > 0.02 {
 		l.infer("gradient_scale", gain)
 		l.env.WarnOf("steps-disagree", "step_size", "The steps are %.3g times what the logged gradients and the learning rate give. The fit uses the gradients as they are. "+
 			"If the rate is wrong, correct learner.step_size. If the gradients were scaled before they were logged, the cost is off by that factor: set learner.use_steps.", gain)
@@ -262,13 +263,13 @@ func (l *log) checkDirections(ways [2][]equation) {
 	for way, all := range ways {
 		for _, e := range all {
 			for i, g := range e.terms[ownGradient] {
-				share := 1 / float64(len(all)*l.dim)
+				share := 1 / float64(len(all)*l.Dim)
 				along[way] += share * sign(g*e.step[i])
 				changing[way] += share * sign((g-e.terms[earlierGradient][i])*(e.step[i]-e.terms[earlierStep][i]))
 			}
 		}
 	}
-	margin := 0.15 + 3/math.Sqrt(float64(len(ways[0])*min(l.dim, 3)))
+	margin := 0.15 + 3/math.Sqrt(float64(len(ways[0])*min(l.Dim, 3)))
 	l.late = math.Abs(changing[1]) > math.Abs(changing[0])+margin && changing[1]*along[1] > 0
 	l.warnOfDirection(along[ones(l.late)] < -margin)
 }

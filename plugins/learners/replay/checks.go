@@ -19,18 +19,18 @@ type stretch struct {
 
 // sample returns stretches from all through the log, with a bounded number of rows in all.
 func (l *log) sample() (all []stretch, _ error) {
-	budget := max(200, 400_000/l.dim)
+	budget := max(200, 400_000/l.Dim)
 	length := min(1024, budget/4)
-	share := float64(budget) / float64(max(1, l.rows.count))
+	share := float64(budget) / float64(max(1, l.Rows()))
 	credit := [2]float64{1, 1} // for stretches that begin a run, and for the others
-	for _, r := range l.runs {
-		for lo := 0; lo < r.len(); lo += length {
+	for _, r := range l.Runs {
+		for lo := 0; lo < r.Len(); lo += length {
 			kind := min(lo, 1)
 			if credit[kind] += share; credit[kind] < 1 {
 				continue
 			}
 			credit[kind] = min(1, credit[kind]-1)
-			rows, err := l.records(r, lo, min(r.len(), lo+length))
+			rows, err := l.Records(r, lo, min(r.Len(), lo+length))
 			if err != nil {
 				return nil, err
 			}
@@ -45,7 +45,7 @@ func (l *log) check(sample []stretch) {
 	var gaps []float64
 	for _, s := range sample {
 		for k := 1; k < len(s.rows); k++ {
-			gaps = append(gaps, s.rows[k].step()-s.rows[k-1].step())
+			gaps = append(gaps, s.rows[k].Step()-s.rows[k-1].Step())
 		}
 	}
 	if l.spacing = 1; gaps == nil {
@@ -55,7 +55,7 @@ func (l *log) check(sample []stretch) {
 	usual := l.updates(record{0, 0}, record{0, l.spacing})
 	l.traits.Reading.Minibatch = l.Minibatch
 	diverged := l.checkDivergence(sample)
-	if !l.logged {
+	if !l.Logged {
 		l.checkSteps(sample, usual)
 	} else if !diverged {
 		l.checkAgreement(sample, usual)
@@ -64,7 +64,7 @@ func (l *log) check(sample []stretch) {
 	}
 	l.traits.Narrow = diverged || l.checkStarts(sample) // beside runs that diverge, any starts would look close
 	if l.WeightDecay > 0 {
-		l.note("the optimiser's own weight decay of %g is no part of the fitted cost, so the learner settles nearer to 0 than that cost's minimum", l.WeightDecay)
+		l.Note("the optimiser's own weight decay of %g is no part of the fitted cost, so the learner settles nearer to 0 than that cost's minimum", l.WeightDecay)
 	}
 }
 
@@ -75,11 +75,11 @@ func (l *log) checkSteps(sample []stretch, usual float64) {
 	if l.Optimizer != "adamw" {
 		reading.Decay = l.WeightDecay
 	}
-	if l.unusedRate != "" {
+	if l.UnusedRate != "" {
 		l.env.WarnOf("unused-rate", "step_size",
-			"The column %q gives other learning rates than learner.step_size, so the gradients have the wrong size. Set step_size = %[1]q.", l.unusedRate)
+			"The column %q gives other learning rates than learner.step_size, so the gradients have the wrong size. Set step_size = %[1]q.", l.UnusedRate)
 	}
-	if l.perEpoch && l.UpdatesPerRow == 0 {
+	if l.PerEpoch && l.UpdatesPerRow == 0 {
 		l.env.WarnOf("unknown-scale", "updates_per_row", "Each row of the log is an epoch, and nothing counts the updates within one. So the cost's scale is unknown: "+
 			"it comes out too steep, by the number of updates in an epoch. Set learner.updates_per_row to that number.")
 	}
@@ -103,7 +103,7 @@ func (l *log) gradients(sample []stretch) (all [][]vec.Row) {
 		for _, row := range s.rows {
 			if o, reason := u.push(row); o != nil {
 				found = append(found, slices.Clone(l.g(o)))
-			} else if reason != "" && !l.logged {
+			} else if reason != "" && !l.Logged {
 				all, found = append(all, found), nil
 			}
 		}
@@ -125,11 +125,11 @@ func (l *log) checkGaps(sample []stretch, usual float64) {
 		return
 	}
 	closed := 0.0
-	for i := range l.dim {
+	for i := range l.Dim {
 		var theta, moves []float64
 		for _, s := range sample {
 			for k := 1; k < len(s.rows); k++ {
-				theta, moves = append(theta, l.theta(s.rows[k-1])[i]), append(moves, l.theta(s.rows[k-1])[i]-l.theta(s.rows[k])[i])
+				theta, moves = append(theta, l.Theta(s.rows[k-1])[i]), append(moves, l.Theta(s.rows[k-1])[i]-l.Theta(s.rows[k])[i])
 			}
 		}
 		if share := stat.Covariance(theta, moves, nil) / stat.Variance(theta, nil); share > closed {
@@ -167,19 +167,19 @@ func (l *log) checkJumps(gradients [][]vec.Row) {
 
 // checkStarts warns when the runs all follow one path, and so say nothing about the rest of space.
 func (l *log) checkStarts(sample []stretch) (narrow bool) {
-	if len(l.runs) < 10 {
+	if len(l.Runs) < 10 {
 		l.env.WarnOf("narrow-log", "file", "The log has only %s, so it shows the cost along few paths. Log many runs from scattered starts.",
-			english.CountOf(len(l.runs), "run"))
+			english.CountOf(len(l.Runs), "run"))
 		return true
 	}
 	for i, name := range l.Columns {
 		var starts, all []float64
 		for _, s := range sample {
 			if s.first {
-				starts = append(starts, l.theta(s.rows[0])[i])
+				starts = append(starts, l.Theta(s.rows[0])[i])
 			}
 			for _, row := range s.rows {
-				all = append(all, l.theta(row)[i])
+				all = append(all, l.Theta(row)[i])
 			}
 		}
 		if len(starts) >= 8 && stat.StdDev(starts, nil) < 0.2*stat.StdDev(all, nil) && bulk(starts) <= 0.2*bulk(all) {

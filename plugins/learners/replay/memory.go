@@ -91,7 +91,7 @@ func (l *log) checkMemory(sample []stretch, gradients [][]vec.Row, usual float64
 			`For SGD, set learner.momentum%s, with nesterov or dampening if they were used. For Adam, set learner.optimizer = "adam", or log the gradients.`, guess)
 	case l.Momentum == 0 && (usual > 5 || !checked && starts < 20):
 		l.traits.Caveat = "This log cannot show whether the optimiser had momentum. If it had, the cost is too steep: set learner.momentum."
-		l.note("this log cannot show whether the optimiser had momentum; if it had, set learner.momentum, or the cost comes out too steep")
+		l.Note("this log cannot show whether the optimiser had momentum; if it had, set learner.momentum, or the cost comes out too steep")
 	}
 }
 
@@ -104,15 +104,15 @@ func (l *log) overshoots(gradients [][]vec.Row) bool {
 // fitMomentum regresses each move on the one before, beside a curve in θ that stands for the gradient.
 func (l *log) fitMomentum(sample []stretch, usual float64) float64 {
 	const mostCoordinates, mostRows = 32, 20_000
-	dim := min(l.dim, mostCoordinates)
+	dim := min(l.Dim, mostCoordinates)
 	var terms, moves []float64
 	for _, s := range sample {
 		for k := 1; k+1 < len(s.rows) && len(moves) < mostRows*2*dim; k++ {
-			before, here, next := l.theta(s.rows[k-1])[:dim], l.theta(s.rows[k])[:dim], l.theta(s.rows[k+1])[:dim]
+			before, here, next := l.Theta(s.rows[k-1])[:dim], l.Theta(s.rows[k])[:dim], l.Theta(s.rows[k+1])[:dim]
 			terms = append(terms, 1)
 			for i, v := range here {
 				terms = append(terms, v, v*v, v*v*v)
-				moves = append(moves, (v-next[i])/s.rows[k].rate(), (before[i]-v)/s.rows[k-1].rate())
+				moves = append(moves, (v-next[i])/s.rows[k].Rate(), (before[i]-v)/s.rows[k-1].Rate())
 			}
 		}
 	}
@@ -136,20 +136,20 @@ func (l *log) fitMomentum(sample []stretch, usual float64) float64 {
 func (l *log) checkDampening(sample []stretch) {
 	var ratios []float64
 	for _, s := range sample {
-		if !s.first || len(s.rows) < 3 || s.rows[0].step() > 1 || l.Nesterov {
+		if !s.first || len(s.rows) < 3 || s.rows[0].Step() > 1 || l.Nesterov {
 			continue
 		}
-		first := make(vec.Row, l.dim)
-		first.Sub(l.theta(s.rows[0]), l.theta(s.rows[1]))
-		first.Affine(1/s.rows[0].rate(), first, 0)
-		first.AddScaled(first, -l.WeightDecay, l.theta(s.rows[0]))
+		first := make(vec.Row, l.Dim)
+		first.Sub(l.Theta(s.rows[0]), l.Theta(s.rows[1]))
+		first.Affine(1/s.rows[0].Rate(), first, 0)
+		first.AddScaled(first, -l.WeightDecay, l.Theta(s.rows[0]))
 		if g := l.gradients([]stretch{{rows: s.rows[:3]}})[0]; len(g) == 1 && first.Dot(first) > 0 {
 			ratios = append(ratios, math.Sqrt(g[0].Dot(g[0])/first.Dot(first)))
 		}
 	}
 	// One run's two gradients may differ by chance, if they have few coordinates.
-	if len(ratios)*l.dim < 8 {
-		l.note("this log cannot show whether the momentum was damped; if it was, set learner.dampening, or the cost comes out too flat")
+	if len(ratios)*l.Dim < 8 {
+		l.Note("this log cannot show whether the momentum was damped; if it was, set learner.dampening, or the cost comes out too flat")
 	} else if ratio := median(ratios); ratio < 0.6 && (len(ratios) >= 8 || ratio < 0.3) {
 		dampening := 1 - ratio*(1-l.Dampening)
 		l.infer("dampening", dampening)
@@ -164,7 +164,7 @@ func (l *log) chooseVelocity(sample []stretch) {
 	drift := 0.0
 	for _, s := range sample {
 		for k := 1; k < len(s.rows); k++ {
-			if change := math.Abs(s.rows[k-1].rate()/s.rows[k].rate() - 1); change-change == 0 {
+			if change := math.Abs(s.rows[k-1].Rate()/s.rows[k].Rate() - 1); change-change == 0 {
 				drift += min(change, 1) / float64(len(s.rows)*len(sample))
 			}
 		}
@@ -190,8 +190,8 @@ func (l *log) chooseVelocity(sample []stretch) {
 	switch evidence := (products - squares/2) / math.Sqrt(spread); {
 	case evidence > 1.5 && products > 0.75*squares && products < 1.25*squares:
 		l.Velocity = "keras"
-		l.note("the steps show that the momentum holds the rate inside it, as Keras's does")
+		l.Note("the steps show that the momentum holds the rate inside it, as Keras's does")
 	case !(evidence < -1.5) && drift*l.Momentum/(1-l.Momentum) > 0.005:
-		l.note(`the momentum is taken to be PyTorch's or optax's; if it was Keras's, set learner.velocity = "keras", since the rate changes`)
+		l.Note(`the momentum is taken to be PyTorch's or optax's; if it was Keras's, set learner.velocity = "keras", since the rate changes`)
 	}
 }

@@ -9,17 +9,24 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/plugins/internal/saved"
+	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
 // A player plays a log's observations: once and in order for estimators, and over and over for samplers.
 type player struct {
 	saved.Parts // empty: the stream is a pure function of the step
 	*log
-	observations *spool
+	observations *trainlog.Spool
 	runs         []run
 	agents       []agent
 	keep         func(observation)
 	growth       // if the files may grow
+}
+
+// A run is the observations of one training.
+type run struct {
+	name        string
+	from, count int
 }
 
 // An agent plays its runs back to back, in a new random order on each pass. Its first pass starts
@@ -48,13 +55,14 @@ func (p *player) deal() {
 }
 
 func (p *player) Info() plugin.Info {
-	return plugin.Info{Dim: p.dim, Agents: len(p.agents), Coordinates: p.Columns, Ages: true, Distinct: p.observations.count}
+	return plugin.Info{Dim: p.Dim, Agents: len(p.agents), Coordinates: p.Columns, Ages: true, Distinct: p.observations.Len()}
 }
 
 func (p *player) Traits() plugin.Traits {
 	traits := p.traits
+	traits.Notes, traits.Skipped = p.Notes, p.Skipped
 	advice := "The cost may have changed on the way."
-	if _, fixed := p.StepSize.(float64); fixed && !p.logged {
+	if _, fixed := p.StepSize.(float64); fixed && !p.Logged {
 		advice = "The learning rate may decay: if so, give learner.step_size as a column. Or the cost may have changed."
 	}
 	traits.Advice = map[string]string{"early-late": advice}
@@ -80,10 +88,10 @@ func (p *player) locate(j, step int) (run, int) {
 
 // fetch returns an observation of a run, and reads the next few ahead.
 func (p *player) fetch(a *agent, r run, at int) (_ observation, err error) {
-	width := p.observations.width
+	width := p.observations.Width()
 	if k := r.from + at - a.heldFrom; k < 0 || k >= len(a.held)/width {
 		a.heldFrom = r.from + at
-		a.held, err = p.observations.read(a.held, a.heldFrom, min(r.count-at, 1+16*bufferNumbers/width/len(p.agents)))
+		a.held, err = p.observations.Read(a.held, a.heldFrom, min(r.count-at, 1+16*bufferNumbers/width/len(p.agents)))
 	}
 	return a.held[(r.from+at-a.heldFrom)*width:][:width], err
 }
@@ -99,7 +107,7 @@ func (p *player) Fill(ctx context.Context, b plugin.Batch) error {
 					return err
 				}
 				b.Ages[k*b.Agents+j] = (float64(at) + 0.5) / float64(r.count)
-				theta.SetPoint(j, o[observationHead:][:p.dim])
+				theta.SetPoint(j, o[observationHead:][:p.Dim])
 				g.SetPoint(j, p.g(o))
 			}
 		}
@@ -109,9 +117,9 @@ func (p *player) Fill(ctx context.Context, b plugin.Batch) error {
 
 // ReadRows gives each observation of the log once, run after run.
 func (p *player) ReadRows(_ context.Context, from, limit int) (plugin.Rows, error) {
-	total, width := p.observations.count, p.observations.width
+	total, width := p.observations.Len(), p.observations.Width()
 	limit = min(limit, 1+8*bufferNumbers/width)
-	numbers, err := p.observations.read(nil, from, max(0, min(limit, total-from)))
+	numbers, err := p.observations.Read(nil, from, max(0, min(limit, total-from)))
 	if from >= total && p.env.Follow {
 		numbers, err = p.newObservations(limit)
 	} else if err == nil && from+limit >= total && !p.env.Follow {
@@ -122,9 +130,9 @@ func (p *player) ReadRows(_ context.Context, from, limit int) (plugin.Rows, erro
 	for j := range n {
 		all.SetPoint(j, numbers[j*width:][:width])
 	}
-	part := func(k int) vec.Block { return all.Rows(observationHead+k*p.dim, observationHead+(k+1)*p.dim) }
+	part := func(k int) vec.Block { return all.Rows(observationHead+k*p.Dim, observationHead+(k+1)*p.Dim) }
 	rows := plugin.Rows{Theta: part(0), Grad: part(1), Next: part(2), Updates: all.Row(3), RunNames: map[int]string{}}
-	if p.rated {
+	if p.Rated {
 		rows.Rate = all.Row(2)
 	}
 	for j, run := range all.Row(0) {

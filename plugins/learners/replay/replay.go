@@ -8,19 +8,15 @@ package replay
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
-	"github.com/qsim-project/qsim/framework/table"
+	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
 type options struct {
-	File       []string `qsim:"file" type:"files" required:"true" help:"The log: a file, a folder, a glob or a list. Each file is a run, unless it has a run column or is a checkpoint."`
-	Columns    []string `qsim:"columns" help:"The columns that hold θ, where * matches anything. Needed unless they are one family, such as w0, w1."`
-	Gradients  []string `qsim:"gradients" help:"The columns that hold logged gradients, used in place of the steps. By default grad_NAME for each coordinate NAME, if there."`
-	RunColumn  string   `qsim:"run_column" help:"The column that tells runs apart. By default run, or a usual name such as seed."`
-	StepColumn string   `qsim:"step_column" help:"The column that counts updates. By default step, or a usual name such as global_step."`
-	UsualNames bool     `qsim:"usual_names" default:"true" help:"Where there is no column run or step, look for their usual other names."`
-	UseSteps   bool     `qsim:"use_steps" help:"Read the gradients off the steps, even if some are logged."`
+	trainlog.Options
+	training
+}
 
-	StepSize      any `qsim:"step_size" range:"(0, inf)" help:"The learning rate, or the column that holds it. By default the column lr or learning_rate."`
+type training struct {
 	UpdatesPerRow int `qsim:"updates_per_row" range:"[1, 1e9]" help:"How many updates lie between rows, if no column counts them, as when each row is an epoch."`
 
 	Optimizer   string    `qsim:"optimizer" default:"sgd" choices:"sgd adam adamw" help:"The optimiser to undo. Its settings have PyTorch's names and meanings."`
@@ -33,7 +29,6 @@ type options struct {
 	WeightDecay float64   `qsim:"weight_decay" default:"0" range:"[0, inf)" help:"The optimiser's own weight decay. It is taken off, and so is no part of J."`
 	ClipNorm    float64   `qsim:"clip_norm" range:"(0, inf)" help:"The length to which longer gradients were cut. By default the log shows it, if it can."`
 	Minibatch   int       `qsim:"minibatch" range:"[1, 1e7]" help:"The examples in one gradient. With it, parametric can allow for clipping."`
-	Maximize    bool      `qsim:"maximize" help:"The logged gradients are those of a reward, which the learner climbs. J is then minus that reward."`
 }
 
 func (o *options) check() error {
@@ -59,27 +54,21 @@ func Plugin() plugin.Plugin {
 	return p
 }
 
-// A log with fewer observations than this is refused.
-const fewest = 12
-
 func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	given := o.File
-	if env.Follow { // the host has left the names as they were given
-		o.File, _ = table.Files(given...)
-		defer func() { o.File = given }()
+	if trainlog.HoldsEpisodes(&o.Options, env) {
+		episodes, err := trainlog.ReadEpisodes(&o.Options, env)
+		return &episodePlayer{Episodes: episodes}, err
 	}
-	if holdsEpisodes(o) {
-		return readEpisodes(o, env)
-	}
-	r := newReader(o, env)
-	if err := r.read(); err != nil {
+	files, err := trainlog.Read(&o.Options, env)
+	if err != nil {
 		return nil, err
 	}
-	l := r.log
-	defer l.rows.close()
+	defer files.Close()
+	l := &log{Log: files, training: &o.training, env: env}
+	l.traits.StepSize, _ = o.StepSize.(float64)
 	sample, err := l.sample()
 	if err != nil {
 		return nil, err
@@ -89,19 +78,18 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 	if err := p.observe(); err != nil {
 		return nil, err
 	}
-	if p.observations.count < fewest {
-		return nil, l.tooShort("%s is too short to use: its %d rows in %d runs give %d gradients, and at least %d are needed%s",
-			l.name(), l.rows.count, len(l.runs), p.observations.count, fewest, l.whyFew())
+	if p.observations.Len() < fewest {
+		return nil, l.TooShort("its %d rows in %d runs give %d gradients, and at least %d are needed",
+			l.Rows(), len(l.Runs), p.observations.Len(), fewest)
 	}
 	if env.Follow {
-		p.watch(r)
+		p.watch()
 	}
-	if idle := len(l.runs) - len(p.runs); idle > 0 && l.clipping.norm == 0 && 20*idle > len(l.runs) {
-		env.WarnOf("short-runs", "run_column", "%d of the log's %d runs have too few rows to give a gradient, and are left out. Check learner.run_column.", idle, len(l.runs))
+	if idle := len(l.Runs) - len(p.runs); idle > 0 && l.clipping.norm == 0 && 20*idle > len(l.Runs) {
+		env.WarnOf("short-runs", "run_column", "%d of the log's %d runs have too few rows to give a gradient, and are left out. Check learner.run_column.", idle, len(l.Runs))
 	} else if idle > 0 {
-		l.note("%d of the log's %d runs give no gradient, and are left out", idle, len(l.runs))
+		l.Note("%d of the log's %d runs give no gradient, and are left out", idle, len(l.Runs))
 	}
-	l.runs = nil
 	p.deal()
 	return p, nil
 }

@@ -12,9 +12,9 @@ import (
 func (l *log) checkDivergence(sample []stretch) bool {
 	all, diverged := map[int]bool{}, map[int]bool{}
 	for _, s := range sample {
-		all[s.rows[0].run()] = true
+		all[s.rows[0].Run()] = true
 		if l.swingsOut(s.rows) {
-			diverged[s.rows[0].run()] = true
+			diverged[s.rows[0].Run()] = true
 		}
 	}
 	if 4*len(diverged) <= len(all) {
@@ -33,7 +33,7 @@ func (l *log) swingsOut(rows []record) bool {
 	}
 	lengths := l.lengths(rows)
 	for k := range lengths {
-		if rate := rows[k].rate(); rate > 0 { // a warm-up lengthens the moves too
+		if rate := rows[k].Rate(); rate > 0 { // a warm-up lengthens the moves too
 			lengths[k] /= rate
 		}
 	}
@@ -43,7 +43,7 @@ func (l *log) swingsOut(rows []record) bool {
 	}
 	var points []vec.Row
 	for _, row := range rows[2*third:] {
-		points = append(points, l.theta(row))
+		points = append(points, l.Theta(row))
 	}
 	moves, turns := differences(points), 0
 	for k := 1; k < len(moves); k++ {
@@ -63,8 +63,8 @@ func (l *log) checkSums(sample []stretch) {
 			continue
 		}
 		starts++
-		g := l.gradient(s.rows[0])
-		times := func(k int) float64 { return l.gradient(s.rows[k]).Dot(g) / g.Dot(g) }
+		g := l.Gradient(s.rows[0])
+		times := func(k int) float64 { return l.Gradient(s.rows[k]).Dot(g) / g.Dot(g) }
 		if times(1) > 1.5 && times(2) > 1.8 {
 			speeding = append(speeding, (times(3)-times(2))/(times(1)-1))
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
 // An observation is a row's point and gradient: its run, step, rate, updates and whether it is
@@ -31,10 +32,10 @@ type undoer struct {
 }
 
 func (l *log) newUndoer() *undoer {
-	return &undoer{log: l, velocity: make(vec.Row, l.dim), out: make(observation, observationHead+3*l.dim)}
+	return &undoer{log: l, velocity: make(vec.Row, l.Dim), out: make(observation, observationHead+3*l.Dim)}
 }
 
-func (l *log) g(o observation) vec.Row { return vec.Row(o[observationHead+l.dim:][:l.dim]) }
+func (l *log) g(o observation) vec.Row { return vec.Row(o[observationHead+l.Dim:][:l.Dim]) }
 
 // push takes the run's next row, or nil at its end. It returns the observation of the row before, which
 // lasts until the next push. If there is none, it may give a reason.
@@ -42,8 +43,8 @@ func (u *undoer) push(next record) (_ observation, reason string) {
 	row, found := u.last, false
 	switch {
 	case row == nil:
-		u.fresh, u.known = next != nil && next.step() == 0, 0
-	case u.logged:
+		u.fresh, u.known = next != nil && next.Step() == 0, 0
+	case u.Logged:
 		found, reason = u.takeLogged(row, next)
 	case next != nil:
 		found, reason = u.readStep(row, next)
@@ -60,17 +61,17 @@ func (u *undoer) push(next record) (_ observation, reason string) {
 
 // begin fills in all of an observation but its gradient.
 func (u *undoer) begin(row, next record) {
-	step := row.step()
+	step := row.Step()
 	if u.UpdatesPerRow > 0 {
 		step *= float64(u.UpdatesPerRow) / u.spacing
 	}
-	copy(u.out, []float64{row[0], step, row.rate(), 0, 0})
-	copy(u.out[observationHead:], u.theta(row))
-	if after := vec.Row(u.out[observationHead+2*u.dim:]); next == nil {
+	copy(u.out, []float64{row[0], step, row.Rate(), 0, 0})
+	copy(u.out[observationHead:], u.Theta(row))
+	if after := vec.Row(u.out[observationHead+2*u.Dim:]); next == nil {
 		after.Fill(math.NaN())
 	} else {
 		u.out[3] = u.updates(row, next)
-		copy(after, u.theta(next))
+		copy(after, u.Theta(next))
 	}
 }
 
@@ -81,20 +82,20 @@ func (u *undoer) takeLogged(row, next record) (found bool, reason string) {
 	}
 	if holder == nil {
 		return false, ""
-	} else if sum := u.gradient(holder).Sum(); sum-sum != 0 {
+	} else if sum := u.Gradient(holder).Sum(); sum-sum != 0 {
 		return false, noGradient
 	}
 	u.begin(row, next)
-	copy(u.g(u.out), u.gradient(holder))
+	copy(u.g(u.out), u.Gradient(holder))
 	return true, ""
 }
 
 func (u *undoer) readStep(row, next record) (found bool, reason string) {
 	u.begin(row, next)
-	gap, rate := u.updates(row, next), row.rate()
+	gap, rate := u.updates(row, next), row.Rate()
 	// Between rows that skip steps, a rate that changes smoothly is taken to fall in a straight line.
-	if gap > 1 && u.UpdatesPerRow == 0 && (u.known > 0 && rate != u.rate || math.Abs(next.rate()-rate) < 0.2*rate || rate == 0) && next.rate() >= 0 {
-		rate += (next.rate() - rate) * (gap - 1) / (2 * gap)
+	if gap > 1 && u.UpdatesPerRow == 0 && (u.known > 0 && rate != u.rate || math.Abs(next.Rate()-rate) < 0.2*rate || rate == 0) && next.Rate() >= 0 {
+		rate += (next.Rate() - rate) * (gap - 1) / (2 * gap)
 	}
 	if gap != u.gap && (u.Momentum > 0 || u.Optimizer != "sgd") {
 		u.known = 0
@@ -103,8 +104,8 @@ func (u *undoer) readStep(row, next record) (found bool, reason string) {
 		u.known = 0
 		return false, noRate
 	}
-	g, theta := u.g(u.out), u.theta(row)
-	for i, v := range u.theta(next) {
+	g, theta := u.g(u.out), u.Theta(row)
+	for i, v := range u.Theta(next) {
 		g[i] = (theta[i] - v) / (gap * rate)
 	}
 	u.out[2], found = rate, true
@@ -119,7 +120,7 @@ func (u *undoer) readStep(row, next record) (found bool, reason string) {
 	if u.Optimizer == "sgd" && u.WeightDecay > 0 {
 		g.AddScaled(g, -u.WeightDecay, theta)
 	}
-	u.gap, u.rate = gap, row.rate()
+	u.gap, u.rate = gap, row.Rate()
 	u.known++
 	return found, reason
 }
@@ -174,28 +175,28 @@ func (u *undoer) undoCoarseMomentum(g vec.Row, gap float64) bool {
 
 // observe turns every run into observations.
 func (p *player) observe() (err error) {
-	if p.observations, err = newSpool(observationHead + 3*p.dim); err != nil {
+	if p.observations, err = trainlog.NewSpool(observationHead + 3*p.Dim); err != nil {
 		return err
 	}
 	const task = "finding the gradients"
 	defer p.env.Show(task, 1)
-	p.keep = func(o observation) { p.observations.add(o) }
-	for _, r := range p.log.runs {
-		f := p.newFollower(r.name)
-		if err := p.each(r, f.take); err != nil {
+	p.keep = func(o observation) { p.observations.Add(o) }
+	for _, r := range p.log.Runs {
+		f := p.newFollower(r.Name)
+		if err := p.Each(r, f.take); err != nil {
 			return err
 		}
 		if p.env.Follow {
-			p.followers[r.number] = f
-		} else if r.len() > 1 {
+			p.followers[r.Number] = f
+		} else if r.Len() > 1 {
 			f.take(nil)
 		}
 		if f.number >= 0 {
-			p.runs[f.number].count = p.observations.count - p.runs[f.number].from
+			p.runs[f.number].count = p.observations.Len() - p.runs[f.number].from
 		}
-		p.env.Show(task, 0.99*float64(r.from+r.count)/float64(p.rows.count))
+		p.env.Show(task, 0.99*float64(r.Number)/float64(len(p.Runs)))
 	}
-	return p.observations.flush()
+	return p.observations.Flush()
 }
 
 // A follower takes one run's records, and hands its observations to the player.
@@ -218,11 +219,11 @@ func (f *follower) take(next record) {
 	}
 	if p := f.player; o != nil {
 		if f.number < 0 {
-			f.number, p.runs = len(p.runs), append(p.runs, run{name: f.name, from: p.observations.count})
+			f.number, p.runs = len(p.runs), append(p.runs, run{name: f.name, from: p.observations.Len()})
 		}
 		o[0] = float64(f.number)
 		p.keep(o)
 	} else if reason != "" {
-		f.skip(reason, 1)
+		f.Skip(reason, 1)
 	}
 }

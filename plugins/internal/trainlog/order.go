@@ -1,4 +1,4 @@
-package replay
+package trainlog
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 
 // arrange brings each run's records together, puts them in the order of their steps, and drops those that are spoilt or copied.
 func (r *reader) arrange() error {
-	if err := r.rows.flush(); err != nil {
+	if err := r.rows.Flush(); err != nil {
 		return err
 	}
 	at, together := 0, true
@@ -29,16 +29,16 @@ func (r *reader) arrange() error {
 	for _, a := range r.all {
 		var err error
 		if a.disordered {
-			err = r.sort(&a.run)
+			err = r.sort(&a.Run)
 		}
 		if a.blank+a.broken > 0 && err == nil {
-			err = r.dropBlowUp(&a.run)
+			err = r.dropBlowUp(&a.Run)
 		}
 		if err != nil {
 			return err
 		}
 		if a.count > 0 {
-			r.runs = append(r.runs, new(a.run))
+			r.Runs = append(r.Runs, new(a.Run))
 		}
 	}
 	return r.dropCopies()
@@ -48,7 +48,7 @@ func (r *reader) arrange() error {
 func (r *reader) regroup() error {
 	old := r.rows
 	defer old.close()
-	grouped, err := newSpool(old.width)
+	grouped, err := NewSpool(old.width)
 	if err != nil {
 		return err
 	}
@@ -56,12 +56,12 @@ func (r *reader) regroup() error {
 	written := make([]int, len(r.all))
 	var numbers []float64
 	for lo, most := 0, 1+16*bufferNumbers/old.width; lo < old.count; lo += most {
-		if numbers, err = old.read(numbers, lo, min(most, old.count-lo)); err != nil {
+		if numbers, err = old.Read(numbers, lo, min(most, old.count-lo)); err != nil {
 			return err
 		}
 		byRun := map[int][]float64{}
-		for one := range slices.Chunk(record(numbers), old.width) {
-			byRun[one.run()] = append(byRun[one.run()], one...)
+		for one := range slices.Chunk(Record(numbers), old.width) {
+			byRun[one.Run()] = append(byRun[one.Run()], one...)
 		}
 		for number, part := range byRun {
 			grouped.write(r.all[number].from+written[number], part)
@@ -73,12 +73,12 @@ func (r *reader) regroup() error {
 }
 
 // sort orders a run whose steps do not simply rise. Of rows that repeat a step, the last one stays.
-func (l *log) sort(r *run) error {
+func (l *Log) sort(r *Run) error {
 	var steps []float64
 	var prints []uint64 // of θ, to tell a copy of a row from another row
 	seed := maphash.MakeSeed()
-	err := l.each(r, func(one record) {
-		steps, prints = append(steps, one.step()), append(prints, maphash.Bytes(seed, bytesOf(l.theta(one))))
+	err := l.Each(r, func(one Record) {
+		steps, prints = append(steps, one.Step()), append(prints, maphash.Bytes(seed, bytesOf(l.Theta(one))))
 	})
 	if err != nil {
 		return err
@@ -98,26 +98,26 @@ func (l *log) sort(r *run) error {
 		}
 	}
 	r.order = order
-	l.skip(repeated, r.count-len(order))
+	l.Skip(repeated, r.count-len(order))
 	return nil
 }
 
 // followResumes returns the rows that are left if each step back is a resume, which abandons the rows from there on.
 // It refuses a step back that looks like the start of another run.
-func (l *log) followResumes(r *run, steps []float64) (kept []int32, _ error) {
+func (l *Log) followResumes(r *Run, steps []float64) (kept []int32, _ error) {
 	resumes := 0
 	for k, step := range steps {
 		stay := sort.Search(len(kept), func(j int) bool { return steps[kept[j]] >= step })
 		if stay < len(kept) {
 			resumes++
-			around, err := l.records(&run{from: r.from, order: append(slices.Clone(kept[max(0, stay-4):stay+1]), int32(k))}, 0, min(stay, 4)+2)
+			around, err := l.Records(&Run{from: r.from, order: append(slices.Clone(kept[max(0, stay-4):stay+1]), int32(k))}, 0, min(stay, 4)+2)
 			if err != nil {
 				return nil, err
 			}
 			if stay == 0 || 5*resumes > len(steps) || l.leaps(around) {
 				return nil, plugin.Invalid("run_column",
 					"in the run %s of %s, the step counter resets within a run, repeating step %v with other parameters; name the column that tells runs apart (the log has %.30q)",
-					r.name, l.name(), step, l.headings)
+					r.Name, l.name(), step, l.headings)
 			}
 		}
 		kept = append(kept[:stay], int32(k))
@@ -126,24 +126,24 @@ func (l *log) followResumes(r *run, steps []float64) (kept []int32, _ error) {
 }
 
 // leaps reports whether the last of some moves is far longer than any before it.
-func (l *log) leaps(rows []record) bool {
+func (l *Log) leaps(rows []Record) bool {
 	lengths := l.lengths(rows)
 	last := len(lengths) - 1
 	return last > 0 && lengths[last] > 30*slices.Max(lengths[:last])
 }
 
 // lengths returns the length of the move from each row to the next.
-func (l *log) lengths(rows []record) (all []float64) {
+func (l *Log) lengths(rows []Record) (all []float64) {
 	for k := 1; k < len(rows); k++ {
-		all = append(all, floats.Distance(l.theta(rows[k-1]), l.theta(rows[k]), 2))
+		all = append(all, floats.Distance(l.Theta(rows[k-1]), l.Theta(rows[k]), 2))
 	}
 	return all
 }
 
 // dropBlowUp leaves out the last rows of a run that ends in NaN, if their steps kept growing to a great size.
-func (l *log) dropBlowUp(r *run) error {
+func (l *Log) dropBlowUp(r *Run) error {
 	const most, great = 2000, 100
-	tail, err := l.records(r, max(0, r.len()-most), r.len())
+	tail, err := l.Records(r, max(0, r.Len()-most), r.Len())
 	lengths := l.lengths(tail)
 	first := len(lengths) - 1
 	for first > 0 && !(lengths[first] <= lengths[first-1]) {
@@ -153,8 +153,8 @@ func (l *log) dropBlowUp(r *run) error {
 		return err
 	}
 	dropped := len(lengths) - first
-	if l.skip(endsInNaN, dropped); r.order != nil {
-		r.order = r.order[:r.len()-dropped]
+	if l.Skip(endsInNaN, dropped); r.order != nil {
+		r.order = r.order[:r.Len()-dropped]
 	} else {
 		r.count -= dropped
 	}

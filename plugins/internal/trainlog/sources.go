@@ -1,4 +1,4 @@
-package replay
+package trainlog
 
 import (
 	"archive/zip"

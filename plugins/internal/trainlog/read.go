@@ -1,4 +1,4 @@
-package replay
+package trainlog
 
 import (
 	"errors"
@@ -15,13 +15,14 @@ import (
 
 // A reader turns the rows of the log's files into records.
 type reader struct {
-	*log
+	*Log
 	byName    map[string]*arrival
 	inFile    map[[2]string]*arrival // by path and name
 	all       []*arrival
-	record    record
+	record    Record
+	fixedRate float64 // the declared one, or 0
 	seed      maphash.Seed
-	emit      func(record)
+	emit      func(Record)
 	progress  func(share float64)
 	open      map[string]*openFile // by path, if the files may grow
 	full      func() bool          // says that enough has been read for now
@@ -33,7 +34,7 @@ type reader struct {
 
 // An arrival is a run whose rows are being read.
 type arrival struct {
-	run
+	Run
 	first, last float64 // steps
 	rate, epoch float64 // the latest
 	disordered  bool
@@ -44,21 +45,32 @@ type arrival struct {
 	brokenStep    float64
 }
 
-func newReader(o *options, env plugin.Env) *reader {
+// files returns the log's files. Those of a log that grows are left as patterns by the host.
+func (o *Options) files(env plugin.Env) []string {
+	if !env.Follow {
+		return o.File
+	}
+	paths, _ := table.Files(o.File...)
+	return paths
+}
+
+// Read reads a log. It fills in the options that were left open.
+func Read(o *Options, env plugin.Env) (*Log, error) {
 	r := &reader{
-		log: &log{options: o, env: env}, byName: map[string]*arrival{}, inFile: map[[2]string]*arrival{}, open: map[string]*openFile{}, full: func() bool { return false },
+		Log: &Log{Options: o, env: env, paths: o.files(env)}, byName: map[string]*arrival{}, inFile: map[[2]string]*arrival{}, open: map[string]*openFile{}, full: func() bool { return false },
 	}
 	r.seed = maphash.MakeSeed()
-	r.traits.StepSize, _ = o.StepSize.(float64)
-	return r
+	r.fixedRate, _ = o.StepSize.(float64)
+	r.Log.reader = r
+	return r.Log, r.read()
 }
 
 const readingTask = "reading the log"
 
 // read reads all the files into runs. If they may grow, it reads what there is, and they stay open.
 func (r *reader) read() error {
-	sources := findSources(r.File)
-	r.emit = func(one record) { r.rows.add(one) }
+	sources := findSources(r.paths)
+	r.emit = func(one Record) { r.rows.Add(one) }
 	defer r.env.Show(readingTask, 1)
 	for k, s := range sources {
 		r.progress = func(share float64) { r.env.Show(readingTask, 0.99*(float64(k)+share)/float64(len(sources))) }
@@ -71,25 +83,30 @@ func (r *reader) read() error {
 		case errors.Is(err, table.ErrRewritten):
 			return plugin.StartAgain{Reason: err.Error()}
 		case errors.Is(err, table.ErrNoRows) && (len(sources) > 1 || r.env.Follow):
-			r.note("%s has no rows", filepath.Base(s.path))
+			r.Note("%s has no rows", filepath.Base(s.path))
 		case s.checkpoint && isLast:
-			r.skip(halfWritten, 1)
+			r.Skip(halfWritten, 1)
 		default:
 			return plugin.Invalid("file", "%w", err)
 		}
 	}
 	if r.rows == nil {
-		return r.tooShort("none of the log's %d files has a row of numbers", len(sources))
+		return r.needsMore("none of the log's %d files has a row of numbers", len(sources))
 	}
 	for _, a := range r.all {
-		r.skip(endsInNaN, a.blank+a.broken)
+		r.Skip(endsInNaN, a.blank+a.broken)
 	}
-	r.perEpoch = r.perEpoch || r.acrossEpochs > 10*r.withinEpochs
+	r.PerEpoch = r.PerEpoch || r.acrossEpochs > 10*r.withinEpochs
 	return r.arrange()
 }
 
-// tooShort is the error for a log that more rows would mend.
-func (l *log) tooShort(format string, args ...any) error {
+// TooShort is the error for a log that gives too little, with the reason and what became of its rows.
+func (l *Log) TooShort(format string, args ...any) error {
+	return l.needsMore("%s is too short to use: %s%s", l.name(), fmt.Sprintf(format, args...), l.whyFew())
+}
+
+// needsMore is the error for a log that more rows would mend.
+func (l *Log) needsMore(format string, args ...any) error {
 	if l.env.Follow {
 		return plugin.StartAgain{Reason: fmt.Sprintf(format, args...)}
 	}
@@ -107,20 +124,20 @@ func (r *reader) readFile(s source, scan scanner) error {
 	if err := r.takeSettings(t); err != nil {
 		return err
 	}
-	first := r.dim == 0
+	first := r.Dim == 0
 	c, err := r.assign(t, s.checkpoint)
 	if err != nil {
 		return err
 	}
 	numbers := slices.Concat(c.theta, c.grad, present(c.step, c.rate, c.epoch))
 	if first {
-		if r.rows, err = newSpool(recordHead + len(c.theta) + len(c.grad)); err != nil {
+		if r.rows, err = NewSpool(recordHead + len(c.theta) + len(c.grad)); err != nil {
 			return err
 		}
-		r.record, r.perEpoch = make(record, r.rows.width), s.epoch && c.step < 0
+		r.record, r.PerEpoch = make(Record, r.rows.width), s.epoch && c.step < 0
 		t.Use(append(numbers, present(c.run)...)...)
 		if s.checkpoint {
-			r.note("each file is taken for a checkpoint, and the last number in its name for its step")
+			r.Note("each file is taken for a checkpoint, and the last number in its name for its step")
 		}
 	}
 	rows := 0
@@ -131,7 +148,7 @@ func (r *reader) readFile(s source, scan scanner) error {
 		return r.take(row, s, c)
 	})
 	for _, note := range t.Notes {
-		r.note("%s", note)
+		r.Note("%s", note)
 	}
 	return err
 }
@@ -167,12 +184,12 @@ func (r *reader) take(row *table.Row, s source, c roles) error {
 	}
 	switch {
 	case row.Torn:
-		r.skip(halfWritten, 1)
+		r.Skip(halfWritten, 1)
 		return nil
 	case row.Err != nil:
 		return row.Err
-	case empty == r.dim && c.run >= 0 && row.Empty[c.run]:
-		r.skip(noParameters, 1)
+	case empty == r.Dim && c.run >= 0 && row.Empty[c.run]:
+		r.Skip(noParameters, 1)
 		return nil
 	case unplaced >= 0 && empty+notFinite == 0:
 		return fmt.Errorf("%s, column %q: the row has parameters, and this cell is empty", row.Where(), row.Name(unplaced))
@@ -184,9 +201,9 @@ func (r *reader) take(row *table.Row, s source, c roles) error {
 		step = s.step
 	}
 	switch {
-	case empty == r.dim:
-		r.skip(noParameters, 1)
-	case notFinite == r.dim && a.broken == 0 && !slices.ContainsFunc(r.theta(r.record), isInf):
+	case empty == r.Dim:
+		r.Skip(noParameters, 1)
+	case notFinite == r.Dim && a.broken == 0 && !slices.ContainsFunc(r.Theta(r.record), isInf):
 		a.blank++
 	case empty+notFinite > 0:
 		if a.broken == 0 {
@@ -208,7 +225,7 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 	name := s.run
 	if c.run >= 0 && !row.Empty[c.run] {
 		name = row.Labels[c.run][int(row.Values[c.run])]
-	} else if len(r.File) == 1 && !r.env.Follow {
+	} else if len(r.paths) == 1 && !r.env.Follow {
 		name = "0"
 	}
 	if a := r.inFile[[2]string{s.path, name}]; a != nil {
@@ -219,9 +236,9 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 		r.inFile[[2]string{s.path, name}] = a
 		return a
 	}
-	next := &arrival{run: run{name: name, number: len(r.all)}, rate: math.NaN()}
+	next := &arrival{Run: Run{Name: name, Number: len(r.all)}, rate: math.NaN()}
 	if a != nil {
-		next.name += " of " + filepath.Base(s.path)
+		next.Name += " of " + filepath.Base(s.path)
 	}
 	r.byName[name], r.inFile[[2]string{s.path, name}], r.all = next, next, append(r.all, next)
 	return next
@@ -229,21 +246,21 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 
 // keep completes the record of a sound row.
 func (r *reader) keep(row *table.Row, c roles, a *arrival, step float64) {
-	r.skip(noParameters, a.blank)
-	r.skip(endsInNaN, a.broken) // and was then resumed
+	r.Skip(noParameters, a.blank)
+	r.Skip(endsInNaN, a.broken) // and was then resumed
 	a.blank, a.broken = 0, 0
 	rate := a.rate
-	if fixed := r.traits.StepSize; fixed > 0 {
+	if fixed := r.fixedRate; fixed > 0 {
 		if math.Abs(rate-fixed) > 0.01*fixed {
-			r.unusedRate = row.Name(c.rate)
+			r.UnusedRate = row.Name(c.rate)
 		}
 		rate = fixed
 	}
-	r.record[0], r.record[1], r.record[2] = float64(a.number), step, rate
+	r.record[0], r.record[1], r.record[2] = float64(a.Number), step, rate
 	for k, i := range c.grad {
-		r.record[recordHead+r.dim+k] = row.Values[i]
+		r.record[recordHead+r.Dim+k] = row.Values[i]
 		if r.Maximize {
-			r.record[recordHead+r.dim+k] = -row.Values[i]
+			r.record[recordHead+r.Dim+k] = -row.Values[i]
 		}
 	}
 	if a.count < openingRows {

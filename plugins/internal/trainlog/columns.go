@@ -1,4 +1,4 @@
-package replay
+package trainlog
 
 import (
 	"regexp"
@@ -68,8 +68,8 @@ func (f *finder) names(columns ...int) (all []string) {
 
 // assign finds each role's columns in a file. The first file fills in the options that were left open,
 // and so every later file must have the same columns.
-func (l *log) assign(t *table.Table, checkpoint bool) (roles, error) {
-	f, first := &finder{Table: t}, l.dim == 0
+func (l *Log) assign(t *table.Table, checkpoint bool) (roles, error) {
+	f, first := &finder{Table: t}, l.Dim == 0
 	c := roles{theta: f.all("columns", l.Columns...), grad: f.all("gradients", l.Gradients...)}
 	runs, steps := runNames, stepNames
 	if !l.UsualNames {
@@ -108,28 +108,28 @@ func (l *log) assign(t *table.Table, checkpoint bool) (roles, error) {
 }
 
 // settle checks the first file's columns, and writes them into the options.
-func (l *log) settle(f *finder, c roles) error {
+func (l *Log) settle(f *finder, c roles) error {
 	l.Columns, l.Gradients, l.headings = f.names(c.theta...), f.names(c.grad...), f.Names[:min(20, len(f.Names))]
 	for name, column := range map[*string]int{&l.RunColumn: c.run, &l.StepColumn: c.step} {
 		*name = strings.Join(f.names(column), "")
 	}
 	if c.run >= 0 && !strings.EqualFold(l.RunColumn, "run") {
-		l.note("the column %q tells the runs apart", l.RunColumn)
+		l.Note("the column %q tells the runs apart", l.RunColumn)
 	}
 	if c.step >= 0 && !strings.EqualFold(l.StepColumn, "step") {
-		l.note("the column %q orders the rows, and counts their steps", l.StepColumn)
+		l.Note("the column %q orders the rows, and counts their steps", l.StepColumn)
 	}
-	l.dim, l.logged, l.rated = len(c.theta), c.grad != nil, l.StepSize != nil || c.rate >= 0
+	l.Dim, l.Logged, l.Rated = len(c.theta), c.grad != nil, l.StepSize != nil || c.rate >= 0
 	switch {
-	case l.dim == 0:
+	case l.Dim == 0:
 		return plugin.Invalid("columns", "names no column that could hold a coordinate")
-	case len(slices.Compact(slices.Sorted(slices.Values(c.theta)))) < l.dim:
+	case len(slices.Compact(slices.Sorted(slices.Values(c.theta)))) < l.Dim:
 		return plugin.Invalid("columns", "names a column twice")
-	case l.logged && len(c.grad) != l.dim:
-		return plugin.Invalid("gradients", "%.30q are gradients for %d coordinates, but there are %d", l.Gradients[:min(20, len(c.grad))], len(c.grad), l.dim)
-	case !l.logged && !l.rated:
+	case l.Logged && len(c.grad) != l.Dim:
+		return plugin.Invalid("gradients", "%.30q are gradients for %d coordinates, but there are %d", l.Gradients[:min(20, len(c.grad))], len(c.grad), l.Dim)
+	case !l.Logged && !l.Rated:
 		return plugin.Invalid("step_size", "is needed to read gradients off the iterates: give the learning rate, or the column that holds it")
-	case !l.logged && l.StepSize == nil:
+	case !l.Logged && l.StepSize == nil:
 		l.StepSize = f.Names[c.rate]
 	}
 	return nil

@@ -1,4 +1,4 @@
-package replay
+package trainlog
 
 import (
 	"cmp"
@@ -16,21 +16,21 @@ import (
 const openingRows = 2
 
 // addToOpening takes one of a run's first rows into their hash.
-func (r *run) addToOpening(seed maphash.Seed, row record) {
+func (r *Run) addToOpening(seed maphash.Seed, row Record) {
 	r.opening = maphash.Comparable(seed, [2]uint64{r.opening, maphash.Bytes(seed, bytesOf(row[recordHead:]))})
 }
 
 // dropCopies leaves out each run that repeats another, or the beginning of a longer one.
-func (l *log) dropCopies() error {
-	longest := map[uint64]*run{} // of those with one opening
-	for _, r := range l.runs {
-		if other := longest[r.opening]; other == nil || r.len() > other.len() {
+func (l *Log) dropCopies() error {
+	longest := map[uint64]*Run{} // of those with one opening
+	for _, r := range l.Runs {
+		if other := longest[r.opening]; other == nil || r.Len() > other.Len() {
 			longest[r.opening] = r
 		}
 	}
-	var kept []*run
+	var kept []*Run
 	example := ""
-	for _, r := range l.runs {
+	for _, r := range l.Runs {
 		original := longest[r.opening]
 		copied, err := l.repeats(r, original)
 		if err != nil {
@@ -40,27 +40,27 @@ func (l *log) dropCopies() error {
 			kept = append(kept, r)
 			continue
 		}
-		l.skip(copiedRun, r.len())
-		example = fmt.Sprintf("the run %q repeats %q", r.name, original.name)
+		l.Skip(copiedRun, r.Len())
+		example = fmt.Sprintf("the run %q repeats %q", r.Name, original.Name)
 	}
-	if len(kept) < len(l.runs) {
+	if len(kept) < len(l.Runs) {
 		l.env.WarnOf("copied-runs", "file", "The log has %s, left out since a copy adds no evidence: %s. "+
-			"Give each run a seed of its own, and log it once.", english.CountOf(len(l.runs)-len(kept), "duplicate run"), example)
+			"Give each run a seed of its own, and log it once.", english.CountOf(len(l.Runs)-len(kept), "duplicate run"), example)
 	}
-	l.runs = kept
+	l.Runs = kept
 	return nil
 }
 
 // repeats reports whether a run passes through the same points as another, for as long as it lasts.
-func (l *log) repeats(r, original *run) (bool, error) {
-	if r == original || r.len() < openingRows {
+func (l *Log) repeats(r, original *Run) (bool, error) {
+	if r == original || r.Len() < openingRows {
 		return false, nil
 	}
 	const atOnce = 64
-	for lo := 0; lo < r.len(); lo += atOnce {
-		own, errOwn := l.records(r, lo, min(r.len(), lo+atOnce))
-		other, errOther := l.records(original, lo, lo+len(own))
-		if !slices.EqualFunc(own, other, func(a, b record) bool { return slices.Equal(l.theta(a), l.theta(b)) }) || errOwn != nil {
+	for lo := 0; lo < r.Len(); lo += atOnce {
+		own, errOwn := l.Records(r, lo, min(r.Len(), lo+atOnce))
+		other, errOther := l.Records(original, lo, lo+len(own))
+		if !slices.EqualFunc(own, other, func(a, b Record) bool { return slices.Equal(l.Theta(a), l.Theta(b)) }) || errOwn != nil {
 			return false, cmp.Or(errOwn, errOther)
 		}
 		l.env.Progress()
