@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -11,27 +10,9 @@ import (
 )
 
 // number writes three digits of a figure that is exact, or nearly so.
-func number(n result.Number) string { return digits(n, 3) }
+func number(n result.Number) string { return english.Digits(n, 3) }
 
-// rough writes two digits of a figure that has noise and no error bar.
-func rough(n result.Number) string {
-	text := digits(n, 2)
-	if whole, err := strconv.Atoi(text); err == nil {
-		return english.Count(whole)
-	}
-	return text
-}
-
-func digits(n result.Number, kept int) string {
-	if !n.Known() {
-		return "–"
-	}
-	text := strconv.FormatFloat(float64(n), 'g', kept, 64)
-	if v, _ := strconv.ParseFloat(text, 64); math.Abs(v) >= 10 && math.Abs(v) < 1e7 {
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return text
-}
+func rough(n result.Number) string { return english.Rough(n) }
 
 // brief joins the first few of some texts.
 func brief(texts []string) string {
@@ -50,15 +31,7 @@ func numbers(all []result.Number) string {
 	return brief(parts)
 }
 
-func percent(n result.Number) string {
-	switch {
-	case !n.Known():
-		return "–"
-	case n >= 0.1 && (n < 0.99 || n >= 1) || n == 0:
-		return fmt.Sprintf("%.0f%%", 100*n)
-	}
-	return fmt.Sprintf("%.1f%%", 100*n)
-}
+func percent(n result.Number) string { return english.Percent(n) }
 
 // power writes a number that is known by its logarithm to the base 10.
 func power(log10 result.Number) string {

@@ -42,9 +42,9 @@ type comparisonView struct {
 	Answers []string
 }
 
-func (v comparisonView) Verdict() verdict {
+func (v comparisonView) Verdict() result.Verdict {
 	if v.Warnings != nil {
-		return verdict{"caution", "Read the warnings before you trust this."}
+		return result.Verdict{Colour: result.Amber, Sentence: "Read the warnings before you trust this."}
 	}
-	return verdict{"plain", "Neither fit drew a warning."}
+	return result.Verdict{Colour: result.Grey, Sentence: "Neither fit drew a warning."}
 }

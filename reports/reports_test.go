@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/verdict"
 )
 
 const hostile = "=cmd|' /C x'!A0 <script>&\x00\n# ![a](b) ```"
@@ -77,6 +78,7 @@ func clean() *result.Result {
 
 func markdown(t *testing.T, r *result.Result) string {
 	t.Helper()
+	r.Verdict = verdict.Of(r, true)
 	files, err := Run(r)
 	if err != nil {
 		t.Fatal(err)
@@ -85,7 +87,7 @@ func markdown(t *testing.T, r *result.Result) string {
 }
 
 func TestTheVerdictFollowsFromEverythingMeasured(t *testing.T) {
-	for _, part := range []string{"It worked", "verdict good", "as good as exact", "0.2648 ± 0.0014, and theory gives 0.2656: they agree"} {
+	for _, part := range []string{"It worked", "verdict green", "as good as exact", "0.2648 ± 0.0014, and theory gives 0.2656: they agree"} {
 		if !strings.Contains(markdown(t, clean()), part) {
 			t.Error("a clean run lacks", part)
 		}
@@ -107,10 +109,11 @@ func TestTheVerdictFollowsFromEverythingMeasured(t *testing.T) {
 	} {
 		r := clean()
 		spoil(r, r.Samplers["s"])
+		r.Verdict = verdict.Of(r, true)
 		var terminal strings.Builder
 		PrintRun(&terminal, r)
 		for _, text := range []string{markdown(t, r), terminal.String()} {
-			if !strings.Contains(text, want) || strings.Contains(text, "It worked") || strings.Contains(text, "verdict good") {
+			if !strings.Contains(text, want) || strings.Contains(text, "It worked") || strings.Contains(text, "verdict green") {
 				t.Errorf("want %q and no success:\n%.600s", want, text)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/verdict"
 )
 
 // A runView is a result, with the words and the choices that its report needs.
@@ -38,13 +39,13 @@ func (v *runView) speaker() *sampler {
 		return nil
 	}
 	rank := func(s sampler) int {
-		if s.Passive && s.grade() > warned {
-			return int(s.grade() + exact)
+		if s.Passive && s.grade() > verdict.Warned {
+			return int(s.grade() + verdict.Exact)
 		}
 		return int(s.grade())
 	}
 	best := slices.MaxFunc(v.Samplers, func(a, b sampler) int { return rank(a) - rank(b) })
-	if best.grade() == failed {
+	if best.grade() == verdict.Failed {
 		return nil
 	}
 	return &best
@@ -104,22 +105,9 @@ type remark struct {
 	result.Warning
 }
 
-// outcomes visits the learner, the estimators and the samplers.
-func (v *runView) outcomes(visit func(who string, o result.Outcome)) {
-	if v.Learner != nil {
-		visit("the learner", v.Learner.Outcome)
-	}
-	for _, name := range v.EstimatorOrder {
-		visit(name, v.Estimators[name].Outcome)
-	}
-	for _, s := range v.Samplers {
-		visit(s.Name, s.Outcome)
-	}
-}
-
 // Advice returns all the warnings.
 func (v *runView) Advice() (all []remark) {
-	v.outcomes(func(who string, o result.Outcome) {
+	verdict.Outcomes(v.Result, func(who string, o result.Outcome) {
 		for _, w := range o.Warnings {
 			all = append(all, remark{who, w})
 		}
@@ -129,7 +117,7 @@ func (v *runView) Advice() (all []remark) {
 
 // Failures returns the error of each plugin that has one.
 func (v *runView) Failures() (all []remark) {
-	v.outcomes(func(who string, o result.Outcome) {
+	verdict.Outcomes(v.Result, func(who string, o result.Outcome) {
 		if o.Error != "" {
 			all = append(all, remark{who, result.Warning{Text: o.Error}})
 		}

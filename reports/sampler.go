@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/verdict"
 )
 
 // A sampler is one sampler's result, as the report shows it.
@@ -16,42 +17,7 @@ type sampler struct {
 	run  *runView
 }
 
-// A grade is how a sampler did, from worst to best.
-type grade int
-
-const (
-	failed grade = iota
-	unanalysed
-	frozen
-	warned
-	offTarget
-	unscored
-	nearTarget
-	exact
-)
-
-// grade never lets a sampler with a warning read as clean.
-func (s sampler) grade() grade {
-	switch w2 := s.W2; {
-	case s.Status != "ok":
-		return failed
-	case s.Diagnostics == nil:
-		return unanalysed
-	case s.drew("frozen"):
-		return frozen
-	case len(s.Warnings) > 0 || s.Passive && len(s.run.Learner.Warnings) > 0:
-		return warned
-	case s.On != "" && len(s.run.Estimators[s.On].Warnings) > 0:
-		return warned
-	case w2 == nil:
-		return unscored
-	case w2.AtFloor && w2.Low <= w2.Floor && w2.Floor <= w2.High:
-		return exact
-	case w2.AtFloor || w2.Value <= 2*w2.Floor || w2.Low <= w2.Floor:
-		return nearTarget
-	}
-	return offTarget
-}
+func (s sampler) grade() verdict.Grade { return verdict.GradeOf(s.run.Result, s.Sampler) }
 
 func (s sampler) drew(codes ...string) bool {
 	return slices.ContainsFunc(s.Warnings, func(w result.Warning) bool { return slices.Contains(codes, w.Code) })
@@ -60,14 +26,14 @@ func (s sampler) drew(codes ...string) bool {
 // Result puts the grade into words.
 func (s sampler) Result() string {
 	return [...]string{
-		failed:     "failed",
-		unanalysed: "sampled",
-		frozen:     "frozen",
-		warned:     "see the warnings",
-		offTarget:  "measurably off the target",
-		unscored:   "no sign of trouble",
-		nearTarget: "near the target",
-		exact:      "as good as exact",
+		verdict.Failed:     "failed",
+		verdict.Unanalysed: "sampled",
+		verdict.Frozen:     "frozen",
+		verdict.Warned:     "see the warnings",
+		verdict.OffTarget:  "measurably off the target",
+		verdict.Unscored:   "no sign of trouble",
+		verdict.NearTarget: "near the target",
+		verdict.Exact:      "as good as exact",
 	}[s.grade()]
 }
 
@@ -172,11 +138,6 @@ func (s sampler) answer() string {
 	return fmt.Sprintf("The draws of %s have the mean %s and the standard deviation %s.", s.Name, s.Short(s.Mean), s.Short(s.SD))
 }
 
-// decayAgrees allows three standard errors, and a little for the reference's own grid.
-func decayAgrees(k *result.Killing) bool {
-	return math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) <= float64(3*k.Lambda0SE)+0.001*math.Abs(float64(k.ReferenceLambda0))
-}
-
 // decay compares a killed diffusion's decay rate with theory.
 func decay(k *result.Killing) string {
 	measured := "The decay rate is " + plusMinus(k.Lambda0, k.Lambda0SE)
@@ -185,7 +146,7 @@ func decay(k *result.Killing) string {
 		return ""
 	case !k.ReferenceLambda0.Known():
 		return measured + "."
-	case decayAgrees(k):
+	case verdict.DecayAgrees(k):
 		return measured + ", and theory gives " + theory + ": they agree."
 	default:
 		return measured + ", but theory gives " + theory + ": they differ by more than the error bar allows."

@@ -50,15 +50,15 @@ func (v sweepView) Choice(best result.Best) string {
 	}
 }
 
-func (v sweepView) Verdict() verdict {
+func (v sweepView) Verdict() result.Verdict {
 	cells := english.CountOf(v.Cells, "cell")
 	switch {
 	case v.Failed > 0:
-		return verdict{"failure", fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, english.Count(v.Failed), english.Count(v.Warned))}
+		return result.Verdict{Colour: result.Red, Sentence: fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, english.Count(v.Failed), english.Count(v.Warned))}
 	case v.Warned > 0:
-		return verdict{"caution", fmt.Sprintf("Of the %s, %s drew warnings. Read them before you trust those cells.", cells, english.Count(v.Warned))}
+		return result.Verdict{Colour: result.Amber, Sentence: fmt.Sprintf("Of the %s, %s drew warnings. Read them before you trust those cells.", cells, english.Count(v.Warned))}
 	}
-	return verdict{"plain", fmt.Sprintf("All %s finished, and none drew a warning.", cells)}
+	return result.Verdict{Colour: result.Grey, Sentence: fmt.Sprintf("All %s finished, and none drew a warning.", cells)}
 }
 
 // Causes returns the first few different reasons for which cells failed.

@@ -14,9 +14,9 @@ import (
 func columns(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
 // printOpening writes what every summary begins with: the answer, and how far to trust it.
-func printOpening(w io.Writer, title string, answers []string, v verdict) {
+func printOpening(w io.Writer, title string, answers []string, v result.Verdict) {
 	fmt.Fprintf(w, "%s\n\n", oneLine(title))
-	for _, line := range append(answers, v.Text) {
+	for _, line := range append(answers, v.Sentence) {
 		fmt.Fprintln(w, oneLine(line))
 	}
 }
@@ -34,7 +34,7 @@ func printLines(w io.Writer, lines []string) {
 // PrintRun writes a run's results in brief, in the report's order.
 func PrintRun(w io.Writer, r *result.Result) {
 	v := newRunView(r)
-	printOpening(w, r.Title, v.Answers(), v.Verdict())
+	printOpening(w, r.Title, v.Answers(), r.Verdict)
 	var warnings, notes, chosen []string
 	for _, one := range v.Advice() {
 		warnings = append(warnings, fmt.Sprintf("warning: %s: %s", one.Who, one.Text))

@@ -82,13 +82,7 @@ var notInNames = regexp.MustCompile(`[^\pL\pN._-]`)
 func identifier(name string) string { return notInNames.ReplaceAllString(name, "?") }
 
 // list joins some parts with commas, and the last two with a word.
-func list(parts []string, word string) string {
-	last := len(parts) - 1
-	if last == 0 {
-		return parts[0]
-	}
-	return strings.Join(parts[:last], ", ") + " " + word + " " + parts[last]
-}
+func list(parts []string, word string) string { return english.List(parts, word) }
 
 var plainWord = regexp.MustCompile(`^[\w./=:,+@%-]+$`)
 

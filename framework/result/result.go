@@ -1,5 +1,5 @@
 // Package result is what a run found: the contents of result.json, and the figures of its report.
-// docs/results.md explains each field. Fields are added, but never removed or renamed.
+// docs/results.md explains each field. Fields of the file are added, but never removed or renamed.
 package result
 
 import (
@@ -61,12 +61,28 @@ type Result struct {
 	MDP            *MDP                  `json:"mdp,omitempty"`
 	Missed         []string              `json:"missed,omitempty"` // what [expect] asked for in vain
 
+	Verdict Verdict `json:"verdict"`
+
 	// Live says that the run still follows its learner, so that a newer result will take this one's place.
 	Live bool `json:"live,omitempty"`
 
 	Figures []Figure `json:"-"`
 	InSweep bool     `json:"-"` // the run is a cell of a sweep, whose folder is two above its own
 }
+
+// A Verdict says how far to trust a run's answer, as its report does.
+type Verdict struct {
+	Colour   string `json:"colour"`
+	Sentence string `json:"sentence"`
+}
+
+// The colours of a verdict.
+const (
+	Red   = "red"   // a plugin failed
+	Amber = "amber" // something is in doubt
+	Green = "green" // the answer was compared with the truth, and is right
+	Grey  = "grey"  // nothing is in doubt, and there is no truth to compare with
+)
 
 // Provenance is what it takes to make a run or a sweep again.
 type Provenance struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/run/legacy"
 	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/verdict"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -102,7 +103,9 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	if s, _, err = schedule(s); err != nil {
 		return nil, err
 	}
-	legacy.Complete(s, rec)
+	if m.Format == 1 {
+		legacy.Complete(s, rec)
+	}
 	r := analysis.Summary(s, rec)
 	r.Version, r.Chosen, r.Provenance = Version(), m.Chosen, m.provenance()
 	r.Live = o.live
@@ -125,6 +128,9 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 		if err := analysis.Analyse(ctx, r, s, rec, f, o.Jobs, o.Progress); err != nil {
 			return nil, err
 		}
+	}
+	r.Verdict = verdict.Of(r, !o.SamplesOnly)
+	if !o.SamplesOnly {
 		if err := publish(f, o.Report, r); err != nil {
 			return nil, err
 		}
@@ -132,7 +138,7 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	if err := f.WriteJSON(resultFile, r); err != nil {
 		return nil, err
 	}
-	return &Outcome{Dir: string(f), Result: r}, verdict(r, rec)
+	return &Outcome{Dir: string(f), Result: r}, failure(r, rec)
 }
 
 func publish[T any](f folder.Folder, report func(T) (map[string][]byte, error), r T) error {
@@ -148,16 +154,19 @@ func publish[T any](f folder.Folder, report func(T) (map[string][]byte, error), 
 	return err
 }
 
-func readOutcome(f folder.Folder, rec *record.Record) (*Outcome, error) {
+func (o *runner) readOutcome(f folder.Folder, rec *record.Record) (*Outcome, error) {
 	r := &result.Result{}
 	if err := f.ReadJSON(resultFile, r); err != nil {
 		return nil, err
 	}
-	return &Outcome{Dir: string(f), Result: r}, verdict(r, rec)
+	if r.Verdict.Colour == "" { // an earlier release stored none
+		r.Verdict = verdict.Of(r, !o.SamplesOnly)
+	}
+	return &Outcome{Dir: string(f), Result: r}, failure(r, rec)
 }
 
-// verdict returns what went wrong in a run that came to its end.
-func verdict(r *result.Result, rec *record.Record) error {
+// failure returns what went wrong in a run that came to its end.
+func failure(r *result.Result, rec *record.Record) error {
 	parts := []record.Part{rec.Learner.Part}
 	for _, name := range r.Order {
 		if part := rec.Samplers[name]; part != nil {

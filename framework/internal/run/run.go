@@ -89,7 +89,7 @@ func (o *runner) resume(ctx context.Context, f folder.Folder) (*Outcome, error) 
 				return nil, err
 			}
 			o.Notice("the run had already finished")
-			return readOutcome(f, &rec)
+			return o.readOutcome(f, &rec)
 		}
 		return o.analyse(ctx, f, m)
 	}
