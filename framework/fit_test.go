@@ -43,10 +43,11 @@ func TestTheTrainingLogGivesBothWellsAndAFormula(t *testing.T) {
 	wantWells(t, e, 0.03)
 	// The printed formula is the fit.
 	pasted := write(t, "pasted.toml", fmt.Sprintf("[problem]\ndim = 2\nJ = %q", e.Formula))
-	_, want, _ := framework.Eval(t.Context(), out.Dir, []float64{0.3, -0.7}, options(t))
-	_, got, err := framework.Eval(t.Context(), pasted, []float64{0.3, -0.7}, options(t))
-	if err != nil || !floats.EqualApprox(got, want, 1e-4) {
-		t.Error(got, want, err)
+	there := framework.Query{At: []float64{0.3, -0.7}}
+	want := must(framework.Evaluate(t.Context(), out.Dir, there, options(t))).Grad.Point(0)
+	got := must(framework.Evaluate(t.Context(), pasted, there, options(t))).Grad.Point(0)
+	if !floats.EqualApprox(got, want, 1e-4) {
+		t.Error(got, want)
 	}
 	at := func(x ...float64) *framework.Evaluation {
 		return must(framework.Evaluate(t.Context(), out.Dir, framework.Query{At: x}, options(t)))

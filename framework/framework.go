@@ -74,15 +74,6 @@ func Check(ctx context.Context, scenario string, o Options) (string, error) {
 	return run.Check(ctx, scenario, run.Options(o))
 }
 
-// Eval returns J and ∇J at a point.
-func Eval(ctx context.Context, scenario string, at []float64, o Options) (j float64, gradient []float64, err error) {
-	e, err := Evaluate(ctx, scenario, Query{At: at}, o)
-	if e == nil {
-		return 0, nil, err
-	}
-	return e.J[0], e.Grad.Point(0), err
-}
-
 // Evaluate evaluates the cost of a scenario, or the fitted one of a finished run's folder.
 // A fit is measured from its lowest minimum, or from the last point seen if it has none.
 func Evaluate(ctx context.Context, scenarioOrDir string, q Query, o Options) (*Evaluation, error) {
@@ -100,12 +91,8 @@ func Bound(ctx context.Context, scenario string, o Options) (*result.Bound, erro
 	return run.Bound(ctx, scenario, run.Options(o))
 }
 
-// W2 returns the exact 2-Wasserstein distance between the rows of two tables.
-func W2(pathA, pathB string) (float64, error) {
-	return Distance(pathA, pathB, "", Options{})
-}
-
-// Distance is W2 with the points' weights in a column, unless that name is empty.
+// Distance returns the exact 2-Wasserstein distance between the rows of two tables.
+// The points' weights are in a column, unless that name is empty.
 // It gives notice of the columns that it leaves out, such as chain and draw.
 func Distance(pathA, pathB, weights string, o Options) (float64, error) {
 	return run.Distance(pathA, pathB, weights, run.Options(o))

@@ -32,7 +32,7 @@ func TestMDP(t *testing.T) {
 	}
 	between(t, "the error in C(s,a)", r.MDP.RelativeError, 0, 0.02)
 	between(t, "the cost's error", *r.Samplers["sgld"].CostRMSE, 0, 0.1)
-	j, _, _ := framework.Eval(t.Context(), "mdp", []float64{0, 0}, options(t))
+	j := must(framework.Evaluate(t.Context(), "mdp", framework.Query{At: []float64{0, 0}}, options(t))).J[0]
 	within(t, "J(0, 0)", j, 4.5, 1e-12)
 }
 

@@ -3,6 +3,8 @@ package scenarios
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -77,5 +79,15 @@ func (s section) defaulted(o plugin.Option, value any) bool {
 	}
 	usual, _ := o.Check(o.Default)
 	listed := slices.Contains(texts(s.sub("qsim").raw("defaults")), o.Name)
+	if !s.has("qsim") {
+		// Earlier releases saved no such list, and let a recording replace any value that was the default.
+		listed = inRunFolder(s.Dir, s.Name)
+	}
 	return listed && reflect.DeepEqual(value, usual) && !s.source.wasSet(s.key(o.Name))
+}
+
+// inRunFolder reports whether a scenario is the one that a run saved.
+func inRunFolder(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, "run.json"))
+	return err == nil && filepath.Base(name) == "scenario.toml"
 }

@@ -92,6 +92,8 @@ func TestARecordingFillsInWhatTheUserDidNotGive(t *testing.T) {
 		t.Error(notes)
 	}
 
+	want("0 1 [] <nil>", want("0 1 [] <nil>", text+"drag = 0\npace = 1\nraw = false").TOML())
+
 	text = recorded(`{"drag": 7}`)
 	if _, err := loadStrangers(t, text); err == nil || !strings.Contains(err.Error(), "its setting drag must be below 1") {
 		t.Error(err)

@@ -194,7 +194,7 @@ func (w *writer) options(s *Scenario, r *Role) {
 			w.put(o.Name, "auto")
 		}
 	}
-	if len(r.Defaulted) > 0 {
-		w.putUnder("qsim.", "defaults", r.Defaulted)
+	if slices.ContainsFunc(r.Plugin.Options, func(o plugin.Option) bool { return o.Default != nil }) {
+		w.putUnder("qsim.", "defaults", append([]string{}, r.Defaulted...))
 	}
 }

@@ -9,8 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/qsim-project/qsim/plugins"
 	"github.com/qsim-project/qsim/plugins/python"
 )
 
@@ -40,7 +43,7 @@ func TestImportsPointDown(t *testing.T) {
 	layers := []string{
 		"cmd.*", "reports", "framework|framework/plugin/plugintest", "framework/internal/run", "framework/internal/run/(analysis|certify|legacy|sweep|slurm)",
 		"framework/internal/study.*", "framework/internal/run/(engine|host|record|folder)", "scenarios.*",
-		"framework/internal/numeric/(bound|cores|density|fokkerplanck|mixing|reference|surface|wasserstein)", "plugins.*", "internal/advantage", "framework/plugin",
+		"framework/internal/numeric/(bound|cores|density|fokkerplanck|mixing|reference|surface|wasserstein)", "plugins.*", "internal/(advantage|verdict|yardstick)", "framework/plugin",
 		"framework/internal/wire", "framework/problem", "framework/internal/numeric/search", "internal/laplace", "dsl", "internal/(english|labels|linalg|markov|matrix|worlds)", "framework/table", "framework/(result|spell|vec|warning)",
 		"framework/internal/numeric/poly",
 	}
@@ -68,15 +71,68 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
-// jsonFields lists the JSON name of each field in a file. apidiff checks the Go names, but ignores tags.
-func jsonFields(file *ast.File, add func(...any)) {
+// A plugin is named by no code that runs it. Some words are both a plugin's name and a term of the scenario's.
+func TestTheHostHoldsNoPluginsName(t *testing.T) {
+	names := map[string]bool{}
+	for _, p := range plugins.Builtin() {
+		names[strconv.Quote(p.Name)] = p.Name != p.Needs && p.Name != p.Schema
+	}
+	host := regexp.MustCompile(`^(cmd/qsim|framework|reports|scenarios)(/|$)`)
+	for dir, files := range sources() {
+		if !host.MatchString(dir) || strings.HasSuffix(dir, "/legacy") {
+			continue
+		}
+		for _, file := range files {
+			ast.Inspect(file, func(n ast.Node) bool {
+				if text, ok := n.(*ast.BasicLit); ok && names[text.Value] {
+					t.Errorf("%s holds the name %s", dir, text.Value)
+				}
+				return true
+			})
+		}
+	}
+}
+
+var (
+	codeSpan = regexp.MustCompile("(?s)```.*?```|`[^`]+`")
+	codeWord = regexp.MustCompile(`--[\w-]+|\w+`)
+)
+
+// shownWords returns the names that the manual of some sources shows as code, with those in the plugins
+// that it has a reader start from: the scaffolds and the examples.
+func shownWords(dir string) map[string]bool {
+	shown, files := map[string]bool{}, os.DirFS(dir)
+	for _, root := range []string{"README.md", "docs", "cmd/qsim/internal/scaffold/templates", "plugins/examples"} {
+		fs.WalkDir(files, root, func(path string, entry fs.DirEntry, _ error) error {
+			if entry.IsDir() || entry.Name() == "CHANGELOG.md" || entry.Name() == "architecture.md" {
+				return nil
+			}
+			text := string(must(fs.ReadFile(files, path)))
+			if strings.HasSuffix(path, ".md") {
+				text = strings.Join(codeSpan.FindAllString(text, -1), " ")
+			}
+			for _, word := range codeWord.FindAllString(text, -1) {
+				shown[word] = true
+			}
+			return nil
+		})
+	}
+	return shown
+}
+
+// jsonFields visits each JSON field of a file's exported types.
+func jsonFields(file *ast.File, visit func(owner, name, kind string)) {
 	ast.FileExports(file)
 	ast.Inspect(file, func(n ast.Node) bool {
 		if spec, ok := n.(*ast.TypeSpec); ok {
 			if s, ok := spec.Type.(*ast.StructType); ok {
 				for _, field := range s.Fields.List {
-					if field.Tag != nil && strings.HasPrefix(field.Tag.Value, "`json:") {
-						add(spec.Name.Name+"."+field.Names[0].Name, types.ExprString(field.Type), field.Tag.Value)
+					if field.Tag == nil {
+						continue
+					}
+					name, _, _ := strings.Cut(reflect.StructTag(strings.Trim(field.Tag.Value, "`")).Get("json"), ",")
+					if name != "" && name != "-" {
+						visit(spec.Name.Name, name, types.ExprString(field.Type))
 					}
 				}
 			}
@@ -91,11 +147,11 @@ var (
 )
 
 // pythonKitNames lists the kit's exports, with the methods and attributes of its classes.
-func pythonKitNames(add func(...any)) {
+func pythonKitNames(add func(name, line string)) {
 	read := func(name string) string { return string(must(fs.ReadFile(python.Kit(), "qsim_plugin/"+name+".py"))) }
 	exports := regexp.MustCompile(`\w+`).FindAllString(pythonExports.FindStringSubmatch(read("__init__"))[1], -1)
 	for _, name := range exports {
-		add(name, "is exported")
+		add(name, name+" is exported")
 	}
 	exports = append(exports, "Plugin") // the base of the others
 	class := ""
@@ -105,34 +161,46 @@ func pythonKitNames(add func(...any)) {
 		case m[1] != "":
 			class = m[1]
 			if slices.Contains(exports, class) {
-				add("class", class+m[2])
+				add(class, "class "+class+m[2])
 			}
 		case m[4] != "" && m[3] == "":
 			class = ""
 			if slices.Contains(exports, m[4]) {
-				add(m[4] + "(" + parameters + ")")
+				add(m[4], m[4]+"("+parameters+")")
 			}
 		case !slices.Contains(exports, class):
 		case m[4] != "":
-			add(class + "." + m[4] + "(" + parameters + ")")
+			add(m[4], class+"."+m[4]+"("+parameters+")")
 		default:
-			add(class + "." + m[6])
+			add(m[6], class+"."+m[6])
 		}
 	}
 }
 
-func promises() (lines []string) {
+// promises lists what a release would promise, apart from Go's names: the stored formats, the protocol,
+// and whatever else is shown.
+func promises(shown func(name string) bool) (lines []string) {
 	adder := func(prefix string) func(...any) {
 		return func(words ...any) { lines = append(lines, prefix+" "+strings.TrimSpace(fmt.Sprintln(words...))) }
 	}
 	for dir, files := range sources() {
+		if strings.Contains(dir, "internal") || strings.HasPrefix(dir, "cmd") {
+			continue
+		}
 		for _, file := range files {
-			if !strings.Contains(dir, "internal") && !strings.HasPrefix(dir, "cmd") {
-				jsonFields(file, adder(dir))
-			}
+			jsonFields(file, func(owner, name, kind string) {
+				// A folder's traits only steer its analysis, so it opens whole without one that no page shows.
+				if owner != "Traits" && owner != "Reading" || dir != "framework/plugin" || shown(name) {
+					adder(dir)(owner+"."+name, kind)
+				}
+			})
 		}
 	}
-	pythonKitNames(adder("python"))
+	pythonKitNames(func(name, line string) {
+		if shown(name) {
+			adder("python")(line)
+		}
+	})
 	protocol, add := &descriptorpb.FileDescriptorProto{}, adder("protocol")
 	proto.Unmarshal(must(fs.ReadFile(python.Kit(), "qsim_plugin/protocol.binpb")), protocol)
 	for _, m := range protocol.MessageType {
@@ -147,7 +215,11 @@ func promises() (lines []string) {
 	walk = func(c *cobra.Command) {
 		adder(c.CommandPath())("is a command")
 		c.InheritedFlags() // which adds them to Flags
-		c.Flags().VisitAll(func(f *pflag.Flag) { adder(c.CommandPath())("--"+f.Name, f.Value.Type()) })
+		c.Flags().VisitAll(func(f *pflag.Flag) {
+			if shown("--" + f.Name) {
+				adder(c.CommandPath())("--"+f.Name, f.Value.Type())
+			}
+		})
 		for _, sub := range c.Commands() {
 			walk(sub)
 		}
@@ -163,16 +235,19 @@ func promises() (lines []string) {
 	return lines
 }
 
+// The list of promises is that of the last release. QSIM_RELEASE=1 writes it anew, for the next.
 func TestPromisesAreKept(t *testing.T) {
 	const path = "testdata/promises.txt"
-	now, made := promises(), strings.Split(strings.TrimSpace(string(must(os.ReadFile(path)))), "\n")
-	for _, line := range made {
-		if line != "" && !slices.Contains(now, line) {
+	offered := promises(func(string) bool { return true })
+	for line := range strings.Lines(string(must(os.ReadFile(path)))) {
+		if !slices.Contains(offered, strings.TrimSpace(line)) {
 			t.Errorf("this was promised, and has changed or gone: %s", line)
 		}
 	}
-	slices.Sort(now)
-	if os.Getenv("QSIM_UPDATE") != "" && !t.Failed() {
-		os.WriteFile(path, []byte(strings.Join(slices.Compact(now), "\n")+"\n"), 0o644)
+	if os.Getenv("QSIM_RELEASE") != "" && !t.Failed() {
+		shown := shownWords(checkout())
+		made := promises(func(name string) bool { return shown[name] })
+		slices.Sort(made)
+		os.WriteFile(path, []byte(strings.Join(slices.Compact(made), "\n")+"\n"), 0o644)
 	}
 }

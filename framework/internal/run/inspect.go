@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/bound"
-	"github.com/qsim-project/qsim/framework/internal/run/legacy"
 	"github.com/qsim-project/qsim/framework/internal/study/langevin"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
@@ -58,7 +57,7 @@ func Bound(ctx context.Context, scenario string, options Options) (*result.Bound
 	settled, _ := e.Settled()
 	var learner plugin.Traits
 	if settled.Learner != nil {
-		learner = *legacy.LearnerTraits(settled.Learner, e.Learner())
+		learner = e.Learner().Declared()
 	}
 	given := langevin.Given(s, learner)
 	given.Restart = s.Problem.Restart

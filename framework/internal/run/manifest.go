@@ -116,9 +116,13 @@ func (m *manifest) write(f folder.Folder) error {
 
 func (m *manifest) describe(role, name string) (plugin.Description, error) {
 	for _, p := range m.Plugins {
-		if p.Role() == role && p.Name == name {
+		if p.Role() != role || p.Name != name {
+			continue
+		}
+		if m.Format == 1 {
 			return legacy.Describe(p.Description, p.Builtin), nil
 		}
+		return p.Description, nil
 	}
 	return plugin.Description{}, fmt.Errorf("the %s %s took no part in this run: %w", role, name, fs.ErrNotExist)
 }

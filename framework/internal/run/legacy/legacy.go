@@ -1,6 +1,5 @@
-// Package legacy serves what was made before plugins declared their traits: run folders of format 1,
-// and plugins built on the kits of that release. It is the only code outside a plugin that knows
-// one by its name or by its options.
+// Package legacy opens run folders of format 1, which were made before plugins declared their traits.
+// It is the only code outside a plugin that knows one by its name or by its options.
 package legacy
 
 import (
@@ -23,10 +22,10 @@ func Describe(d plugin.Description, builtin bool) plugin.Description {
 	return d
 }
 
-// Complete gives traits to each plugin of a run that declared none.
+// Complete gives traits to each plugin of such a run that declared none.
 func Complete(s *scenarios.Scenario, rec *record.Record) {
-	if s.Learner != nil {
-		rec.Learner.Traits = LearnerTraits(s.Learner, rec.Learner.Part)
+	if s.Learner != nil && rec.Learner.Traits == nil {
+		rec.Learner.Traits = learnerTraits(s.Learner, rec.Learner.Part)
 	}
 	for _, role := range s.Samplers {
 		if part := rec.Samplers[role.Name]; part.Traits == nil {
@@ -35,11 +34,8 @@ func Complete(s *scenarios.Scenario, rec *record.Record) {
 	}
 }
 
-// LearnerTraits returns the traits that a learner declared, or else those that its name and options imply.
-func LearnerTraits(role *scenarios.Role, part record.Part) *plugin.Traits {
-	if part.Traits != nil {
-		return part.Traits
-	}
+// learnerTraits returns the traits that a learner's name and options imply.
+func learnerTraits(role *scenarios.Role, part record.Part) *plugin.Traits {
 	name, options := role.Plugin.Name, role.Options
 	t := &plugin.Traits{Fresh: name == "iid"}
 	t.WhiteNoise = slices.Contains([]string{"iid", "sgd", "reinforce"}, name) && options["observe"] != "paths"
