@@ -92,8 +92,8 @@ const rounding = 1e-7
 
 // differences lists what a result.json held that another lacks or has changed. The other may add to it.
 func differences(old, now string) (found []string) {
-	// These say which build ran, or are prose.
-	free := regexp.MustCompile(`^\.(version|commit|plugins)$|\.(text|note|sentence|detail)$`)
+	// These say which build ran and where, or are prose.
+	free := regexp.MustCompile(`^\.(version|commit|plugins|dir)$|\.(text|note|sentence|detail)$`)
 	var compare func(path string, old, now any)
 	compare = func(path string, old, now any) {
 		if free.MatchString(path) {
