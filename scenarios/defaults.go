@@ -88,7 +88,7 @@ func firstTable(names ...string) *table.Table {
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
 			return nil
 		}
-		if t, err := table.Open(path); err == nil {
+		if t, _ := table.Open(path); t != nil && t.Names != nil {
 			return t
 		}
 	}

@@ -99,11 +99,11 @@ func (a *array) countsSteps() bool {
 
 // useNamed takes the arrays of a .npz or .safetensors file. The largest decides which axes count the rows:
 // with three it is (run, step, column), as a .npy file is, unless the others show it to be a matrix for each row.
-func (t *Table) useNamed(all []*array, checkpoint bool) error {
+func (t *Table) useNamed(all []*array) error {
 	if all == nil {
 		return errors.New("there is no array of numbers")
-	} else if checkpoint && !slices.ContainsFunc(all, (*array).countsSteps) {
-		t.Checkpoint = true
+	}
+	if t.Checkpoint = t.Checkpoint && !slices.ContainsFunc(all, (*array).countsSteps); t.Checkpoint {
 		return t.useArrays(all, nil)
 	}
 	largest := slices.MaxFunc(all, func(a, b *array) int { return cmp.Compare(product(a.shape), product(b.shape)) }).shape
@@ -117,6 +117,14 @@ func (t *Table) useNamed(all []*array, checkpoint bool) error {
 }
 
 var biasName = regexp.MustCompile(`(?i)^b\d*$|bias`)
+
+// HoldsIntegers reports whether a column comes from an array of integers or booleans.
+func (t *Table) HoldsIntegers(column int) bool {
+	own, ok := t.format.(*arrays)
+	return ok && slices.ContainsFunc(own.all, func(a *array) bool {
+		return a.column <= column && column < a.column+a.width && a.kind != 'f' && a.kind != 'B'
+	})
+}
 
 // indexed names each number of an array, as in w[0][1].
 func indexed(name string, shape []int) (names []string) {

@@ -37,6 +37,9 @@ var (
 
 // number parses a cell, with a point or a comma for its decimal mark.
 func number(cell string) (float64, bool) {
+	if len(cell) > maxCell {
+		return 0, false
+	}
 	v, err := strconv.ParseFloat(cell, 64)
 	if err != nil {
 		v, err = strconv.ParseFloat(respell.Replace(cell), 64)

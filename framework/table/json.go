@@ -100,11 +100,14 @@ func (j jsonRows) eachRow(source *text, visit func(*branch, string), end func(li
 
 func (j jsonRows) eachInArray(source *text, visit func(*branch, string), end func(line int, whole bool) error) error {
 	var all strings.Builder
-	source.room = maxJSONArray
-	if _, err := io.Copy(&all, source); err == errLongLine {
+	if j.tree.fixed { // until then, its start is enough
+		source.room = maxJSONArray
+	}
+	_, cut := io.Copy(&all, source)
+	if cut == errLongLine && j.tree.fixed {
 		return fmt.Errorf("the JSON array is above the limit of %d MiB; write one object on each line", maxJSONArray>>20)
-	} else if err != nil {
-		return err
+	} else if cut != nil && cut != errLongLine {
+		return cut
 	}
 	w, rows := jsonWalk{jsonlite.Tokenize(all.String()), visit}, 0
 	w.next()
@@ -117,8 +120,10 @@ func (j jsonRows) eachInArray(source *text, visit func(*branch, string), end fun
 		rows++
 		return end(0, true)
 	})
-	if err == errNotJSON || err == nil && w.next() != "" {
-		return fmt.Errorf("row %d of the JSON array %w", rows+1, errNotJSON)
+	if err == errNotJSON && cut != nil && rows > 0 {
+		return nil
+	} else if err == errNotJSON || err == nil && w.next() != "" {
+		return fmt.Errorf("row %d of the JSON array %w: the file is damaged, or %w", rows+1, errNotJSON, ErrUnfinished)
 	}
 	return err
 }
@@ -138,7 +143,7 @@ func (t *Table) openJSON(f *io.SectionReader, inArray bool) error {
 		}
 		return nil
 	})
-	t.format, t.Names = j, j.tree.fix()
+	t.format, t.Names, t.rows = j, j.tree.fix(), rows
 	if err != nil && err != io.EOF {
 		return err
 	} else if t.Names == nil {

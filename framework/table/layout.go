@@ -79,6 +79,10 @@ func (r record) comment() bool {
 func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err error) {
 	widths, wordy, size := map[int]int{}, 0, 0
 	err = records(plainText(f), delimiter, func(r record) bool {
+		if len(r.cells) > 2*maxColumns { // whatever else it holds
+			width = len(r.cells)
+			return false
+		}
 		rows = append(rows, record{r.line, slices.Clone(r.cells)})
 		for _, cell := range r.cells {
 			size += len(cell) + 8

@@ -42,7 +42,7 @@ func (t *Table) CountRows(enough int) (rows int) {
 		rows = 1 - format.firstLine
 	case jsonRows:
 		if format.inArray {
-			return 0
+			return t.rows
 		}
 	default:
 		return t.rows

@@ -19,7 +19,8 @@ func numbered(n int) []string {
 	return names
 }
 
-var separators = strings.NewReplacer(" ", "_", "-", "_")
+// torch.compile puts _orig_mod. into the names of a model's tensors.
+var separators = strings.NewReplacer(" ", "_", "-", "_", "_orig_mod.", "")
 
 func fold(name string) string { return cases.Fold().String(separators.Replace(name)) }
 
@@ -44,6 +45,9 @@ type missing struct {
 }
 
 func (m missing) Error() string {
+	if _, ok := m.format.(*widened); ok {
+		return fmt.Sprintf("%s is in long form, so its keys are its columns, and %q is none of %.40q", m.Path, m.name, m.Names[:min(len(m.Names), 20)])
+	}
 	return fmt.Sprintf("%s has no column %q (it has %.40q)%s", m.Path, m.name, m.Names[:min(len(m.Names), 20)], spell.Suggest(m.name, m.Names))
 }
 
@@ -71,14 +75,16 @@ func (t *Table) All() []int {
 	return all
 }
 
-// Use notes which columns are left out, if only the given ones are used.
-func (t *Table) Use(columns ...int) {
+// Use notes which columns are left out, if only the given ones are used, and returns the names of those.
+func (t *Table) Use(columns ...int) (names []string) {
 	used, others := make([]bool, len(t.Names)), []string{}
 	for _, i := range columns {
 		used[i] = true
 	}
 	for i, name := range t.Names {
-		if !used[i] {
+		if used[i] {
+			names = append(names, name)
+		} else {
 			others = append(others, name)
 		}
 	}
@@ -88,4 +94,5 @@ func (t *Table) Use(columns ...int) {
 	} else if n > 0 {
 		t.note("the columns %.40q are not used", others)
 	}
+	return names
 }

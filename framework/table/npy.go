@@ -88,10 +88,10 @@ func (t *Table) openNPY(f *io.SectionReader) error {
 	return t.useArrays([]*array{a}, a.shape[:max(1, len(a.shape)-1)])
 }
 
-func (t *Table) openNPZ(f *io.SectionReader, oneRow bool) error {
+func (t *Table) openNPZ(f *io.SectionReader) error {
 	archive, err := zip.NewReader(f, f.Size())
 	if err != nil {
-		return fmt.Errorf("this zip archive cannot be read (%w)", err)
+		return fmt.Errorf("this zip archive cannot be read: it is damaged, or %w (%v)", ErrUnfinished, err)
 	}
 	var all []*array
 	for i, member := range archive.File {
@@ -116,5 +116,5 @@ func (t *Table) openNPZ(f *io.SectionReader, oneRow bool) error {
 		}
 		a.name, all = name, append(all, a)
 	}
-	return t.useNamed(all, oneRow)
+	return t.useNamed(all)
 }

@@ -8,22 +8,34 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 )
 
 // A recording is the log that the Python package's Recorder writes. After its magic line comes one line of
-// JSON, and then the rows. Each has the header's first columns as float64, and the rest in its dtype, all little-endian.
+// JSON, and then the rows. Each has the header's first columns as float64, the rest in its dtype, and then
+// the groups' settings as float64, all little-endian. Version 1 has no groups.
 type recording struct {
 	Columns  []string       `json:"columns"`
 	Wide     int            `json:"wide"` // how many are float64 whatever the dtype
 	Dtype    string         `json:"dtype"`
 	Settings map[string]any `json:"settings"`
+	Groups
 }
 
-const recordingMagic = "qsim-log 1\n"
+// Groups says how a recording's rows hold the settings of each group of an optimiser's weights.
+type Groups struct {
+	Count    int      `json:"groups"`
+	Settings []string `json:"group_settings"` // the names of one group's numbers in [Row.Groups]
+	Of       []int    `json:"group_of"`       // the group of each weight; their columns follow the wide ones
+	First    int      `json:"-"`              // the first weight's column
+}
+
+var recordingMagics = []string{"qsim-log 1\n", "qsim-log 2\n"}
 
 func readRecordingHeader(r *bufio.Reader) (header recording, _ error) {
-	if magic, _ := r.ReadString('\n'); magic != recordingMagic {
-		return header, fmt.Errorf("it begins with %.20q, and this qsim reads %q; upgrade qsim", magic, recordingMagic)
+	magic, err := r.ReadString('\n')
+	if err == nil && !slices.Contains(recordingMagics, magic) {
+		return header, fmt.Errorf("it begins with %.20q, and this qsim reads %q; upgrade qsim", magic, recordingMagics)
 	}
 	line, err := r.ReadBytes('\n')
 	if err != nil {
@@ -31,15 +43,26 @@ func readRecordingHeader(r *bufio.Reader) (header recording, _ error) {
 	}
 	if err := json.Unmarshal(line, &header); err != nil {
 		return header, fmt.Errorf("its header is damaged: %w", err)
-	} else if header.Dtype != "float32" && header.Dtype != "float64" || len(header.Columns) == 0 {
-		return header, errors.New("its header must name some columns, and the dtype float32 or float64")
 	}
-	return header, nil
+	header.First = header.Wide
+	return header, header.check()
+}
+
+func (h recording) check() error {
+	const mostSettings = 64
+	noGroup := func(group int) bool { return group < 0 || group >= h.Count }
+	switch {
+	case h.Dtype != "float32" && h.Dtype != "float64" || len(h.Columns) == 0:
+		return errors.New("its header must name some columns, and the dtype float32 or float64")
+	case h.Count < 0 || h.Count > maxColumns || len(h.Groups.Settings) > mostSettings || slices.ContainsFunc(h.Of, noGroup):
+		return errors.New("its header's groups are damaged")
+	}
+	return nil
 }
 
 func (t *Table) openRecording(f *io.SectionReader) error {
-	header, err := readRecordingHeader(bufio.NewReader(io.NewSectionReader(f, 0, 16<<20)))
-	t.format, t.Names, t.Settings = header, header.Columns, header.Settings
+	header, err := readRecordingHeader(bufio.NewReader(io.NewSectionReader(f, 0, 4*maxLine)))
+	t.format, t.Names, t.Settings, t.Groups = header, header.Columns, header.Settings, header.Groups
 	return err
 }
 
@@ -58,7 +81,9 @@ func (h recording) read(f *io.SectionReader, s *scan) error {
 	for i := range h.Columns {
 		starts = append(starts, starts[i]+h.size(i))
 	}
-	row := make([]byte, starts[len(h.Columns)])
+	s.row.Groups = make([]float64, h.Count*len(h.Groups.Settings))
+	groupsAt := starts[len(h.Columns)]
+	row := make([]byte, groupsAt+8*len(s.row.Groups))
 	for {
 		switch _, err := io.ReadFull(r, row); {
 		case err == io.EOF:
@@ -74,6 +99,7 @@ func (h recording) read(f *io.SectionReader, s *scan) error {
 				s.cells[i].setNumber(float64(math.Float32frombits(binary.LittleEndian.Uint32(cell))))
 			}
 		}
+		binary.Decode(row[groupsAt:], binary.LittleEndian, s.row.Groups)
 		if err := s.endLine(0); err != nil {
 			return err
 		}

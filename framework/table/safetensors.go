@@ -19,7 +19,7 @@ var tensorTypes = map[string]numberType{
 
 // openSafetensors reads the header, which is its own length and then JSON.
 // Since the format keeps no order, the tensors stand in that of their names.
-func (t *Table) openSafetensors(f *io.SectionReader, oneRow bool) error {
+func (t *Table) openSafetensors(f *io.SectionReader) error {
 	var length int64
 	var tensors map[string]json.RawMessage
 	binary.Read(io.NewSectionReader(f, 0, 8), binary.LittleEndian, &length)
@@ -51,5 +51,5 @@ func (t *Table) openSafetensors(f *io.SectionReader, oneRow bool) error {
 		a.open = func(f *io.SectionReader) (io.Reader, error) { return io.NewSectionReader(f, from, to-from), nil }
 		all = append(all, a)
 	}
-	return t.useNamed(all, oneRow)
+	return t.useNamed(all)
 }

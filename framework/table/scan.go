@@ -12,6 +12,7 @@ type Row struct {
 	Values []float64
 	Empty  []bool     // the cell is blank, or says that a value is missing
 	Labels [][]string // the distinct cells so far of each column of labels, in order of appearance
+	Groups []float64  // in a recording, the settings of each group in turn, as [Table.Groups] names them
 	// Err names the first cell that is no number, or says that the row has too few or too many.
 	Err error
 	// Torn says that this is the last row, and that its writer seems to have stopped before its end.

@@ -5,6 +5,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,13 +28,14 @@ type Table struct {
 
 	// Settings are those of the optimiser, as keys of [learner], if the file is a recorder's.
 	Settings map[string]any
+	Groups   Groups
 
 	// Checkpoint says that all the file's arrays were taken for one row.
 	Checkpoint bool
 	// Stride is how far apart the first rows are in an index that has no name, as pandas saves one. It is 0 without one.
 	Stride int
 
-	rows   int    // if the header says
+	rows   int    // as far as opening it has shown
 	piped  []byte // all that a pipe held
 	format format
 	lines  []jump
@@ -46,35 +48,30 @@ type format interface {
 }
 
 // Open finds the layout and the column names of a file.
+// Beside an error, it may return a table that can only be asked for the names which it had found.
 func Open(path string) (*Table, error) { return open(path, false) }
 
 // OpenCheckpoint opens a .npz or .safetensors file as one row, which holds all the numbers of all its arrays.
 // A file with a whole array of steps is a log all the same.
 func OpenCheckpoint(path string) (*Table, error) { return open(path, true) }
 
-func open(path string, oneRow bool) (*Table, error) {
-	t := &Table{Path: path}
+func open(path string, checkpoint bool) (*Table, error) {
+	t := &Table{Path: path, Checkpoint: checkpoint}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
 		if t.piped, err = os.ReadFile(path); err != nil {
 			return nil, err
 		}
 	}
 	err := t.withContents(func(f *io.SectionReader) error {
-		if err := t.openFormat(f, oneRow); err != nil {
+		if err := t.openFormat(f); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return t, t.indexNames()
+	return t, cmp.Or(err, t.indexNames())
 }
 
 func (t *Table) indexNames() error {
-	if len(t.Names) > maxColumns {
-		return fmt.Errorf("%s: %w", t.Path, errTooWide)
-	}
 	t.byFold = map[string][]int{}
 	for i, name := range t.Names {
 		if len(name) > maxName {
@@ -85,6 +82,9 @@ func (t *Table) indexNames() error {
 			return fmt.Errorf("%s: two columns are named %q", t.Path, name)
 		}
 		t.byFold[folded] = append(t.byFold[folded], i)
+	}
+	if len(t.Names) > maxColumns {
+		return fmt.Errorf("%s: %w", t.Path, errTooWide)
 	}
 	return nil
 }
@@ -123,12 +123,12 @@ var errTorch = errors.New("this is a PyTorch file, which only Python can read: g
 // torchName matches the files that torch.save writes.
 var torchName = regexp.MustCompile(`(?i)\.(pt|pth|ckpt)$`)
 
-// jsonStart matches an object, or an array of them.
-var jsonStart = regexp.MustCompile(`^\s*(\[)?\s*\{`)
+// jsonStart matches an object, an array of them, or an object below some other line.
+var jsonStart = regexp.MustCompile(`^\s*(\[)?\s*\{|\n\{"\w+":`)
 
 const readable = "save the table as CSV, TSV, JSON lines, Parquet, .npy or .npz"
 
-func (t *Table) openFormat(f *io.SectionReader, oneRow bool) error {
+func (t *Table) openFormat(f *io.SectionReader) error {
 	start := make([]byte, 256)
 	n, _ := io.ReadFull(plainText(f), start)
 	lead := make([]byte, 8)
@@ -144,11 +144,11 @@ func (t *Table) openFormat(f *io.SectionReader, oneRow bool) error {
 	case torchName.MatchString(t.Path) && (bytes.HasPrefix(lead, []byte("PK")) || lead[0] == 0x80):
 		return errTorch
 	case bytes.HasPrefix(lead, []byte("PK\x03\x04")):
-		return t.openNPZ(f, oneRow)
+		return t.openNPZ(f)
 	case bytes.HasPrefix(lead, []byte("qsim-log")):
 		return t.openRecording(f)
 	case extension == ".safetensors":
-		return t.openSafetensors(f, oneRow)
+		return t.openSafetensors(f)
 	case bytes.HasPrefix(lead, []byte("PAR1")):
 		return t.openParquet(f)
 	}

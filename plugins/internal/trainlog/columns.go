@@ -4,22 +4,17 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/table"
-)
-
-// The names that loggers give the run and the step, the likeliest first.
-var (
-	runNames  = []string{"run", "run_id", "run_name", "seed", "trial", "trial_id"}
-	stepNames = []string{"step", "global_step", "trainer/global_step", "train/global_step", "train_step", "iteration", "iterations", "iter", "update", "_step", "epoch"}
 )
 
 // roles holds the indices of the columns that play each part. Those that play none are −1.
 type roles struct {
 	theta, grad            []int
 	run, step, rate, epoch int
+	group                  int
+	rivals                 []int // in the order of [Log.rivals]
 }
 
 // A finder looks columns up, and keeps its first failure.
@@ -68,26 +63,30 @@ func (f *finder) names(columns ...int) (all []string) {
 
 // assign finds each role's columns in a file. The first file fills in the options that were left open,
 // and so every later file must have the same columns.
-func (l *Log) assign(t *table.Table, checkpoint bool) (roles, error) {
+func (l *Log) assign(t *table.Table) (roles, error) {
 	f, first := &finder{Table: t}, l.Dim == 0
 	c := roles{theta: f.all("columns", l.Columns...), grad: f.all("gradients", l.Gradients...)}
-	runs, steps := runNames, stepNames
+	runs, steps := table.RunNames, table.StepNames
 	if !l.UsualNames {
 		runs, steps = runs[:1], steps[:1]
 	}
 	exact := slices.DeleteFunc(slices.Clone(c.theta), func(i int) bool { return !slices.Contains(l.Columns, t.Names[i]) })
-	rateName, _ := l.StepSize.(string)
+	givenRate, _ := l.StepSize.(string)
 	rates := slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool { return !lightningRate.MatchString(name) })
-	c.run = f.one("run_column", l.RunColumn, exact, runs...)
-	c.step = f.one("step_column", l.StepColumn, exact, steps...)
-	c.rate = f.one("step_size", rateName, exact, append([]string{"lr", "learning_rate", "train/learning_rate", "train/lr"}, rates...)...)
+	c.group = f.one("group_column", l.GroupColumn, nil)
+	var settings []int
+	if c.step = f.one("step_column", l.StepColumn, exact, steps...); c.step >= 0 && t.Settings == nil && !t.Checkpoint {
+		settings = settingsColumns(t, c.step)
+	}
+	c.run = f.one("run_column", l.RunColumn, slices.Concat(exact, settings), runs...)
+	c.rate = f.one("step_size", givenRate, exact, append([]string{"lr", "learning_rate", "train/learning_rate", "train/lr"}, rates...)...)
 	c.epoch = f.one("", "", exact, "epoch")
 	if f.failure != nil {
 		return c, f.failure
 	}
-	taken := slices.Concat([]int{c.run, c.step, c.rate, c.epoch}, c.grad)
+	taken := slices.Concat([]int{c.run, c.step, c.rate, c.epoch, c.group}, c.grad, settings)
 	if c.theta == nil {
-		if c.theta, f.failure = guessCoordinates(t, taken, checkpoint); f.failure != nil {
+		if c.theta, f.failure = l.guessCoordinates(f, taken); f.failure != nil {
 			return c, f.failure
 		}
 	}
@@ -102,7 +101,15 @@ func (l *Log) assign(t *table.Table, checkpoint bool) (roles, error) {
 		c.grad = nil
 	}
 	if first {
-		return c, l.settle(f, c)
+		rateGiven, stepGiven := l.StepSize != nil, l.StepColumn != ""
+		if err := l.settle(f, c); err != nil {
+			return c, err
+		}
+		l.findRivals(f, c, rateGiven, stepGiven)
+		l.findGroups(c.theta)
+	}
+	for _, r := range l.rivals {
+		c.rivals = append(c.rivals, f.one("", "", nil, r.name))
 	}
 	return c, nil
 }
@@ -129,6 +136,9 @@ func (l *Log) settle(f *finder, c roles) error {
 		return plugin.Invalid("gradients", "%.30q are gradients for %d coordinates, but there are %d", l.Gradients[:min(20, len(c.grad))], len(c.grad), l.Dim)
 	case !l.Logged && !l.Rated:
 		return plugin.Invalid("step_size", "is needed to read gradients off the iterates: give the learning rate, or the column that holds it")
+	case !l.Logged && c.step < 0 && f.Stride > 1 && !l.env.Given("updates_per_row"):
+		return plugin.Invalid("updates_per_row", "is needed, since the index of %s has no name and goes up by %d a row; "+
+			"give %[2]d if it counts steps, or else 1", f.Path, f.Stride)
 	case !l.Logged && l.StepSize == nil:
 		l.StepSize = f.Names[c.rate]
 	}
@@ -136,12 +146,8 @@ func (l *Log) settle(f *finder, c roles) error {
 }
 
 var (
-	lightningRate = regexp.MustCompile(`(?i)^lr-[a-z]+$`)
+	lightningRate = regexp.MustCompile(`(?i)^lr-[a-z]+(/pg\d+)?$`)
 	gradientName  = regexp.MustCompile(`(?i)^grad(ient)?s?[_./\[]`)
-	family        = regexp.MustCompile(`^[^./\[]*`) // the name of the array or the object that a column is part of
-	index         = regexp.MustCompile(`[-_.\[ ]*\d+\]?$`)
-	metric        = regexp.MustCompile(`(^|[-_ /.])(loss|cost|reward|acc|accuracy|epoch|time)(_step|_epoch)?$|^(_|lr-|val[_/]|created_at$)`)
-	symbol        = regexp.MustCompile(`^(theta|x|w|weights?|params?|parameters|coef|beta|p|b|v|θ|)$`)
 )
 
 // findGradients returns the columns that are named after the coordinates, as grad_w0 is after w0, and grads.w after params.w.
@@ -159,32 +165,4 @@ func findGradients(f *finder, theta []int) (found []int) {
 		}
 	}
 	return found
-}
-
-// guessCoordinates returns the columns that play no other part, if they can only be coordinates.
-func guessCoordinates(t *table.Table, taken []int, checkpoint bool) ([]int, error) {
-	f := &finder{Table: t}
-	left := slices.DeleteFunc(t.All(), func(i int) bool { return slices.Contains(taken, i) || gradientName.MatchString(t.Names[i]) })
-	theta := slices.DeleteFunc(slices.Clone(left), func(i int) bool {
-		name := strings.ToLower(t.Names[i])
-		return metric.MatchString(name) || slices.Contains(stepNames, name) || slices.Contains(runNames, name)
-	})
-	if !checkpoint && !coordinates(f.names(theta...)) {
-		return nil, plugin.Invalid("columns", "say which of %.30q in %s are the coordinates, as in columns = [\"w*\", \"bias\"]; a loss or an epoch is not one",
-			f.names(left[:min(20, len(left))]...), t.Path)
-	}
-	return theta, nil
-}
-
-// coordinates reports whether names can only be those of coordinates: one numbered family or one object
-// with a parameter's name, the parts of arrays, or single letters that no counter goes by.
-func coordinates(names []string) bool {
-	stem := func(name string) string { return index.ReplaceAllString(family.FindString(strings.ToLower(name)), "") }
-	related, arrays, letters := true, true, true
-	for _, name := range names {
-		related = related && stem(name) == stem(names[0]) && symbol.MatchString(stem(name))
-		arrays = arrays && strings.HasSuffix(name, "]") && family.FindString(name) == family.FindString(names[0])
-		letters = letters && utf8.RuneCountInString(name) == 1 && !strings.ContainsAny(strings.ToLower(name), "efgijklnrt")
-	}
-	return len(names) > 0 && (related || arrays || letters)
 }

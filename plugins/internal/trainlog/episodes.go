@@ -9,7 +9,10 @@ import (
 	"maps"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -50,8 +53,11 @@ func HoldsEpisodes(o *Options, env plugin.Env) bool {
 // ReadEpisodes reads such a log whole.
 func ReadEpisodes(o *Options, env plugin.Env) (*Episodes, error) {
 	l := &Episodes{Log: &Log{Options: o, env: env, paths: o.files(env)}}
-	sources := findSources(l.paths)
+	sources, _ := findSources(l.paths)
 	defer env.Show(readingTask, 1)
+	if err := l.checkSize(); err != nil {
+		return nil, plugin.Invalid("file", "%w", err)
+	}
 	for k, s := range sources {
 		err := l.readFile(s, func(share float64) { env.Show(readingTask, 0.99*(float64(k)+share)/float64(len(sources))) })
 		if errors.Is(err, table.ErrNoRows) && len(sources) > 1 {
@@ -68,6 +74,37 @@ func ReadEpisodes(o *Options, env plugin.Env) (*Episodes, error) {
 	return l, err
 }
 
+var errTooManySteps = fmt.Errorf("the log has more steps than the limit of %d; give fewer runs", mostSteps)
+
+// checkSize counts the rows before any is read.
+func (l *Episodes) checkSize() error {
+	rows := 0
+	for _, path := range l.paths {
+		if t, err := table.Open(path); err == nil { // the reading itself will meet any error again
+			rows += t.CountRows(mostSteps - rows)
+		}
+		if l.env.Show(readingTask, 0); rows > mostSteps {
+			return errTooManySteps
+		}
+	}
+	return nil
+}
+
+var (
+	gapWord = regexp.MustCompile(`(?i)^(#?n/a|<na>|nan)$`)
+	// These may be names, as an action "none" is. They are gaps in a column of numbers, and never name an episode.
+	doubtfulWord = regexp.MustCompile(`^(NA|null|NULL|None)$`)
+)
+
+// isGap reports whether a label is what some program writes for a missing value, given a column's labels so far.
+func isGap(label string, all []string, isCounter bool) bool {
+	if !doubtfulWord.MatchString(label) {
+		return gapWord.MatchString(label)
+	}
+	_, err := strconv.ParseFloat(all[0], 64)
+	return err == nil || isCounter
+}
+
 func (l *Episodes) readFile(s source, progress func(share float64)) error {
 	t, err := table.Open(s.path)
 	if err != nil {
@@ -75,23 +112,33 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 	}
 	f := &finder{Table: t}
 	episode, state, taken := f.one("file", "episode", nil), f.one("file", "state", nil), f.one("file", "action", nil)
-	run, step := f.one("run_column", l.RunColumn, nil, append([]string{"agent"}, runNames...)...), f.one("step_column", l.StepColumn, nil, "step", "t", "timestep")
+	run, step := f.one("run_column", l.RunColumn, nil, append([]string{"agent"}, table.RunNames...)...), f.one("step_column", l.StepColumn, nil, "step", "t", "timestep")
 	update, terminated, truncated := f.one("", "", nil, "update", "iteration"), f.one("", "", nil, "terminated"), f.one("", "", nil, "truncated")
 	if mistake, ok := errors.AsType[*problem.KeyError](f.failure); ok {
 		return mistake.Err
 	}
 	numbers, named := present(step, update, terminated, truncated), present(run, episode, state, taken)
-	t.Use(slices.Concat(numbers, named)...)
+	l.use(t, slices.Concat(numbers, named))
 	var own int32 // the file's run
 	if l.counted = step >= 0; run < 0 {
 		own = int32(l.runNames.Add(s.run))
 	}
 	known := make([][]int32, len(t.Names)) // the number of each of a column's labels
-	number := func(row *table.Row, column int, set *labels.Set) int32 {
-		for len(known[column]) < len(row.Labels[column]) {
-			known[column] = append(known[column], int32(set.Add(row.Labels[column][len(known[column])])))
+	gaps := make([][]bool, len(t.Names))
+	missing := func(row *table.Row, column int) bool {
+		all := row.Labels[column]
+		for _, label := range all[len(gaps[column]):] {
+			gaps[column], known[column] = append(gaps[column], isGap(label, all, column == episode)), append(known[column], -1)
 		}
-		return known[column][int(row.Values[column])]
+		value := row.Values[column]
+		return value-value != 0 || all != nil && gaps[column][int(value)]
+	}
+	number := func(row *table.Row, column int, set *labels.Set) int32 {
+		code := &known[column][int(row.Values[column])]
+		if *code < 0 {
+			*code = int32(set.Add(labelOf(row, column)))
+		}
+		return *code
 	}
 	err = t.Scan(numbers, named, func(row *table.Row) error {
 		switch {
@@ -101,7 +148,7 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 		case row.Err != nil:
 			return row.Err
 		case len(l.steps) == mostSteps:
-			return fmt.Errorf("the log has more steps than the limit of %d; give fewer runs", mostSteps)
+			return errTooManySteps
 		case len(l.steps)%4096 == 0:
 			progress(row.Share)
 			if cap(l.steps)-len(l.steps) < 4096 {
@@ -109,8 +156,8 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 			}
 		}
 		for _, i := range [...]int{run, episode, state, step} {
-			if i >= 0 && row.Values[i]-row.Values[i] != 0 {
-				return fmt.Errorf("%s, column %q: the cell is empty", row.Where(), row.Name(i))
+			if i >= 0 && missing(row, i) {
+				return fmt.Errorf("%s, column %q: the cell is empty, or says that its value is missing", row.Where(), row.Name(i))
 			}
 		}
 		one := action{step: valueOf(row, step, 0), update: int64(valueOf(row, update, -1)), line: int32(len(l.steps)), action: -1}
@@ -119,7 +166,7 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 		if one.episode, one.run = number(row, episode, &l.episodeNames), own; run >= 0 {
 			one.run = number(row, run, &l.runNames)
 		}
-		if !row.Empty[taken] {
+		if !missing(row, taken) {
 			one.state, one.action = number(row, state, &l.states), number(row, taken, &l.actions)
 		}
 		if terminated < 0 && truncated >= 0 { // an episode terminated unless it was truncated
@@ -146,6 +193,7 @@ func (l *Episodes) arrange() error {
 	slices.SortFunc(l.steps, func(a, b action) int {
 		return cmp.Or(byEpisode(a, b), cmp.Compare(a.step, b.step), cmp.Compare(a.line, b.line))
 	})
+	strays := strayLabels(ranks.Names)
 	all, episodes := l.steps, 0
 	l.steps = l.steps[:0]
 	for len(all) > 0 {
@@ -153,7 +201,11 @@ func (l *Episodes) arrange() error {
 		for n < len(all) && byEpisode(all[0], all[n]) == 0 {
 			n++
 		}
-		if fault := l.fault(all[:n]); fault != "" {
+		fault := l.fault(all[:n])
+		if n == 1 && strays[ranks.Names[all[0].episode]] {
+			fault = "has one row, and is no number as the others are; mend that cell"
+		}
+		if fault != "" {
 			return plugin.Invalid("file", "in the run %s of %s, the episode %s %s", l.runNames.Names[all[0].run], l.name(), ranks.Names[all[0].episode], fault)
 		}
 		l.keep(all[:n], episodes)
@@ -163,6 +215,20 @@ func (l *Episodes) arrange() error {
 		return l.TooShort("it has %d actions", len(l.steps))
 	}
 	return nil
+}
+
+// strayLabels returns the labels that are no whole numbers, if nearly all are.
+func strayLabels(all []string) map[string]bool {
+	strays := map[string]bool{}
+	for _, label := range all {
+		if strings.Trim(label, "-0123456789") != "" {
+			strays[label] = true
+		}
+	}
+	if 10*len(strays) > len(all) {
+		return nil
+	}
+	return strays
 }
 
 // fault says why some rows cannot be one episode, or returns "".

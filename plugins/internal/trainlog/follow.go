@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/plugin"
@@ -73,12 +74,16 @@ func (l *Log) Poll() error {
 	if len(paths) == len(r.open) {
 		return nil
 	}
-	for _, s := range findSources(paths) {
+	sources, _ := findSources(paths)
+	for _, s := range sources {
 		if r.open[s.path] != nil || r.full() {
 			continue
 		}
 		emitted := r.rowsTaken()
-		if err := r.begin(s); err != nil && !errors.Is(err, table.ErrNoRows) && (r.finishing && !s.checkpoint || r.rowsTaken() > emitted) {
+		err := r.begin(s)
+		if errors.Is(err, table.ErrUnfinished) && r.finishing {
+			r.Note("%s is not finished, and is left out until it is", filepath.Base(s.path))
+		} else if err != nil && !errors.Is(err, table.ErrNoRows) && (r.finishing && !s.checkpoint || r.rowsTaken() > emitted) {
 			return plugin.Invalid("file", "%w", err)
 		}
 	}

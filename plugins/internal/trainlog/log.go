@@ -6,22 +6,25 @@ package trainlog
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
 // Options say where a log is, and what its columns mean.
 type Options struct {
-	File       []string `qsim:"file" type:"files" required:"true" help:"The Log: a file, a folder, a glob or a list. Each file is a run, unless it has a run column or is a checkpoint."`
-	Columns    []string `qsim:"columns" help:"The columns that hold θ, where * matches anything. Needed unless they are one family, such as w0, w1."`
-	Gradients  []string `qsim:"gradients" help:"The columns that hold logged gradients, used in place of the steps. By default grad_NAME for each coordinate NAME, if there."`
-	RunColumn  string   `qsim:"run_column" help:"The column that tells runs apart. By default run, or a usual name such as seed."`
-	StepColumn string   `qsim:"step_column" help:"The column that counts updates. By default step, or a usual name such as global_step."`
-	UsualNames bool     `qsim:"usual_names" default:"true" help:"Where there is no column run or step, look for their usual other names."`
-	UseSteps   bool     `qsim:"use_steps" help:"Read the gradients off the steps, even if some are logged."`
+	File        []string `qsim:"file" type:"files" required:"true" help:"The log: a file, a folder, a glob or a list. Each file is a run, unless it has a run column or is a checkpoint."`
+	Columns     []string `qsim:"columns" help:"The columns that hold θ, where * matches anything. Needed unless they are one family, such as w0, w1."`
+	Gradients   []string `qsim:"gradients" help:"The columns that hold logged gradients, used in place of the steps. By default grad_NAME for each coordinate NAME, if there."`
+	RunColumn   string   `qsim:"run_column" help:"The column that tells runs apart. By default run, or a usual name such as seed."`
+	StepColumn  string   `qsim:"step_column" help:"The column that counts updates. By default step, or a usual name such as global_step."`
+	GroupColumn string   `qsim:"group_column" help:"A column that sorts the runs into groups, such as clients. A run's name counts only within its group."`
+	UsualNames  bool     `qsim:"usual_names" default:"true" help:"Where there is no column run or step, look for their usual other names."`
+	UseSteps    bool     `qsim:"use_steps" help:"Read the gradients off the steps, even if some are logged."`
 
 	StepSize any  `qsim:"step_size" range:"(0, inf)" help:"The learning rate, or the column that holds it. By default the column lr or learning_rate."`
 	Maximize bool `qsim:"maximize" help:"The logged gradients are those of a reward, which the learner climbs. J is then minus that reward."`
@@ -30,7 +33,7 @@ type Options struct {
 // Fewest is the least number of gradients or actions that a log must give.
 const Fewest = 12
 
-// A record is one row of the Log: its run, step and learning rate, then θ, and then g if that was logged.
+// A Record is one row of the log: its run, step and learning rate, then θ, then g if that was logged, and then any groups' settings.
 type Record []float64
 
 const recordHead = 3
@@ -50,6 +53,10 @@ type Log struct {
 	UnusedRate string // a column that gives other rates than the declared one
 	PerEpoch   bool   // Each row is an epoch
 
+	// Groups lists the coordinates in each of the optimiser's groups, if the records hold their settings. See [Log.Setting].
+	Groups [][]int
+
+	Used    []string // the columns that were read
 	Notes   []string
 	Skipped []result.Skipped
 
@@ -59,6 +66,8 @@ type Log struct {
 	reader   *reader
 	headings []string
 	recorded map[string]any // the optimiser's settings, if the files hold them
+	groups   table.Groups
+	rivals   []*rival
 }
 
 // Rows returns how many records there are.
@@ -70,6 +79,7 @@ func (l *Log) Close() { l.rows.close() }
 // A Run is one training, from one start.
 type Run struct {
 	Name        string
+	Group       string  // its value in the group column, if there is one
 	Number      int     // in the order of the files
 	from, count int     // its records in the spool
 	order       []int32 // those to use, counted from the first, unless that is all as they stand
@@ -145,11 +155,17 @@ func (l *Log) Note(format string, args ...any) {
 	}
 }
 
+// use notes the columns that are read, and those that are not.
+func (l *Log) use(t *table.Table, columns []int) {
+	l.Used = append(l.Used, t.Use(columns...)...)
+	l.Used = slices.Compact(slices.Sorted(slices.Values(l.Used)))
+}
+
 func (l *Log) name() string {
 	if len(l.paths) > 1 {
 		return fmt.Sprintf("the log of %d files", len(l.paths))
 	}
-	return l.paths[0]
+	return filepath.Base(l.paths[0])
 }
 
 // whyFew lists what became of the rows.

@@ -6,7 +6,9 @@ import (
 	"hash/maphash"
 	"math"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -69,29 +71,39 @@ const readingTask = "reading the log"
 
 // read reads all the files into runs. If they may grow, it reads what there is, and they stay open.
 func (r *reader) read() error {
-	sources := findSources(r.paths)
+	sources, unplaced := findSources(r.paths)
+	if unplaced != nil {
+		r.Note("%.60q have no step in their names, as the checkpoints have, and are left out", unplaced[:min(5, len(unplaced))])
+	}
+	waiting := "" // why some file gives no rows
 	r.emit = func(one Record) { r.rows.Add(one) }
 	defer r.env.Show(readingTask, 1)
 	for k, s := range sources {
 		r.progress = func(share float64) { r.env.Show(readingTask, 0.99*(float64(k)+share)/float64(len(sources))) }
 		err := r.begin(s)
 		_, bySettings := errors.AsType[*problem.KeyError](err)
-		switch isLast := k > 0 && sources[k-1].run == s.run && (k+1 == len(sources) || sources[k+1].run != s.run); {
+		switch isLast := k > 0 && sources[k-1].series == s.series && (k+1 == len(sources) || sources[k+1].series != s.series); {
 		case err == nil:
+		case errors.Is(err, table.ErrNoRows) && (len(sources) > 1 || r.env.Follow):
+			r.Note("%s has no rows", filepath.Base(s.path))
+			waiting = "; " + err.Error()
 		case bySettings:
 			return err
 		case errors.Is(err, table.ErrRewritten):
 			return plugin.StartAgain{Reason: err.Error()}
-		case errors.Is(err, table.ErrNoRows) && (len(sources) > 1 || r.env.Follow):
-			r.Note("%s has no rows", filepath.Base(s.path))
 		case s.checkpoint && isLast:
 			r.Skip(halfWritten, 1)
+		case errors.Is(err, table.ErrUnfinished) && r.env.Follow:
+			r.Note("%s is not finished, and is left out until it is", filepath.Base(s.path))
+			waiting = "; " + err.Error()
 		default:
 			return plugin.Invalid("file", "%w", err)
 		}
 	}
 	if r.rows == nil {
-		return r.needsMore("none of the log's %d files has a row of numbers", len(sources))
+		return r.needsMore("none of the log's %d files has a row of numbers%s", len(sources), waiting)
+	} else if err := r.checkRivals(); err != nil {
+		return err
 	}
 	for _, a := range r.all {
 		r.Skip(endsInNaN, a.blank+a.broken)
@@ -117,33 +129,38 @@ func (l *Log) needsMore(format string, args ...any) error {
 type scanner func(t *table.Table, numbers, labels []int, visit func(*table.Row) error) error
 
 func (r *reader) readFile(s source, scan scanner) error {
-	t, err := s.open()
+	t, err := s.open(r.Options)
 	if err != nil {
-		return err
-	}
-	if err := r.takeSettings(t); err != nil {
 		return err
 	}
 	first := r.Dim == 0
-	c, err := r.assign(t, s.checkpoint)
+	c, err := r.findRoles(t)
 	if err != nil {
 		return err
 	}
-	numbers := slices.Concat(c.theta, c.grad, present(c.step, c.rate, c.epoch))
+	numbers, labels := slices.Concat(c.theta, c.grad, present(append(c.rivals, c.step, c.rate, c.epoch)...)), present(c.run)
+	if c.group >= 0 && !slices.Contains(numbers, c.group) {
+		labels = append(labels, c.group)
+	}
 	if first {
-		if r.rows, err = NewSpool(recordHead + len(c.theta) + len(c.grad)); err != nil {
+		if r.rows, err = NewSpool(recordHead + len(c.theta) + len(c.grad) + r.groups.Count*len(r.groups.Settings)); err != nil {
 			return err
 		}
 		r.record, r.PerEpoch = make(Record, r.rows.width), s.epoch && c.step < 0
-		t.Use(append(numbers, present(c.run)...)...)
+		r.use(t, slices.Concat(numbers, labels))
 		if s.checkpoint {
-			r.Note("each file is taken for a checkpoint, and the last number in its name for its step")
+			r.Note("each file is taken for a checkpoint, and the * in %s for its step", s.series)
 		}
 	}
-	rows := 0
-	err = scan(t, numbers, present(c.run), func(row *table.Row) error {
+	rows, grouped := 0, reflect.DeepEqual(t.Groups, r.groups)
+	err = scan(t, numbers, labels, func(row *table.Row) error {
 		if rows++; rows%256 == 1 {
 			r.progress(row.Share)
+		}
+		for k, settings := 0, r.record[recordHead+len(c.theta)+len(c.grad):]; k < len(settings); k++ {
+			if settings[k] = math.NaN(); grouped {
+				settings[k] = row.Groups[k]
+			}
 		}
 		return r.take(row, s, c)
 	})
@@ -153,8 +170,36 @@ func (r *reader) readFile(s source, scan scanner) error {
 	return err
 }
 
+// findRoles gives a file's columns their roles. A file that has hardly begun, such as one that holds
+// only a line of settings, may lack some of them, and is then taken to have no rows.
+func (r *reader) findRoles(t *table.Table) (roles, error) {
+	before, options := *r.Log, *r.Options
+	if err := r.takeSettings(t); err != nil {
+		return roles{}, err
+	}
+	c, err := r.assign(t)
+	if err == nil || t.Checkpoint || t.Settings != nil {
+		return c, err
+	}
+	if rows := t.CountRows(Fewest); rows <= 1 && len(r.paths) > 1 || rows < Fewest && r.env.Follow {
+		*r.Log, *r.Options = before, options
+		return c, fmt.Errorf("%w yet: %v", table.ErrNoRows, err)
+	}
+	return c, err
+}
+
+// labelOf returns a cell as text, whether its column is read as labels or as numbers.
+func labelOf(row *table.Row, column int) string {
+	if column < 0 || row.Empty[column] {
+		return ""
+	} else if row.Labels[column] == nil {
+		return strconv.FormatFloat(row.Values[column], 'g', -1, 64)
+	}
+	return row.Labels[column][int(row.Values[column])]
+}
+
 func present(columns ...int) []int {
-	return slices.DeleteFunc(columns, func(i int) bool { return i < 0 })
+	return slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return i < 0 })
 }
 
 // valueOf returns a row's number in a column, or another if it has none there.
@@ -177,7 +222,7 @@ func (r *reader) take(row *table.Row, s source, c roles) error {
 		}
 	}
 	unplaced := -1 // the column of the run or the step, if it lacks a value
-	for _, i := range [...]int{c.run, c.step} {
+	for _, i := range [...]int{c.run, c.step, c.group} {
 		if i >= 0 && row.Values[i]-row.Values[i] != 0 {
 			unplaced = i
 		}
@@ -188,9 +233,11 @@ func (r *reader) take(row *table.Row, s source, c roles) error {
 		return nil
 	case row.Err != nil:
 		return row.Err
-	case empty == r.Dim && c.run >= 0 && row.Empty[c.run]:
+	case empty == r.Dim && (c.run >= 0 && row.Empty[c.run] || c.group >= 0 && row.Empty[c.group]):
 		r.Skip(noParameters, 1)
 		return nil
+	case isInf(valueOf(row, c.rate, 0)):
+		return fmt.Errorf("%s, column %q: the rate is infinite", row.Where(), row.Name(c.rate))
 	case unplaced >= 0 && empty+notFinite == 0:
 		return fmt.Errorf("%s, column %q: the row has parameters, and this cell is empty", row.Where(), row.Name(unplaced))
 	}
@@ -224,9 +271,13 @@ func isInf(v float64) bool { return math.IsInf(v, 0) }
 func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 	name := s.run
 	if c.run >= 0 && !row.Empty[c.run] {
-		name = row.Labels[c.run][int(row.Values[c.run])]
+		name = labelOf(row, c.run)
 	} else if len(r.paths) == 1 && !r.env.Follow {
 		name = "0"
+	}
+	group := labelOf(row, c.group)
+	if c.group >= 0 && c.group != c.run {
+		name = group + "/" + name
 	}
 	if a := r.inFile[[2]string{s.path, name}]; a != nil {
 		return a
@@ -236,7 +287,7 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 		r.inFile[[2]string{s.path, name}] = a
 		return a
 	}
-	next := &arrival{Run: Run{Name: name, Number: len(r.all)}, rate: math.NaN()}
+	next := &arrival{Run: Run{Name: name, Group: group, Number: len(r.all)}, rate: math.NaN()}
 	if a != nil {
 		next.Name += " of " + filepath.Base(s.path)
 	}
@@ -262,6 +313,9 @@ func (r *reader) keep(row *table.Row, c roles, a *arrival, step float64) {
 		if r.Maximize {
 			r.record[recordHead+r.Dim+k] = -row.Values[i]
 		}
+	}
+	for k, i := range c.rivals {
+		r.rivals[k].hold(valueOf(row, i, math.NaN()), r.record)
 	}
 	if a.count < openingRows {
 		a.addToOpening(r.seed, r.record)
