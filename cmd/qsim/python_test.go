@@ -22,6 +22,17 @@ func TestThePythonPackage(t *testing.T) {
 	s.want(0, bare+"python -m pytest -q -p no:cacheprovider --import-mode=importlib --basetemp=tests "+filepath.Join(checkout(), "plugins/python/tests"), "passed")
 }
 
+func TestThePackageInstallsInPlaceFromItsSources(t *testing.T) {
+	costly(t)
+	need(t, "Python with pip and NumPy", "python3 -c 'import numpy, pip'")
+	s := newShell(t)
+	const pack = `python3 -c 'import sys; sys.path.insert(0, "%s/plugins/python"); import build_qsim; build_qsim.build_sdist(".")'`
+	s.want(0, fmt.Sprintf(pack+"; tar xf qsim-*.tar.gz; mv qsim-*/ sources; rm qsim-*.tar.gz", checkout()))
+	s.want(0, fmt.Sprintf(pack+"; tar tf qsim-*.tar.gz", "sources"), "/cmd/qsim/main.go") // now outside git
+	s.want(0, "python3 -m venv --system-site-packages env; env/bin/pip install -q --no-index -e sources; env/bin/qsim version", "qsim ")
+	s.want(0, "env/bin/python -c 'import qsim; print(qsim.driver.executable())'", "sources/plugins/python/qsim/bin/qsim")
+}
+
 func TestEveryCommandHasJSON(t *testing.T) {
 	costly(t)
 	s := newShell(t)

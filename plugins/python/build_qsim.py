@@ -5,15 +5,19 @@ It needs only Go. GOOS and GOARCH choose another platform. Run as a script, it w
 
 import base64
 import hashlib
+import io
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+PACKAGE = ROOT / "plugins/python/qsim"
+SOURCES = "README.md pyproject.toml go.mod go.sum cmd docs dsl framework internal plugins reports scenarios"
 NAME = "qsim-1.0.0"
 METADATA = """Metadata-Version: 2.1
 Name: qsim
@@ -38,15 +42,28 @@ def _go(*arguments: str) -> str:
     return subprocess.check_output(["go", *arguments], cwd=ROOT, env=os.environ | {"CGO_ENABLED": "0"}, text=True)
 
 
+def _build_executable(path: Path) -> None:
+    _go("build", "-trimpath", "-ldflags=-s", "-o", str(path), "./cmd/qsim")
+
+
 def build_wheel(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+    files = {f"qsim/{path.name}": path.read_bytes() for path in sorted(PACKAGE.iterdir()) if path.is_file()}
+    with tempfile.TemporaryDirectory() as folder:
+        _build_executable(Path(folder, "qsim"))
+        files["qsim/bin/qsim"] = Path(folder, "qsim").read_bytes()
+    return _write_wheel(wheel_directory, files)
+
+
+def build_editable(wheel_directory: str, config_settings: object = None, metadata_directory: object = None) -> str:
+    """The Python files are used where they lie. After a change to the Go sources, install again."""
+    _build_executable(PACKAGE / "bin/qsim")
+    return _write_wheel(wheel_directory, {"qsim.pth": f"{PACKAGE.parent}\n".encode()})
+
+
+def _write_wheel(wheel_directory: str, files: dict[str, bytes]) -> str:
     platform = " ".join(_go("env", "GOOS", "GOARCH").split())
     if platform not in PLATFORMS:
         sys.exit(f"qsim runs on Linux and macOS, and not on {platform}.")
-    package = ROOT / "plugins/python/qsim"
-    files = {f"qsim/{path.name}": path.read_bytes() for path in sorted(package.iterdir()) if path.is_file()}
-    with tempfile.TemporaryDirectory() as folder:
-        _go("build", "-trimpath", "-ldflags=-s", "-o", f"{folder}/qsim", "./cmd/qsim")
-        files["qsim/bin/qsim"] = Path(folder, "qsim").read_bytes()
     tags = "".join(f"Tag: py3-none-{tag}\n" for tag in PLATFORMS[platform])
     about = {
         "METADATA": METADATA,
@@ -70,10 +87,18 @@ def _digest(data: bytes) -> str:
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
-    target = Path(sdist_directory, f"{NAME}.tar.gz").resolve()
-    about = f"--add-virtual-file={NAME}/PKG-INFO:{METADATA}"
-    subprocess.check_call(["git", "archive", f"--prefix={NAME}/", about, "-o", target, "HEAD"], cwd=ROOT)
-    return target.name
+    def plain(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
+        name = Path(entry.name).name
+        return None if name.startswith(".") or name in ("__pycache__", "bin", "testdata", "runs") else entry
+
+    with tarfile.open(Path(sdist_directory, f"{NAME}.tar.gz"), "w:gz") as archive:
+        for source in SOURCES.split():
+            archive.add(ROOT / source, f"{NAME}/{source}", filter=plain)
+        about = tarfile.TarInfo(f"{NAME}/PKG-INFO")
+        about.size = len(METADATA)
+        archive.addfile(about, io.BytesIO(METADATA.encode()))
+    return f"{NAME}.tar.gz"
 
 
 if __name__ == "__main__":

@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .driver import QsimWarning, call
+from .inputs import saved_log, saved_table
 from .results import Fields, Fit, Run, as_fields, show_page
 
 PathLike = str | os.PathLike[str]
@@ -44,17 +43,6 @@ def _flags(settings: Mapping[str, Any], out: PathLike | None, follow: bool, idle
     return flags + ([f"--idle={idle:f}s"] if idle else [])
 
 
-def _saved(source: Any, folder: str, name: str) -> str:
-    """Return a path as it is. Write an array or a DataFrame into a file."""
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    if hasattr(source, "to_csv"):
-        source.to_csv(Path(folder, name + ".csv"), index=any(source.index.names))
-        return str(Path(folder, name + ".csv"))
-    np.save(Path(folder, name + ".npy"), np.asarray(source, dtype=np.float64))
-    return str(Path(folder, name + ".npy"))
-
-
 def _warn(found: Sequence[QsimWarning]) -> None:
     for warning in found:
         warnings.warn(warning, stacklevel=3)
@@ -67,30 +55,34 @@ def fit(
     set: Mapping[str, Any] | None = None,
     follow: bool = False,
     idle: float | None = None,
+    by: str | None = None,
     **keys: Any,
 ) -> Fit:
     """Fit the cost that a log's learner was minimising.
 
-    The log is a file, a folder, a glob or a list of those; an array of (run, step, coordinate); or a DataFrame.
+    The log is a file, a folder, a glob or a list of those; an array of (run, step, coordinate); or a table of
+    pandas, polars or Arrow. The files may be PyTorch's checkpoints.
     Keywords are the keys of [learner], such as step_size=0.05, and also these:
 
     cost, unknown: the cost's formula, if it is known but for some numbers, and a first guess for each of those.
     data: tables for that formula, by name. Each is a file or a DataFrame.
     model: the one family of costs to try, if the formula is not known.
     discount, features: for a log of episodes.
+    by: a column. Each group of runs that it tells apart is fitted by itself.
     set: any other key of a scenario, by its dotted name.
     out: the run's folder. By default it is a new one under runs/.
     follow, idle: go on reading a log as it grows, until Ctrl-C or so many seconds without new rows.
     """
-    with tempfile.TemporaryDirectory() as folder:
-        several = isinstance(log, list | tuple) and all(isinstance(one, str | os.PathLike) for one in log)
-        logs = [_saved(one, folder, "log") for one in (log if several else [log])]
+    with tempfile.TemporaryDirectory(prefix="qsim-input") as name:  # by that name, a run knows to keep a copy
+        folder = Path(name)
+        logs = saved_log(log, folder)
         if keys.get("data"):
-            keys["data"] = {name: _saved(table, folder, f"data-{name}") for name, table in keys["data"].items()}
+            keys["data"] = {key: saved_table(table, folder, f"data-{key}") for key, table in keys["data"].items()}
         if keys.get("features") is not None:
-            keys["features"] = _saved(keys["features"], folder, "features")
+            keys["features"] = saved_table(keys["features"], folder, "features")
         settings = {_KEYS.get(key, "learner." + key): value for key, value in keys.items()} | dict(set or {})
-        result = call("fit", *_flags(settings, out, follow, idle), "--", *logs, follows=follow)
+        flags = _flags(settings, out, follow, idle) + ([f"--by={by}"] if by else [])
+        result = call("fit", *flags, "--", *logs, follows=follow)
     found = Fit(Path(result.pop("dir")), result)
     _warn(found.warnings)
     return found

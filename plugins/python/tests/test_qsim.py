@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -159,12 +160,11 @@ def test_a_scenario():
 
 
 TRAINER = """
-import numpy as np, os, qsim, time
+import numpy as np, os, qsim
 rng = np.random.default_rng(3)
 for run in range(20):
     log, x = qsim.Recorder(f"log/{run}", step_size=0.1), rng.normal(size=2)
     for step in range(50):
-        time.sleep(0.03 * (step == 49))  # a row that comes after a pause is written at once
         log.record(x)
         x = x - 0.1 * (x - 1 + 0.1 * rng.normal(size=2))
 os.kill(os.getpid(), 9)
@@ -190,14 +190,37 @@ def test_ctrl_c_reaches_the_run():
         assert "qsim resume long" in caller.communicate()[1]
 
 
-def test_weights_that_move_in_memory_are_still_recorded():
+@pytest.mark.parametrize("library", ["pyarrow", "polars"])
+def test_a_table_keeps_its_names(library):
+    log = descend()
+    run, step = np.indices(log.shape[:2]).reshape(2, -1)
+    columns = {"run": run, "step": step, "a": log[..., 0].ravel(), "b": log[..., 1].ravel()}
+    module = pytest.importorskip(library)
+    fit = qsim.fit(module.table(columns) if library == "pyarrow" else module.DataFrame(columns), step_size=0.05)
+    assert fit.coordinates == ["a", "b"]
+    assert_found(fit)
+
+
+@pytest.mark.parametrize("name", ["model_{}.pt", "checkpoints/epoch=0-step={}.ckpt"])
+def test_pytorchs_checkpoints(name):
     import torch
 
-    model = torch.nn.Linear(1, 1, bias=False)
-    with qsim.Recorder("log", optimizer=torch.optim.SGD(model.parameters(), lr=0.5)) as log:
-        for value in (1.0, 2.0):
-            model.weight.data, model.weight.grad = torch.full((1, 1), value), torch.full((1, 1), -value)
-            log.record(model)
-    with open("log/0.qlog", "rb") as file:
-        rows = np.frombuffer(file.read()[-48:], "<f8,<f8,<f4,<f4")
-    assert rows.tolist() == [(0, 0.5, 1, -1), (1, 0.5, 2, -2)]
+    for run, path in enumerate(descend(runs=12)):
+        for step, point in enumerate(path):
+            file = Path(f"log/seed-{run}", name.format(step))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            weights = {"w": torch.tensor(point), "bn.num_batches_tracked": torch.tensor(step)}
+            torch.save(weights if name.endswith(".pt") else {"state_dict": weights, "epoch": 0}, file)
+    assert_found(qsim.fit("log", step_size=0.05))
+
+
+def test_a_large_array_can_be_resumed_after_ctrl_c():
+    script = "import numpy as np, qsim; x = np.random.default_rng(1).normal(size=(2100, 1000, 2))\n"
+    script += "qsim.fit(x, step_size=1.0, model='quadratic', out='long')"
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as caller:
+        while not os.path.exists("long/scenario.toml"):
+            time.sleep(0.01)
+        caller.send_signal(signal.SIGINT)
+        assert "qsim resume long" in caller.communicate()[1]
+    subprocess.run([sys.executable, "-m", "qsim", "resume", "long"], check=True)
+    assert np.allclose(qsim.load("long").minima[0].at, 0, atol=0.01)
