@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
+	tables "github.com/qsim-project/qsim/framework/table"
 )
 
 // table writes rows as CSV. Text that a spreadsheet would run as a formula gets a ' in front.
@@ -19,12 +20,7 @@ func table(rows [][]string) []byte {
 	for _, row := range rows {
 		row = slices.Clone(row)
 		for i, text := range row {
-			if start := strings.TrimLeft(text, " "); start == "" || !strings.Contains("=+-@\t\r\n", start[:1]) {
-				continue
-			}
-			if v, err := strconv.ParseFloat(text, 64); err != nil || v-v != 0 {
-				row[i] = "'" + text
-			}
+			row[i] = tables.ForSheet(text)
 		}
 		writer.Write(row)
 	}

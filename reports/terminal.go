@@ -73,6 +73,9 @@ func PrintRun(w io.Writer, r *result.Result) {
 		chosen = append(chosen, "chose "+strings.TrimSpace(line))
 	}
 	printLines(w, slices.Concat(notes, chosen))
+	if r.Copies > 0 {
+		printLines(w, []string{fmt.Sprintf("The run's folder holds copies of the data that were used (%s, in inputs/).", english.CountOf(r.Copies, "file"))})
+	}
 }
 
 // PrintNews writes the present fit of a live run on one line. Before that come the warnings and changes that an earlier result lacked.

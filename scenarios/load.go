@@ -45,6 +45,7 @@ type loader struct {
 	columns map[string][]string // of each table, in its file's order
 
 	data        map[string]*table.Table // the files behind those
+	used        map[string][]string     // the columns that play a part, by the key of their table
 	notes       []string
 	droppedEnds string
 }
@@ -53,6 +54,7 @@ type loader struct {
 func Load(path string, o Options) (s *Scenario, err error) {
 	o.Name, o.Dir = cmp.Or(o.Name, path), cmp.Or(o.Dir, filepath.Dir(path))
 	l := &loader{Options: o, params: map[string]dsl.Value{}, files: map[string]string{}, data: map[string]*table.Table{}}
+	l.used = map[string][]string{}
 	if l.source, err = readSource(path, o.Name); err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func (l *loader) readMDP(m *problem.MDP, path string, others []costColumn, other
 	if err = cmp.Or(err, table.Faults(columns)); err != nil {
 		return err
 	}
-	t.Use(slices.Concat(named, numbers)...)
+	l.used["problem.mdp.table"] = t.Use(slices.Concat(named, numbers)...)
 	l.notes = append(l.notes, t.Notes...)
 
 	chances := columns[at.probability].Values

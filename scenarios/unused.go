@@ -18,6 +18,8 @@ type Unused struct {
 	Params map[string]bool
 	// Notes has a sentence about each table that has rows or columns left out.
 	Notes []string
+	// Columns lists the columns that are used, by the dotted key of their table.
+	Columns map[string][]string
 	// Ends names the column of an MDP's table that was left out because of [Options.Format1].
 	Ends string
 }
@@ -58,7 +60,7 @@ func (top section) findUnused(s *Scenario) {
 			words[name] = true
 		}
 	}
-	s.Unused = Unused{Params: map[string]bool{}, Ends: top.droppedEnds}
+	s.Unused = Unused{Params: map[string]bool{}, Columns: top.used, Ends: top.droppedEnds}
 	for name := range top.params {
 		if !words[name] {
 			s.Unused.Params[name] = slices.ContainsFunc(top.source.order[:top.source.written], func(key toml.Key) bool {
@@ -68,7 +70,7 @@ func (top section) findUnused(s *Scenario) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(top.data)) {
 		if t := top.data[name]; words[name] {
-			t.Use(namedColumns(t, strings.Join(all, "\n"))...)
+			top.used["data."+name] = t.Use(namedColumns(t, strings.Join(all, "\n"))...)
 			top.notes = append(top.notes, t.Notes...)
 		} else {
 			top.notes = append(top.notes, fmt.Sprintf("no formula uses the table data.%s", name))

@@ -32,9 +32,16 @@ func main() {
 		return
 	}
 	// A second Ctrl-C ends qsim at once. A second SIGTERM does not, since a scheduler's may come twice.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	endings := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	defer stop()
-	context.AfterFunc(ctx, func() { signal.Reset(syscall.SIGINT) })
+	context.AfterFunc(ctx, func() {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // whatever read the output may have gone first
+		signal.Reset(syscall.SIGINT)
+	})
 	a := &app{}
 	cmd, err := a.root().ExecuteContextC(ctx)
 	a.bars.close()

@@ -66,7 +66,7 @@ func TestAReleasedRunThatIgnoredItsEndsIsAnalysedAsItWasRun(t *testing.T) {
 	s := newShell(t)
 	s.write("s.toml", delivering)
 	s.write("t.csv", deliveries)
-	s.want(0, release(t)+"/qsim run s.toml --out run")
+	s.want(0, built(t, format1Commit)+"/qsim run s.toml --out run")
 	was := s.result("run").MDP.TrueAdvantages
 	s.want(0, "qsim report run", `ignored the table's column "terminated"`)
 	if now := s.result("run").MDP.TrueAdvantages; differences(string(must(json.Marshal(was))), string(must(json.Marshal(now)))) != nil {

@@ -47,8 +47,6 @@ func built(t *testing.T, commit string) string {
 	return dir
 }
 
-func release(t *testing.T) string { return built(t, format1Commit) }
-
 // kitChange matches a line of apidiff's about the packages that plugins are written with.
 var kitChange = regexp.MustCompile(`(?m)^- (?:\./|package \S+/qsim/)(?:dsl|framework/(?:plugin|plugin/plugintest|problem|result|vec))((?:\.[^:]+)?): .*`)
 

@@ -53,6 +53,9 @@ type Result struct {
 	Params      map[string]Values `json:"params,omitempty"` // the scenario's [params], row by row
 	Notes       []string          `json:"notes,omitempty"`  // on what was given and played no part
 
+	// Copies counts the files of which the run's folder holds a copy, in inputs/.
+	Copies int `json:"copies,omitempty"`
+
 	Learner        *Learner              `json:"learner,omitempty"`
 	Samplers       map[string]*Sampler   `json:"samplers"`
 	Order          []string              `json:"order"` // of the samplers in the scenario

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -106,15 +105,13 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	if m.Format == 1 {
 		legacy.Complete(s, rec)
 	}
+	if m.Notes != nil {
+		s.Unused.Notes = m.Notes
+	}
 	r := analysis.Summary(s, rec)
 	r.Version, r.Chosen, r.Provenance = Version(), m.Chosen, m.provenance()
-	r.Live = o.live
+	r.Live, r.Copies = o.live, m.copies(f)
 	r.InSweep = f.Has("../../"+sweepFile) && f.Has("../../cells")
-	if dir, err := filepath.Abs(string(f)); err == nil {
-		for i, note := range r.Notes { // the report is the same wherever its folder is
-			r.Notes[i] = strings.ReplaceAll(note, dir+string(filepath.Separator), "")
-		}
-	}
 	if column := s.Unused.Ends; column != "" && r.Learner != nil {
 		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "dropped-ends", Key: "problem.mdp.table", Text: fmt.Sprintf(
 			"The qsim that made this run ignored the table's column %q, so no episode ever ended. It is analysed as it was run. Run the scenario afresh.", column)})
@@ -142,7 +139,7 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 }
 
 func publish[T any](f folder.Folder, report func(T) (map[string][]byte, error), r T) error {
-	if report == nil {
+	if dropFolders(r); report == nil {
 		return nil
 	}
 	files, err := report(r)

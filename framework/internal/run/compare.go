@@ -77,7 +77,7 @@ func Compare(first, second, estimator string, options Options) (*result.Comparis
 	if err != nil {
 		return nil, err
 	}
-	c.Runs, c.Version, c.Command = [2]string{first, second}, Version(), []string{"compare", first, second}
+	c.Runs, c.Version, c.Command = [2]string{first, second}, Version(), bareCommand([]string{"compare", first, second})
 	if estimator != "" {
 		c.Command = append(c.Command, "--estimator", estimator)
 	}
@@ -93,6 +93,7 @@ func Compare(first, second, estimator string, options Options) (*result.Comparis
 	}
 	defer unlock()
 	c.Dir = string(f)
+	defer func() { c.Dir = string(f) }() // what is published names only the folder itself
 	return c, cmp.Or(publish(f, options.ReportComparison, c), f.WriteJSON("comparison.json", c))
 }
 

@@ -52,7 +52,7 @@ func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *sc
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(followGrace, cancel) })()
 	defer os.RemoveAll(f.Path(staging))
 	w := &watch{runner: &own, folder: f, manifest: m, scenario: s, asked: ctx, work: work, lastNews: time.Now()}
-	err := cmp.Or(w.files.find(s.Learner, f, resuming), m.identify(work, o.host))
+	err := cmp.Or(o.trim(work, f, m, s, nil), w.files.find(s.Learner, f, resuming), m.identify(work, o.host))
 	for again := err == nil; again; {
 		again, err = w.session()
 	}
@@ -64,7 +64,7 @@ func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *sc
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
-	return out, cmp.Or(err, w.files.failure(), verdict)
+	return out, cmp.Or(err, w.files.failure(), w.files.trim(f), verdict)
 }
 
 // eachOnce drops the notices that have been given before.

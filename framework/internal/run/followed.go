@@ -12,9 +12,13 @@ import (
 	"sync/atomic"
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
+	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/scenarios"
 )
+
+// pipedCopy begins the name of the copy of a pipe that is followed.
+const pipedCopy = "inputs/piped-"
 
 // followed is the files of a learner that is followed.
 type followed struct {
@@ -30,7 +34,7 @@ func (f *followed) find(learner *scenarios.Role, dir folder.Folder, resuming boo
 		names, _ := learner.Options[option.Name].([]string)
 		for i := 0; i < len(names) && option.Type == "files"; i++ {
 			if info, err := os.Stat(names[i]); err == nil && (names[i] == "/dev/stdin" || info.Mode()&fs.ModeNamedPipe != 0) && !resuming {
-				file, err := dir.Append(fmt.Sprintf("inputs/piped-%d", f.pipes))
+				file, err := dir.Append(fmt.Sprint(pipedCopy, f.pipes))
 				if err != nil {
 					return err
 				}
@@ -63,6 +67,16 @@ func (f *followed) state() string {
 		}
 	}
 	return text.String()
+}
+
+// trim cuts the copies of pipes down to the columns that were used. Nothing more is read from the pipes after that.
+func (f *followed) trim(dir folder.Folder) error {
+	var rec record.Record
+	err := dir.ReadJSON(record.File, &rec)
+	for k := 0; k < f.pipes && err == nil; k++ {
+		_, err = keepColumns(dir, fmt.Sprint(pipedCopy, k), nil)
+	}
+	return err
 }
 
 // failure returns the error that ended the copying of a pipe, if any did.

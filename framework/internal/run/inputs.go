@@ -5,11 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/scenarios"
@@ -18,11 +22,16 @@ import (
 // A plugin's files are recorded by their paths and hashes, and not copied, if together they are above this size.
 const largestCopy = 32 << 20
 
+// fleeting begins the name of a temporary folder for a pipe's contents, a built-in's tables or Python's arrays.
+// Those are copied at any size, since they will be gone.
+const fleeting = "qsim-input"
+
 // An input is a file that a scenario reads.
 type input struct {
 	Key    string `json:"key"`
 	Path   string `json:"path"`             // absolute, or within the folder
 	Source string `json:"source,omitempty"` // until the copy is safely made
+	Whole  bool   `json:"whole,omitempty"`  // the copy has yet to be trimmed
 	SHA256 string `json:"sha256"`
 }
 
@@ -66,7 +75,8 @@ func (m *manifest) planCopies() {
 	}
 	taken := map[string]bool{}
 	for i, in := range m.Inputs {
-		if sizes[in.set()] > largestCopy && !strings.HasPrefix(in.Key, "data.") && !strings.HasPrefix(in.Key, "problem.") {
+		ofPlugin := !strings.HasPrefix(in.Key, "data.") && !strings.HasPrefix(in.Key, "problem.")
+		if ofPlugin && sizes[in.set()] > largestCopy && !strings.Contains(in.Path, "/"+fleeting) {
 			continue
 		}
 		name := "inputs/" + within(roots[in.set()], in.Path)
@@ -76,8 +86,55 @@ func (m *manifest) planCopies() {
 		if taken[strings.ToLower(name)] {
 			name = fmt.Sprintf("inputs/%d/%s", i, filepath.Base(in.Path))
 		}
-		m.Inputs[i].Source, m.Inputs[i].Path, taken[strings.ToLower(name)] = in.Path, name, true
+		m.Inputs[i].Source, m.Inputs[i].Path, m.Inputs[i].Whole = in.Path, name, true
+		taken[strings.ToLower(name)], taken[strings.ToLower(name)+".csv"] = true, true
 	}
+}
+
+// eachInput works on many inputs at once, since most of the time goes in waiting for the disk.
+func (o *runner) eachInput(ctx context.Context, inputs []input, task string, do func(*input) error) error {
+	const atOnce, many = 16, 100
+	var mu sync.Mutex
+	done := 0
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i := range inputs {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			err := do(&inputs[i])
+			mu.Lock()
+			defer mu.Unlock()
+			if done++; len(inputs) >= many {
+				o.Progress(task, done, len(inputs))
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// copyInto makes the input's copy, unless that is there.
+func (in *input) copyInto(f folder.Folder) error {
+	if in.Source != "" && !f.Has(in.Path) {
+		if err := f.Write(in.Path, func(w io.Writer) error { return copyFile(w, in.Source) }); err != nil {
+			return err
+		}
+	}
+	in.Source = ""
+	return nil
+}
+
+// copies returns how many of the inputs the folder holds.
+func (m *manifest) copies(f folder.Folder) (n int) {
+	for _, in := range m.Inputs {
+		if !filepath.IsAbs(in.Path) {
+			n++
+		}
+	}
+	piped, _ := fs.Glob(os.DirFS(string(f)), pipedCopy+"*")
+	return n + len(piped)
 }
 
 // within returns a path as seen from a folder, or "" if it is not inside.

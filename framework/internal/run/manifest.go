@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -44,13 +43,14 @@ type manifest struct {
 	SaveStream  bool           `json:"save_stream"`
 	Follow      bool           `json:"follow,omitempty"`
 	Idle        time.Duration  `json:"idle,omitempty"`
+	Notes       []string       `json:"notes,omitempty"` // on the tables as they were before they were trimmed
 	Chosen      map[string]any `json:"chosen,omitempty"`
 }
 
 // newManifest notes a scenario's plugins and files. It is the first thing written into a folder, and
 // all else can be made from it, so a run can be resumed however early it was killed.
 func (o *runner) newManifest(ctx context.Context, s *scenarios.Scenario) (*manifest, error) {
-	m := &manifest{Format: record.Format, Version: Version(), Command: o.Command, SamplesOnly: o.SamplesOnly, SaveStream: o.SaveStream}
+	m := &manifest{Format: record.Format, Version: Version(), Command: bareCommand(o.Command), SamplesOnly: o.SamplesOnly, SaveStream: o.SaveStream}
 	m.Follow, m.Idle = o.Follow, o.Idle
 	for _, dir := range o.PluginDirs {
 		dir, err := filepath.Abs(dir)
@@ -142,13 +142,10 @@ func readManifest(f folder.Folder, name string, into any, m *manifest) error {
 
 // settle writes the files that the manifest implies, where they are not there yet.
 func (m *manifest) settle(f folder.Folder) error {
-	for i, in := range m.Inputs {
-		if in.Source != "" && !f.Has(in.Path) {
-			if err := f.Write(in.Path, func(w io.Writer) error { return copyFile(w, in.Source) }); err != nil {
-				return err
-			}
+	for i := range m.Inputs {
+		if err := m.Inputs[i].copyInto(f); err != nil {
+			return err
 		}
-		m.Inputs[i].Source = ""
 	}
 	switch text, err := os.ReadFile(f.Path(scenarioFile)); {
 	case string(text) == m.Scenario:
@@ -171,7 +168,7 @@ func (m *manifest) reopen(ctx context.Context, f folder.Folder, h *host.Host) er
 		if !filepath.IsAbs(in.Path) {
 			in.Path = f.Path(in.Path)
 		}
-		if hash, err := folder.Hash(in.Path); err != nil || hash != in.SHA256 {
+		if hash, err := folder.Hash(in.Path); err != nil || hash != in.SHA256 && !in.Whole { // trimming may have been cut short
 			return folder.Refuse("cannot resume: the data in %s has changed or gone since the start", in.Path)
 		}
 	}

@@ -40,7 +40,7 @@ func find(scenario string) (source, error) {
 		hint := strings.Replace(spell.Suggest(strings.TrimSuffix(filepath.Base(scenario), ".toml")+".toml", names), ".toml", "", 1)
 		return source{}, badInput(fmt.Errorf("%s is neither a scenario's file nor the name of a built-in scenario%s", scenario, hint))
 	}
-	temp, err := os.MkdirTemp("", "qsim")
+	temp, err := os.MkdirTemp("", fleeting)
 	if err == nil {
 		err = os.CopyFS(temp, scenarios.Builtin())
 	}
@@ -59,7 +59,7 @@ func (s source) spool(ctx context.Context, pipe string) (string, error) {
 	if path, ok := s.spooled[pipe]; ok {
 		return path, nil
 	}
-	dir, err := os.MkdirTemp("", "qsim")
+	dir, err := os.MkdirTemp("", fleeting)
 	if err != nil {
 		return "", err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
@@ -48,7 +49,21 @@ func (o *runner) run(ctx context.Context, s *scenarios.Scenario, name string) (*
 	}
 	defer unlock()
 	o.sayIfUnguarded(f)
-	if err := m.write(f); err != nil {
+	if err := f.WriteJSON(manifestFile, m); err != nil {
+		return nil, err
+	}
+	// Ctrl-C waits for the copies that could not be made later.
+	err = o.eachInput(context.WithoutCancel(ctx), m.Inputs, "copying the inputs", func(in *input) error {
+		if ctx.Err() != nil && !strings.Contains(in.Source, "/"+fleeting) {
+			return nil
+		}
+		return in.copyInto(f)
+	})
+	if err == nil && ctx.Err() != nil {
+		return &Outcome{Dir: string(f)}, fmt.Errorf("%w\nTo continue: qsim resume %s", interruption{}, f)
+	} else if err != nil {
+		return nil, err
+	} else if err := m.settle(f); err != nil {
 		return nil, err
 	}
 	out, err := o.sample(ctx, f, m, s, false)
@@ -144,6 +159,10 @@ func (o *runner) sample(ctx context.Context, f folder.Folder, m *manifest, s *sc
 		}
 	}
 	os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
+	if err := o.trim(ctx, f, m, s, nil); err != nil {
+		e.Close()
+		return stopped(err)
+	}
 	m.note(e.Settled())
 	// Sampling need not wait for the plugins' hashes.
 	written := sync.OnceValue(func() error {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 
@@ -54,5 +55,5 @@ func commandFor(verb, scenario string, sets []string) []string {
 }
 
 func (m *manifest) provenance() result.Provenance {
-	return result.Provenance{Command: m.Command, Commit: commit(), Scenario: m.Scenario}
+	return result.Provenance{Command: slices.Clone(m.Command), Commit: commit(), Scenario: m.Scenario}
 }

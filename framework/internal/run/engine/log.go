@@ -12,6 +12,7 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/internal/run/record"
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/framework/vec"
 )
 
@@ -93,7 +94,7 @@ func (w *logWriter) episodeLines(rows plugin.Rows) []byte {
 			terminated = strconv.FormatBool(rows.Terminated[j])
 		}
 		state, action := rows.Names(j)
-		out.Write([]string{strconv.Itoa(run), update, strconv.Itoa(at.Episode), strconv.Itoa(at.Steps), state, action, terminated})
+		out.Write([]string{strconv.Itoa(run), update, strconv.Itoa(at.Episode), strconv.Itoa(at.Steps), table.ForSheet(state), table.ForSheet(action), terminated})
 		at.Steps++
 		w.places[run] = at
 	}
