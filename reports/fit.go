@@ -29,7 +29,7 @@ func fits(r *result.Result) (all []fit) {
 				one.Evidence = append(one.Evidence, f)
 			}
 		}
-		if one.Origin != nil {
+		if one.Origin != nil || one.FormulaFree() {
 			all = append(all, one)
 		}
 	}
@@ -59,7 +59,9 @@ func (f fit) ParamRows() (rows []paramRow) {
 
 // Answer says in a sentence or two what the fit found.
 func (f fit) Answer() string {
-	if len(f.Changes) == 0 {
+	if f.FormulaFree() {
+		return f.Estimator.Answer
+	} else if len(f.Changes) == 0 {
 		return f.present()
 	}
 	return fmt.Sprintf("%s What follows is the cost from step %s on. %s", changeSentence(f.Changes), english.Count(f.Changes[len(f.Changes)-1].Step), f.present())
@@ -130,6 +132,10 @@ func (f fit) present() string {
 
 // printFit writes a fit for the terminal.
 func printFit(w io.Writer, f fit) {
+	if f.FormulaFree() {
+		printParams(w, f)
+		return
+	}
 	const most = 12 // rows of a table
 	fmt.Fprintf(w, "\nThe cost fitted by %s:\n", f.Name)
 	if f.Formula != "" {

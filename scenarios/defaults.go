@@ -23,11 +23,12 @@ func (l *loader) builtin(kind string, suits func(plugin.Description) bool) strin
 	return ""
 }
 
-// defaultLearner returns the learner whose required option [learner] gives, such as a log.
-// Otherwise it returns the one that needs what the problem has.
+// defaultLearner returns the learner whose required option [learner] gives, such as a log. One that has a single
+// schema must also know the log by its columns. Otherwise it returns the one that needs what the problem has.
 func (s section) defaultLearner(p *problem.Problem) string {
 	asked := func(d plugin.Description) bool {
-		return d.Default && slices.ContainsFunc(d.Options, func(o plugin.Option) bool { return o.Required && s.has(o.Name) })
+		given := slices.ContainsFunc(d.Options, func(o plugin.Option) bool { return o.Required && s.has(o.Name) })
+		return d.Default && given && (d.Schema == "" || slices.ContainsFunc(d.Gives, s.meets))
 	}
 	needs := "cost"
 	if p.Spec.MDP != nil {

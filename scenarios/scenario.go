@@ -67,6 +67,8 @@ type Role struct {
 
 	// Changes is how many changes [expect] asks an estimator to find, if it is not nil.
 	Changes *int
+	// Params are the values that [expect] asks of an estimator's params.
+	Params map[string][]float64
 }
 
 // Key returns the dotted key of the role's table.

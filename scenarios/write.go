@@ -79,6 +79,9 @@ func (s *Scenario) TOML() string {
 				w.putUnder(toml.Key{r.Name}.String()+".", key.name, key.value)
 			}
 		}
+		for _, key := range slices.Sorted(maps.Keys(r.Params)) {
+			w.putUnder(toml.Key{r.Name, "params"}.String()+".", key, r.Params[key])
+		}
 	}
 	return w.String()
 }

@@ -36,13 +36,14 @@ func NewEstimator[O any](name string, f func(*O, Env, *Task) (Estimator, error))
 }
 
 // A Fit is an estimator's answer, as plain data. The host evaluates it, finds its minima and draws it.
-// It has a Cost or an MDP.
+// It has a Cost, an MDP or Params.
 type Fit struct {
 	Model    string           `json:"model"`          // a word or two for the report
 	Used     int              `json:"used,omitempty"` // how many rows it rests on, if not all
 	Note     string           `json:"note,omitempty"` // a sentence or two on how it was made
 	Cost     *FittedCost      `json:"cost,omitempty"`
 	MDP      *FittedMDP       `json:"mdp,omitempty"`
+	Params   *FittedParams    `json:"params,omitempty"`
 	HeldOut  *result.HeldOut  `json:"held_out,omitempty"`
 	Warnings []result.Warning `json:"warnings,omitempty"`
 	// History is set if the cost changed. Cost is then that since the last change.

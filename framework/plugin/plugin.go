@@ -82,7 +82,7 @@ type Info struct {
 	Restart     *problem.Law
 	Distinct    int  // how many observations there are before the stream repeats itself
 	Ages        bool // Fill writes Batch.Ages
-	// Schema is [Episodes] for a [RowReader] of states and actions. Its Fill is then never called.
+	// Schema is [Episodes] or [Audit] for a [RowReader] of such rows. Its Fill is then never called.
 	Schema string
 }
 
@@ -118,7 +118,7 @@ type Description struct {
 	Repeatable bool   `json:"repeatable"`         // output depends on the seed alone, not on batch sizes or Env.Jobs
 	Unbiased   bool   `json:"unbiased"`           // the mean of a learner's g at θ is ∇J(θ)
 	Dynamics   string `json:"dynamics,omitempty"` // [PassiveLangevin], or ""
-	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: [Episodes], or ""
+	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: [Episodes], [Audit] or ""
 	// FollowsTime says that it takes its gradients from [problem.Problem.At], and so can be given a J that depends on t.
 	FollowsTime bool `json:"follows_time,omitempty"`
 	// Default marks a built-in learner or estimator that a scenario may get without naming it.

@@ -39,6 +39,9 @@ type Rows struct {
 	Terminated    []bool // the episode came to its own end after this action; empty if that is not known
 	// The names are those of the states and actions in these rows. By default they are their numbers.
 	StateNames, ActionNames map[int]string
+
+	// Rows of the schema [Audit] have a JSON object each, in place of Theta and Grad.
+	Records []string
 }
 
 // Episodes is the schema of a stream of states and actions. That of θ and g is "".
@@ -54,11 +57,12 @@ func (r Rows) Names(j int) (state, action string) {
 
 // Slice returns a view of the rows lo, …, hi−1.
 func (r Rows) Slice(lo, hi int) Rows {
-	if r.State == nil {
+	if r.State == nil && r.Records == nil {
 		r.Theta, r.Grad = r.Theta.Slice(lo, hi), r.Grad.Slice(lo, hi)
 	}
 	r.Episode, r.Terminated = sliceIfKnown(r.Episode, lo, hi), sliceIfKnown(r.Terminated, lo, hi)
 	r.State, r.Action = sliceIfKnown(r.State, lo, hi), sliceIfKnown(r.Action, lo, hi)
+	r.Records = sliceIfKnown(r.Records, lo, hi)
 	r.Run, r.Step = r.Run[lo:hi], r.Step[lo:hi]
 	r.Rate, r.Updates = sliceIfKnown(r.Rate, lo, hi), sliceIfKnown(r.Updates, lo, hi)
 	r.Clipped, r.ScaleUnknown = sliceIfKnown(r.Clipped, lo, hi), sliceIfKnown(r.ScaleUnknown, lo, hi)

@@ -35,6 +35,10 @@ type Estimator struct {
 	// Unsupported says that the data bear the fit out nowhere.
 	Unsupported bool `json:"unsupported,omitempty"`
 
+	// A fit with no formula has these.
+	Answer string `json:"answer,omitempty"`
+	Tests  []Test `json:"tests,omitempty"`
+
 	HeldOut *HeldOut  `json:"held_out,omitempty"`
 	Score   *FitScore `json:"score,omitempty"`
 	Note    string    `json:"note,omitempty"`

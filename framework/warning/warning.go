@@ -16,6 +16,7 @@ func Topics() map[string][]Kind {
 		"learners": learners(),
 		"mdps":     mdps(),
 		"logs":     logs(),
+		"audits":   audits(),
 		"fits":     fits(),
 	}
 }

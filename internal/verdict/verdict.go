@@ -31,7 +31,7 @@ func Of(r *result.Result, analysed bool) result.Verdict {
 		f.note(false, "Read the warnings before you trust %s.", warned)
 	}
 	if r.Missed != nil {
-		f.note(false, "The run missed what its scenario expects.")
+		f.note(false, "The run missed what was expected of it.")
 	}
 	for _, name := range r.EstimatorOrder {
 		f.judgeFit(name, r.Estimators[name])
@@ -91,6 +91,11 @@ func (f *findings) note(good bool, format string, args ...any) {
 func (f *findings) judgeFit(name string, e *result.Estimator) {
 	if e.Unsupported {
 		f.note(false, "The data bear out the fit of %s nowhere.", name)
+	}
+	for _, test := range e.Tests {
+		if test.Status != "not made" {
+			f.note(test.Status == "passed", "The check of %s %s.", test.Name, test.Status)
+		}
 	}
 	switch h := e.HeldOut; {
 	case h == nil:

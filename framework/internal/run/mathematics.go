@@ -64,7 +64,7 @@ func (m mathematics) CheckFit(fitted *plugin.Fit, p *problem.Problem) error {
 
 func (m mathematics) FittedProblem(fitted *plugin.Fit, p *problem.Problem) (*problem.Problem, vec.Block, error) {
 	if fitted.Cost == nil {
-		return nil, vec.Block{}, errors.New("that is a table, and a sampler needs a formula")
+		return nil, vec.Block{}, errors.New("that has no formula, and a sampler needs one")
 	}
 	s, err := surface.New(fitted.Cost, p.Spec.Dim, p.Spec.Data, m.columns)
 	if err != nil {

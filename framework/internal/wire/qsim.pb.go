@@ -125,7 +125,8 @@ type Description struct {
 	Queues bool `protobuf:"varint,10,opt,name=queues,proto3" json:"queues,omitempty"`
 	// "passive-langevin" if a sampler follows eq. 2.9 of Snow and Krishnamurthy. Otherwise empty.
 	Dynamics string `protobuf:"bytes,11,opt,name=dynamics,proto3" json:"dynamics,omitempty"`
-	// "episodes" if an estimator reads states and actions, or a learner gives nothing else. Otherwise empty.
+	// "episodes" if an estimator reads states and actions, or a learner gives nothing else.
+	// Likewise "audit" for the lines of an audit's log. Otherwise empty.
 	Schema string `protobuf:"bytes,12,opt,name=schema,proto3" json:"schema,omitempty"`
 	// It takes each gradient at the present step, and so can be given a J that depends on t.
 	FollowsTime bool `protobuf:"varint,13,opt,name=follows_time,json=followsTime,proto3" json:"follows_time,omitempty"`
@@ -2229,6 +2230,7 @@ type Rows struct {
 	Terminated    []byte           `protobuf:"bytes,15,opt,name=terminated,proto3" json:"terminated,omitempty"`                                                                                              // optional; one byte, 0 or 1: the episode came to its own end after this action
 	StateNames    map[int64]string `protobuf:"bytes,16,rep,name=state_names,json=stateNames,proto3" json:"state_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // of the states in these rows; by default their numbers
 	ActionNames   map[int64]string `protobuf:"bytes,17,rep,name=action_names,json=actionNames,proto3" json:"action_names,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Records       []string         `protobuf:"bytes,19,rep,name=records,proto3" json:"records,omitempty"`                         // rows of an audit have a JSON object each, in place of θ and g
 	TraitsJson    string           `protobuf:"bytes,18,opt,name=traits_json,json=traitsJson,proto3" json:"traits_json,omitempty"` // optional, with `ended`: the learner's traits again, brought up to date
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2379,6 +2381,13 @@ func (x *Rows) GetStateNames() map[int64]string {
 func (x *Rows) GetActionNames() map[int64]string {
 	if x != nil {
 		return x.ActionNames
+	}
+	return nil
+}
+
+func (x *Rows) GetRecords() []string {
+	if x != nil {
+		return x.Records
 	}
 	return nil
 }
@@ -2955,7 +2964,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\bReadRows\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x03R\x05limit\x12\x16\n" +
-	"\x06finish\x18\x03 \x01(\bR\x06finish\"\xaa\x06\n" +
+	"\x06finish\x18\x03 \x01(\bR\x06finish\"\xc4\x06\n" +
 	"\x04Rows\x12%\n" +
 	"\x05theta\x18\x01 \x01(\v2\x0f.qsim.v1.PointsR\x05theta\x12+\n" +
 	"\bgradient\x18\x02 \x01(\v2\x0f.qsim.v1.PointsR\bgradient\x12\x10\n" +
@@ -2977,7 +2986,8 @@ const file_qsim_proto_rawDesc = "" +
 	"terminated\x12>\n" +
 	"\vstate_names\x18\x10 \x03(\v2\x1d.qsim.v1.Rows.StateNamesEntryR\n" +
 	"stateNames\x12A\n" +
-	"\faction_names\x18\x11 \x03(\v2\x1e.qsim.v1.Rows.ActionNamesEntryR\vactionNames\x12\x1f\n" +
+	"\faction_names\x18\x11 \x03(\v2\x1e.qsim.v1.Rows.ActionNamesEntryR\vactionNames\x12\x18\n" +
+	"\arecords\x18\x13 \x03(\tR\arecords\x12\x1f\n" +
 	"\vtraits_json\x18\x12 \x01(\tR\n" +
 	"traitsJson\x1a;\n" +
 	"\rRunNamesEntry\x12\x10\n" +

@@ -25,6 +25,8 @@ type DecodedRows struct {
 	Episode, State, Action  []int
 	Terminated              []bool
 	StateNames, ActionNames map[int]string
+
+	Records []string
 }
 
 // NewRows encodes rows.
@@ -35,6 +37,7 @@ func NewRows(r DecodedRows) *Rows {
 		Clipped: bytesOf(r.Clipped), ScaleUnknown: bytesOf(r.ScaleUnknown),
 		Episode: bytesOf(r.Episode), State: bytesOf(r.State), Action: bytesOf(r.Action), Terminated: bytesOf(r.Terminated),
 		RunNames: names[int64](r.RunNames), StateNames: names[int64](r.StateNames), ActionNames: names[int64](r.ActionNames),
+		Records: r.Records,
 	}
 }
 
@@ -52,7 +55,8 @@ func (r *Rows) Decode() (out DecodedRows, _ error) {
 	out.Theta, errs[0] = r.GetTheta().Block()
 	out.Grad, errs[1] = r.GetGradient().Block()
 	out.Next, errs[2] = r.GetNext().Block()
-	n, dim := cmp.Or(len(r.GetState())/8, out.Theta.Len), out.Theta.Dim
+	out.Records = r.GetRecords()
+	n, dim := cmp.Or(len(out.Records), len(r.GetState())/8, out.Theta.Len), out.Theta.Dim
 	out.Run, errs[3] = column[int]("run", r.GetRun(), n)
 	out.Step, errs[4] = column[int]("step", r.GetStep(), n)
 	out.Rate, errs[5] = column[float64]("rate", r.GetRate(), n)
@@ -71,6 +75,8 @@ func (r *Rows) Decode() (out DecodedRows, _ error) {
 		return DecodedRows{}, fmt.Errorf("wrong shape: each of %d rows needs a run, a step, and points of %d coordinates", n, dim)
 	case len(out.Episode) != len(out.State) || len(out.Action) != len(out.State) || out.State != nil && out.Theta.Len > 0:
 		return DecodedRows{}, errors.New("wrong shape: a row of an episode needs an episode, a state and an action, and has no θ")
+	case out.Records != nil && (out.State != nil || out.Theta.Len > 0):
+		return DecodedRows{}, errors.New("wrong shape: a row with a record has no state and no θ")
 	case slices.ContainsFunc([][]int{out.Run, out.State, out.Action}, func(numbers []int) bool { return numbers != nil && slices.Min(numbers) < 0 }):
 		return DecodedRows{}, errors.New("wrong kind: the number of a run, a state or an action is negative")
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/internal/run/legacy"
@@ -18,7 +19,7 @@ import (
 )
 
 // estimatorStages lists the studies of a fit.
-var estimatorStages = [][]study.Study{{fit.Cost{}, fit.MDP{}}}
+var estimatorStages = [][]study.Study{{fit.Cost{}, fit.MDP{}, fit.Params{}}}
 
 // ReadFit reads and checks the fit that an estimator left in a run's folder.
 func ReadFit(dir folder.Folder, name string, s *scenarios.Scenario) (*plugin.Fit, error) {
@@ -45,10 +46,15 @@ func readEstimator(shared *study.Shared, role *scenarios.Role) (in *study.Input,
 // addEstimator puts an estimator's findings into the result.
 func addEstimator(r *result.Result, s subject) {
 	role, fitted := s.input.Role, s.input.Fit
-	defer func() { r.Missed = append(r.Missed, missedChanges(role, r.Estimators[role.Name])...) }()
 	if fitted == nil {
 		return
+	} else if fitted.Params != nil {
+		r.Missed = append(r.Missed, fitted.Params.Missed...)
 	}
+	defer func() {
+		e := r.Estimators[role.Name]
+		r.Missed = slices.Concat(r.Missed, missedChanges(role, e), missedParams(role, e))
+	}()
 	known := r.Estimators[role.Name]
 	one := cmp.Or(s.found.Estimator, known)
 	one.Outcome, one.Rows = known.Outcome, known.Rows

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/run/host"
 	"github.com/qsim-project/qsim/framework/internal/wire"
@@ -68,7 +69,7 @@ func (b *Bench) spec() problem.Spec {
 		spec.J = "(x[0] - 0.5)^2 / 2 + x[1]^2 + x[0] * x[1] / 2"
 	case b.Needs == "diffusion":
 		spec.Kappa = "dot(x, x)"
-	case b.Needs == "mdp" || b.Kind == "estimator" && b.Schema != "":
+	case b.Needs == "mdp" || b.Kind == "estimator" && b.Schema == plugin.Episodes:
 		moves := [][][]float64{{{0.8, 0.2}, {0.3, 0.7}}, {{0.5, 0.5}, {0.1, 0.9}}}
 		spec.MDP = &problem.MDP{
 			Dynamics: problem.Dynamics{
@@ -105,6 +106,10 @@ func (b *Bench) writeLog(option string) error {
 		return err
 	}
 	b.log, b.Options[option] = file.Name(), file.Name()
+	if b.Schema == plugin.Audit {
+		fmt.Fprintf(file, "{\"qsim_audit\": 1}\n%s\n", strings.Join(madeUpAudit(100).Records, "\n"))
+		return file.Close()
+	}
 	fmt.Fprintln(file, "run,step,x0,x1,grad_x0,grad_x1")
 	log := madeUp(plugin.Batch{Steps: 20, Agents: 100, Dim: 2, Data: make([]float64, 20*400)})
 	for row := range 2000 {

@@ -81,8 +81,9 @@ func (b *Bench) description() error {
 	if b.Kind == "estimator" && b.Needs != "" && b.Needs != "mdp" {
 		return fmt.Errorf(`it needs %q, but an estimator is never given the cost, and may need only "mdp"`, b.Needs)
 	}
-	if b.Schema != "" && (b.Schema != plugin.Episodes || b.Role() == "sampler") {
-		return fmt.Errorf("its schema is %q, but only a learner or an estimator has one, and it can only be %q", b.Schema, plugin.Episodes)
+	if b.Schema != "" && (b.Schema != plugin.Episodes && b.Schema != plugin.Audit || b.Role() == "sampler") {
+		return fmt.Errorf("its schema is %q, but only a learner or an estimator has one, and it can only be %q or %q",
+			b.Schema, plugin.Episodes, plugin.Audit)
 	}
 	if b.Dynamics != "" && (b.Dynamics != plugin.PassiveLangevin || b.Kind != "passive") {
 		return fmt.Errorf("its dynamics are %q, but only a passive sampler has any, and they can only be %q", b.Dynamics, plugin.PassiveLangevin)

@@ -2,6 +2,7 @@ package certify
 
 import (
 	"errors"
+	"hash/crc32"
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/internal/study/fit"
@@ -17,8 +18,11 @@ func (b *Bench) playEstimator(m Manner) (string, error) {
 	}
 	defer func() { s.close() }()
 	rows := madeUp(plugin.Batch{Steps: steps, Agents: b.Agents, Dim: 2, Data: make([]float64, steps*4*b.Agents)}).Rows()
-	if b.Schema != "" {
+	switch b.Schema {
+	case plugin.Episodes:
 		rows = madeUpEpisodes(rows.Len())
+	case plugin.Audit:
+		rows = madeUpAudit(rows.Len())
 	}
 	size := m.Batch * (b.Agents - 1) // so that the cuts fall within the steps
 	for k := 0; k*size < rows.Len(); k++ {
@@ -77,7 +81,7 @@ func (b *Bench) readRows(m Manner, size int) (all []float64, _ error) {
 	}
 	defer func() { s.close() }()
 	if !s.OffersRows && b.Schema != "" {
-		return nil, errors.New("it gives episodes, but offers no rows")
+		return nil, errors.New("it has a schema of rows, but offers none")
 	} else if !s.OffersRows {
 		return nil, unclaimed("it has none, so estimators get rows made from its batches")
 	}
@@ -94,6 +98,8 @@ func (b *Bench) readRows(m Manner, size int) (all []float64, _ error) {
 		for j := 0; j < rows.Len() && err == nil; j++ {
 			if all = append(all, float64(rows.Run[j]), float64(rows.Step[j])); rows.State != nil {
 				all = append(all, float64(rows.Episode[j]), float64(rows.State[j]), float64(rows.Action[j]))
+			} else if rows.Records != nil {
+				all = append(all, float64(crc32.ChecksumIEEE([]byte(rows.Records[j]))))
 			} else {
 				all = slices.Concat(all, rows.Theta.Point(j), rows.Grad.Point(j))
 			}

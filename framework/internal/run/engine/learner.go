@@ -42,7 +42,7 @@ func (s *stream) start() (err error) {
 		return err
 	}
 	if s.Schema = started.Schema; s.Schema != "" {
-		return cmp.Or(s.adopt(started), s.takeEpisodes(started))
+		return cmp.Or(s.adopt(started), s.takeRows(started))
 	}
 	if err := cmp.Or(s.adopt(started), s.shape(started)); err != nil {
 		return err
@@ -54,10 +54,12 @@ func (s *stream) start() (err error) {
 	return s.settle(started)
 }
 
-// takeEpisodes prepares a stream of states and actions. It has rows, and no batches.
-func (s *stream) takeEpisodes(started *wire.Started) error {
-	if s.Schema != plugin.Episodes || !started.OffersRows {
-		return s.process.Faultf("has the schema %q, but the only other one is %q, which needs rows", s.Schema, plugin.Episodes)
+// takeRows prepares a stream of another schema than θ and g. It has rows, and no batches.
+func (s *stream) takeRows(started *wire.Started) error {
+	if s.Schema != plugin.Episodes && s.Schema != plugin.Audit || !started.OffersRows {
+		return s.process.Faultf("has the schema %q, but the only others are %q and %q, which need rows", s.Schema, plugin.Episodes, plugin.Audit)
+	} else if s.Schema == plugin.Audit && s.engine.SaveStream {
+		return plugin.Invalid("plugin", "an audit has no stream to save, other than its log; leave out --save-stream")
 	}
 	s.OwnRows, s.Distinct, s.role.Count = true, int(started.Distinct), cmp.Or(int(started.Agents), s.role.Count)
 	return nil
@@ -68,6 +70,10 @@ func (s *stream) checkSchema(reader, schema string) error {
 	switch learner := s.role.Plugin.Name; {
 	case schema == s.Schema:
 		return nil
+	case s.Schema == plugin.Audit:
+		return plugin.Invalid("plugin", "%s cannot read an audit, which has no θ and no g; leave it out", reader)
+	case schema == plugin.Audit:
+		return plugin.Invalid("plugin", "%s reads an audit; give it the folder that qsim.Audit wrote", reader)
 	case schema == "":
 		return plugin.Invalid("plugin", "%s reads θ and g, but the learner %s gives episodes of states and actions%s",
 			reader, learner, s.suggestEstimator())

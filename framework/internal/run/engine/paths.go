@@ -32,7 +32,7 @@ func (p *paths) save(c *checkpoint) error {
 
 func (p *paths) consume(d delivery) {
 	for j, run := range d.rows.Run {
-		if run >= pathRuns || d.rows.State != nil || len(p.Data) > pathNumbers {
+		if run >= pathRuns || d.rows.Theta.Len == 0 || len(p.Data) > pathNumbers {
 			continue
 		}
 		if p.Seen[run] == p.Next[run] {

@@ -77,7 +77,7 @@ func (p *Process) Measure(b plugin.Batch) (*wire.Extent, error) {
 }
 
 // ReadRows returns up to limit of a learner's own rows, after the first from, and whether they are its last.
-// Rows of episodes have 0 coordinates.
+// Rows of episodes or of an audit have 0 coordinates.
 func (p *Process) ReadRows(from, limit, dim int, finish bool) (_ plugin.Rows, ended bool, _ error) {
 	request := &wire.Request{Body: &wire.Request_ReadRows{ReadRows: &wire.ReadRows{From: int64(from), Limit: int64(limit), Finish: finish}}}
 	reply, err := call[*wire.Reply_Rows](p, request)
@@ -91,7 +91,7 @@ func (p *Process) ReadRows(from, limit, dim int, finish bool) (_ plugin.Rows, en
 	case err != nil:
 		err = p.Faultf("returned rows of the %v", err)
 	case rows.Len() == 0:
-	case rows.Len() > limit || rows.Theta.Dim != dim || dim == 0 && rows.State == nil:
+	case rows.Len() > limit || rows.Theta.Dim != dim || dim == 0 && rows.State == nil && rows.Records == nil:
 		err = p.Faultf("returned the wrong shape: %d rows of %d coordinates, when asked for up to %d of %d", rows.Len(), rows.Theta.Dim, limit, dim)
 	default:
 		if j := max(rows.Theta.NonFinite(), rows.Grad.NonFinite()); j >= 0 {

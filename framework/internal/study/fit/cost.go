@@ -25,8 +25,10 @@ import (
 // Check refuses a fit that cannot be evaluated on a problem. The columns are the order of each table's.
 func Check(fit *plugin.Fit, p *problem.Problem, columns map[string][]string) error {
 	switch {
-	case (fit.Cost == nil) == (fit.MDP == nil):
-		return errors.New(`it must have either a "cost" or an "mdp"`)
+	case fit.Params != nil && fit.Cost == nil && fit.MDP == nil:
+		return checkParams(fit.Params)
+	case fit.Params != nil || (fit.Cost == nil) == (fit.MDP == nil):
+		return errors.New(`it must have either a "cost" or an "mdp", or else "params"`)
 	case fit.HeldOut != nil && len(fit.HeldOut.Predicted) != len(fit.HeldOut.Observed):
 		return errors.New("its held-out figures must pair each predicted number with an observed one")
 	case fit.Cost != nil:
