@@ -69,6 +69,7 @@ func main() {
 	b.states()
 	b.tall()
 	b.recording()
+	b.audit()
 }
 
 func (b bench) path(name string) string { return filepath.Join(b.dir, name) }

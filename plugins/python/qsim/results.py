@@ -70,6 +70,11 @@ class Run:
         ]
         return [QsimWarning(w.text, w.code, w.get("key")) for part in parts if part for w in part.warnings]
 
+    @property
+    def missed(self) -> list[str]:
+        """A sentence for each expectation that failed."""
+        return list(self.result.get("missed", []))
+
     @functools.cached_property
     def samples(self) -> dict[str, Array]:
         """Each sampler's draws, with a row for each chain."""
