@@ -38,9 +38,9 @@ func newDocument(title string, from result.Provenance, figures []result.Figure) 
 // build writes the Markdown twice, since the contents and the glossary follow from the rest of the text.
 func (d *document) build(name string, view any) error {
 	own := template.FuncMap{
-		"heading":  d.heading,
-		"contents": func() []string { return d.contents },
-		"terms":    func() []term { return d.terms },
+		"heading":   d.heading,
+		"contents":  func() []string { return d.contents },
+		"usedTerms": func() []term { return d.terms },
 	}
 	t, err := template.New(name).Funcs(functions).Funcs(own).ParseFS(assets, "templates/*.tmpl")
 	if err != nil {

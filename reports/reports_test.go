@@ -104,7 +104,7 @@ func TestTheVerdictFollowsFromEverythingMeasured(t *testing.T) {
 		"further from theory":  func(_ *result.Result, s *result.Sampler) { s.Killing.Lambda0 = 0.25 },
 		"from its forecast":    func(_ *result.Result, s *result.Sampler) { s.Forecast = &result.Forecast{Verdict: "disagrees"} },
 		"breaks the bound":     func(_ *result.Result, s *result.Sampler) { s.Theorem = &result.Theorem{Verdict: "violated"} },
-		"was expected of it": func(r *result.Result, _ *result.Sampler) { r.Missed = []string{"more"} },
+		"was expected of it":   func(r *result.Result, _ *result.Sampler) { r.Missed = []string{"more"} },
 		"The run failed in s.": func(_ *result.Result, s *result.Sampler) { s.Status, s.Error = "failed", "it broke" },
 	} {
 		r := clean()

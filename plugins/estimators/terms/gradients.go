@@ -10,7 +10,8 @@ import (
 
 // checkGradients is the first check. It holds one step's gradients against the terms.
 func (v *verdict) checkGradients(r *record) {
-	m := model{precision: r.Precision}
+	// Near a minimum, a gradient is a small difference of parts that are as large as ever, and so is their rounding.
+	m := model{precision: r.Precision, floor: resolution * r.FirstLength}
 	m.tensors = slices.DeleteFunc(slices.Clone(r.Tensors), func(t tensor) bool { return !t.trained() })
 	for k := range r.Terms {
 		m.columns = append(m.columns, r.termColumn(k))

@@ -15,14 +15,15 @@ type record struct {
 	Expected map[string]float64
 	Allow    []string
 
-	Tensors   []tensor
-	Squashed  []squashed
-	Batches   int
-	Precision float64
-	Factors   map[string]float64
-	Scale     float64
-	ClipNorm  float64 `json:"clip_norm"`
-	Rates     *rates
+	Tensors     []tensor
+	Squashed    []squashed
+	Batches     int
+	Precision   float64
+	Factors     map[string]float64
+	FirstLength float64 `json:"first_length"` // of the gradient, at the first audited step
+	Scale       float64
+	ClipNorm    float64 `json:"clip_norm"`
+	Rates       *rates
 
 	Infinite, Unstepped, Uncleared, Cleared bool
 	Strayed, Unseen                         string

@@ -25,9 +25,6 @@ const (
 	// spill is the share of the whole model's rounding that any one tensor may have. A small tensor's own is
 	// measured too roughly to go by.
 	spill = 0.25
-	// rewritten is how many times its measured rounding a term may be off in single precision. The measure is of the
-	// backward pass, and a loss that is written otherwise than its terms rounds otherwise in the forward pass too.
-	rewritten = 20
 )
 
 // An estimate is NaN where it is unknown.
@@ -173,9 +170,6 @@ func (m model) rounding(w []float64) (sigmas []float64) {
 		for k, column := range m.columns {
 			size = math.Hypot(size, w[k]*t.Products.length(column))
 			measured = math.Hypot(measured, w[k]*t.Noise[k])
-		}
-		if m.precision < resolution {
-			measured *= rewritten
 		}
 		sigmas = append(sigmas, math.Hypot(measured, m.precision*size/2))
 		whole = math.Hypot(whole, size)

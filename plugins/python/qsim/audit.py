@@ -153,6 +153,7 @@ class BaseAudit:
         self._allow = [allow] if isinstance(allow, str) else list(allow)
         self._number = self._due = start  # of the present step, and of the next one to audit
         self._closed, self._fault, self._written = False, "", 0
+        self._first_length = 0.0  # of an audited gradient
         if not leader:  # every rank measures the same, and only the first one's files are kept
             self._scratch = tempfile.TemporaryDirectory()
             path, self._out = self._scratch.name, Path(self._scratch.name, "result")
@@ -189,6 +190,8 @@ class BaseAudit:
     def _write(self, step: Step) -> None:
         expected = {term: float(v(step.number) if callable(v) else v) for term, v in self._expect.items()}
         line = {"step": step.number, "terms": list(self._terms), "expected": expected, "allow": self._allow}
+        if step.tensors:
+            self._first_length = line["first_length"] = self._first_length or float(np.linalg.norm(step.gradient))
         tensors = [{"name": name} | facts for name, facts in step.tensors.items()]
         try:
             text = json.dumps(line | step.facts | {"batches": step.batches, "tensors": tensors}, allow_nan=False)

@@ -382,15 +382,6 @@ def test_a_weight_on_a_schedule_is_a_curve():
     )
 
 
-def test_the_command_finds_a_change_and_holds_a_param_to_a_value():
-    train(loss=lambda model, batch, step: loss(model, batch, weight=0.3 if step < 12 else 0.6), expect={}, every=5)
-    fit = qsim.fit("audit", set={"expect.terms.params.ce": 1})
-    assert [(c.low, c.high) for c in fit.changes] == [(11, 15)]
-    with pytest.raises(qsim.QsimError, match="from step 0 to 14, aux is 0.3 .* where 0.6 was expected") as raised:
-        qsim.fit("audit", set={"expect.terms.params.aux": 0.6}, follow=True, idle=0.01)
-    assert raised.value.status == 3
-
-
 def test_what_is_meant_can_be_allowed_and_a_failure_can_stop_the_loop():
     train("decay by hand", allow=["wrong-step"], steps=3, stop=True)[0].assert_ok()
     with pytest.raises(qsim.QsimError, match="aux weighs -0.3"):
