@@ -100,6 +100,7 @@ var keys = map[string][]plugin.Option{
 	},
 	"expect": {
 		{Name: "changes", Type: "int", Range: "[0, inf)", Help: "For an estimator: the number of changes of the cost that passes."},
+		{Name: "params", Help: "For an estimator: a table with a value for some of its params. One passes within four standard errors, or within 1%."},
 		{Name: "max_w2", Type: "number", Range: "[0, inf)", Help: "The largest W2 that passes."},
 		{Name: "verdict", Type: "string", Help: "The theorem's verdict that passes.",
 			Choices: []string{"not evaluable", "hypotheses not met", "violated", "holds but vacuous", "holds", "inconclusive"}},

@@ -166,15 +166,22 @@ func (s section) expect(in *Scenario) {
 			}
 			if !slices.Contains(names, name) {
 				s.failf(name, "there is no such %s%s", kind, cmp.Or(spell.Suggest(name, names),
-					"; write NAME.max_w2 or NAME.verdict with a sampler's name, or NAME.changes with an estimator's"))
+					"; write NAME.max_w2 or NAME.verdict with a sampler's name, or NAME.changes or NAME.params.KEY with an estimator's"))
 			}
 			return roles[slices.Index(names, name)]
 		}
 		if e.has("changes") {
 			named("estimator", in.Estimators).Changes = new(get[int](e, "changes"))
-			if !e.has("max_w2") && !e.has("verdict") {
-				continue
+		}
+		if e.has("params") {
+			r, params := named("estimator", in.Estimators), e.sub("params")
+			r.Params = map[string][]float64{}
+			for _, key := range params.names() {
+				r.Params[key] = params.array(key).Data
 			}
+		}
+		if e.firstOf("changes", "params") != "" && e.firstOf("max_w2", "verdict") == "" {
+			continue
 		}
 		r := named("sampler", in.Samplers)
 		if e.has("max_w2") {

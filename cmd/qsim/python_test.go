@@ -14,7 +14,7 @@ import (
 // The wheel is installed into a new environment, which sees the Python libraries of this one, and no Go.
 func TestThePythonPackage(t *testing.T) {
 	costly(t)
-	need(t, "Python with pytest, PyTorch and optax", "python3 -c 'import importlib.util as u; assert all(map(u.find_spec, [\"pytest\", \"torch\", \"optax\", \"arviz\"]))'")
+	need(t, "Python with pytest, PyTorch and optax", "python3 -c 'import importlib.util as u; assert all(map(u.find_spec, [\"pytest\", \"torch\", \"optax\", \"lightning\", \"arviz\"]))'")
 	s := newShell(t)
 	s.want(0, "python3 -m pip wheel -q --no-index --no-deps "+checkout()+" && python3 -m venv --system-site-packages env")
 	const bare = "PATH=$PWD/env/bin; ! command -v go; "

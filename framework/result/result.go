@@ -120,7 +120,7 @@ type Outcome struct {
 // A Learner is the source of the stream.
 type Learner struct {
 	Outcome
-	Schema       string `json:"schema,omitempty"` // "episodes" if it gave states and actions
+	Schema       string `json:"schema,omitempty"` // "episodes" or "audit", if it gave no θ and g
 	Observations int    `json:"observations"`
 	Passes       Number `json:"passes,omitempty"` // how many times a recorded log was played
 

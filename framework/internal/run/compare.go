@@ -100,6 +100,8 @@ func Compare(first, second, estimator string, options Options) (*result.Comparis
 func compareFits(a, b *fittedRun) (*result.Comparison, error) {
 	names, others := a.result.Coordinates, b.result.Coordinates
 	switch {
+	case a.fit.Params != nil || b.fit.Params != nil:
+		return nil, folder.Refuse("only fitted costs can be compared, and one of these fits is some numbers with no formula")
 	case a.fit.MDP != nil && b.fit.MDP != nil:
 		return compare.Tables([2]*plugin.FittedMDP{a.fit.MDP, b.fit.MDP}, [2]*result.MDP{a.result.MDP, b.result.MDP}), nil
 	case a.fit.MDP != nil || b.fit.MDP != nil:

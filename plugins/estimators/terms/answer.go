@@ -43,17 +43,26 @@ func (a *audit) Fit(context.Context) (plugin.Fit, error) {
 	}
 	a.explainWithheld(&fit, withheld)
 	history(f, all, a.Steps[0].Step, a.Steps[len(a.Steps)-1].Step)
+	f.Answer = answer(f.Missed, weighed, withheld, faint)
+	return fit, nil
+}
+
+// answer gives the first expectation that failed, if any did, and otherwise the weights.
+func answer(missed, weighed, withheld, faint []string) string {
+	if missed != nil {
+		return missed[0]
+	}
+	var sentences []string
 	if weighed != nil {
-		f.Answer = "In the loss that was applied, " + list(weighed) + ". "
+		sentences = append(sentences, "In the loss that was applied, "+list(weighed)+".")
 	}
 	if faint != nil {
-		f.Answer += "At its expected weight, " + list(faint) + " would be lost in rounding, so that was not checked. "
+		sentences = append(sentences, "At its expected weight, "+list(faint)+" would be lost in rounding, so that was not checked.")
 	}
 	if withheld != nil {
-		f.Answer += "No weight can be given for " + list(withheld) + "."
+		sentences = append(sentences, "No weight can be given for "+list(withheld)+".")
 	}
-	f.Answer = strings.TrimSpace(f.Answer)
-	return fit, nil
+	return strings.Join(sentences, " ")
 }
 
 func (a *audit) count(is func(verdict) bool) (n int) {

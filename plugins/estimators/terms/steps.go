@@ -79,7 +79,8 @@ func (v *verdict) checkHanded(r *record) {
 		v.warn("wrong-clipping", "The gradients are not clipped: the optimiser gets a norm of %s, where clip_norm is %s. "+
 			"Clip after backward, and before the step.", number(norm), number(clip))
 	case factor < 0 || factor > 1 || named(factor, r.Factors) != "":
-		v.warn("gradients-altered", "The optimiser gets %s times the gradients that were recorded%s.",
+		v.warn("gradients-altered", "The optimiser gets %s times the gradients that were recorded%s. "+
+			"If the loop rescales them on purpose, record the step's last batch after that.",
 			number(factor), prefixed(": that is ", named(factor, r.Factors)))
 	case r.ClipNorm == 0:
 		v.warn("wrong-clipping", "The gradients are cut to a norm of %s before the step, and no clipping was declared. "+

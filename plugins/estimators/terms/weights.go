@@ -122,7 +122,7 @@ func (s series) String() string {
 	if s.changes() == nil {
 		return fmt.Sprintf("%s weighs %s", s.term, s.last())
 	}
-	return fmt.Sprintf("%s changes with the step, and ends at %s", s.term, s.last())
+	return fmt.Sprintf("%s changes, to %s at step %d", s.term, s.last(), s.steps[len(s.steps)-1].Step)
 }
 
 func (s series) curve() plugin.ParamCurve {
@@ -162,8 +162,12 @@ func (s series) missed() string {
 		return ""
 	}
 	first, w := off[0], off[0].Weights[s.k]
-	return fmt.Sprintf(form+" It is off at %d of the %d steps at which it was weighed.", s.term, w,
-		fmt.Sprint(" at step ", first.Step), number(first.Expected[s.term]), reason(s.term, w, first), len(off), len(s.steps))
+	why := reason(s.term, w, first)
+	if len(s.changes()) > mostChanges && !first.Clipped && !likeAScaler(w.Value/expected) {
+		why = "it changes from step to step"
+	}
+	return fmt.Sprintf(form+" It is off at %d of the %d steps at which it was weighed.",
+		s.term, w, fmt.Sprint(" at step ", first.Step), number(first.Expected[s.term]), why, len(off), len(s.steps))
 }
 
 // faint reports whether the weight would meet its expectation even if it were 0.

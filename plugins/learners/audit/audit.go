@@ -65,6 +65,9 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 	case err != nil || header.Format < 1:
 		return nil, plugin.Invalid("file", `%s is no audit's log, whose first line is {"qsim_audit": 1}`, l.name())
 	}
+	if peek := *l; l.following && peek.lines(func([]byte) (bool, error) { return false, nil }) == io.EOF {
+		return nil, plugin.StartAgain{Reason: l.name() + " holds no audited step"}
+	}
 	return l, nil
 }
 

@@ -18,7 +18,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from .audit_sketch import WIDTH, Array, products, regress
-from .driver import QsimError, QsimWarning, call
+from .driver import QsimError, QsimWarning, call, executable
 from .results import Fit
 
 PathLike = str | os.PathLike[str]
@@ -26,6 +26,7 @@ Term = Callable[[Any, Any], Any]
 Expected = Mapping[str, float | Callable[[int], float]]
 _Self = TypeVar("_Self", bound="BaseAudit")
 
+BEFORE = -1  # in place of a forward pass: the state in which the last batch or step left things
 _HEADER = '{"qsim_audit": 1}\n'
 _MISSED = 3  # the executable's status
 _OPEN = {"dead-term", "terms-alike", "not-replayed"}  # warnings that later steps may lift
@@ -39,7 +40,6 @@ class Replay(Protocol):
     """The terms on one batch, as a library can evaluate them."""
 
     passes: int  # how many forward passes the loop made, each with a random state of its own
-    starts: int  # how many random states there are to try; those of the passes come first
     squashes: Sequence[str]  # functions that a loss may have put on the model's output by mistake
 
     @property
@@ -47,7 +47,7 @@ class Replay(Protocol):
         """The unit roundoff of the narrowest type in use."""
 
     def gradient(self, term: str, start: int = 0, factor: float = 1, squash: str = "") -> Array:
-        """Return the sketch of the gradient of factor × term, divided by the factor."""
+        """Return the sketch of the gradient of factor × term, divided by the factor. start is a pass, or BEFORE."""
 
 
 @dataclass
@@ -80,36 +80,41 @@ class Step:
         if not np.isfinite([added, *found.values()]).all():
             self.gradient = gradient * np.nan
             return
-        parts, residual = regress(added, list(found.values()))
-        length = float(np.linalg.norm(added))
-        if residual > _EXACT * length:
-            rounding = replay.precision * length
-            for part, (term, plain) in zip(parts, found.items(), strict=True):
-                noise = np.nan_to_num(replay.gradient(term, factor=_ODD_FACTOR) - plain, posinf=0, neginf=0)
-                self.noise[term] = self.noise.get(term, 0) + noise
-                rounding += part * np.linalg.norm(noise) / (np.linalg.norm(plain) or 1)
-            self._choose_starts(
-                added, found, replay, replay.starts if residual > _ROUNDINGS * rounding else replay.passes
-            )
-            if regress(added, list(found.values()))[1] > _ROUNDINGS * rounding:
-                for term, squash in itertools.product(found, replay.squashes):
-                    self._add(term, squash, np.nan_to_num(replay.gradient(term, self.starts[term], squash=squash)))
+        if regress(added, found.values())[1] > _EXACT * np.linalg.norm(added):
+            self._choose_passes(added, found, replay)
+            self._look_closer(added, found, replay)
         for term, vector in found.items():
-            self._add(term, "", vector)
+            self.sums[term, ""] = self.sums.get((term, ""), 0) + vector
         self.facts["precision"] = replay.precision
 
-    def _add(self, term: str, squash: str, vector: Array) -> None:
-        self.sums[term, squash] = self.sums.get((term, squash), 0) + vector
-
-    def _choose_starts(self, added: Array, found: dict[str, Array], replay: Replay, starts: int) -> None:
-        """Find the random state that each term had, since a loss may call the model anew for each."""
-        if starts < 2:
-            return
-        tried = {term: [found[term]] + [replay.gradient(term, k) for k in range(1, starts)] for term in found}
+    def _choose_passes(self, added: Array, found: dict[str, Array], replay: Replay) -> None:
+        """Find the forward pass that each term had, since a loss may call the model anew for each."""
+        tried = {term: [found[term]] + [replay.gradient(term, k) for k in range(1, replay.passes)] for term in found}
         parts, _ = regress(added, [np.nan_to_num(vector) for vectors in tried.values() for vector in vectors])
-        for term, own in zip(tried, parts.reshape(-1, starts), strict=True):
+        for term, own in zip(tried, parts.reshape(len(tried), -1), strict=True):
             self.starts[term] = int(np.argmax(own > 0.99 * own.max()))  # the first of those that are alike
             found[term] = tried[term][self.starts[term]]
+
+    def _look_closer(self, added: Array, found: dict[str, Array], replay: Replay) -> None:
+        """Measure the rounding. If the terms leave more than that, try what else the loop may have done."""
+        parts, residual = regress(added, found.values())
+        rounding = replay.precision * np.linalg.norm(added)
+        for part, (term, plain) in zip(parts, found.items(), strict=True):
+            noise = np.nan_to_num(replay.gradient(term, self.starts[term], _ODD_FACTOR) - plain, posinf=0, neginf=0)
+            self.noise[term] = self.noise.get(term, 0) + noise
+            rounding += part * np.linalg.norm(noise) / (np.linalg.norm(plain) or 1)
+        if residual <= _ROUNDINGS * rounding:
+            return
+        if replay.passes:  # the loss may draw some noise before it calls the model
+            early = {term: np.nan_to_num(replay.gradient(term, BEFORE)) for term in found}
+            if regress(added, early.values())[1] <= _ROUNDINGS * rounding:
+                found |= early
+                self.starts = dict.fromkeys(found, BEFORE)
+                return
+        for key in itertools.product(found, replay.squashes):
+            term, squash = key
+            vector = np.nan_to_num(replay.gradient(term, self.starts[term], squash=squash))
+            self.sums[key] = self.sums.get(key, 0) + vector
 
     def measure(self, weights: Array, signs: Array) -> None:
         """Take the inner products, once the last batch is in."""
@@ -147,7 +152,8 @@ class BaseAudit:
             raise ValueError(f"expect names {min(unknown)!r}, which is no term; the terms are {', '.join(terms)}")
         if not isinstance(every, int) or every < 1:
             raise ValueError(f"every is {every!r}, and must be a whole number of steps, at least 1")
-        if out and Path(out).is_dir() and any(Path(out).iterdir()):  # better now than after the training
+        executable()  # what would fail after the training had better fail now
+        if out and Path(out).is_dir() and any(Path(out).iterdir()):
             raise FileExistsError(f"{out} is not empty; remove it, or give another out")
         self._every, self._stop, self._out, self._leader = every, stop, out, leader
         self._allow = [allow] if isinstance(allow, str) else list(allow)
@@ -235,9 +241,9 @@ def _create(folder: Path) -> Path:
 
 
 def _fit(log: Path, out: PathLike | None) -> Fit:
-    title = json.dumps(f"The audit in {log.parent.name}", ensure_ascii=False)
+    flags = ["--set=title=The audit of a training loop", *([f"--out={os.fspath(out)}"] if out else [])]
     try:
-        result = call("fit", f"--set=title={title}", *([f"--out={os.fspath(out)}"] if out else []), "--", log)
+        result = call("fit", *flags, "--", log)
     except QsimError as error:
         if error.status != _MISSED:
             raise

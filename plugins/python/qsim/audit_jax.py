@@ -77,7 +77,7 @@ class JaxAudit(BaseAudit):
 
 
 class _Replay:
-    passes = starts = 1
+    passes = 0
     squashes: Sequence[str] = ()
 
     def __init__(self, gradients: Mapping[str, Any], params: Any, batch: Any, precision: float) -> None:

@@ -188,11 +188,10 @@ class TorchReplay:
         self._watch, self._scale, self._mean = watch, scale, mean
         watch.replaying = True
         self._seen = set(watch.outputs)
-        self._states = [*watch.passes, watch.before]
+        self._states = [*watch.passes, watch.before]  # so that BEFORE indexes the last
         self._autocast = self._states[0].autocast
         self.strayed: dict[tuple[str, int], str] = {}  # by term and start: the first module with another output, or ""
         self.passes = int(np.ceil(mean([len(watch.passes)])[0]))  # every rank must do the same work
-        self.starts = self.passes + 1
 
     @property
     def precision(self) -> float:

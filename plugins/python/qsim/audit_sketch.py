@@ -9,7 +9,7 @@ within about 1/√WIDTH. A tensor of up to WIDTH numbers is its own sketch, but 
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def products(*vectors: Array) -> list[list[float]]:
     return [row[: i + 1].tolist() for i, row in enumerate(stacked @ stacked.T)]
 
 
-def regress(target: Array, columns: Sequence[Array]) -> tuple[Array, float]:
+def regress(target: Array, columns: Iterable[Array]) -> tuple[Array, float]:
     """Return the length of each column's part in the least-squares fit to the target, and that of the residual."""
     units = np.array([column / (np.linalg.norm(column) or 1) for column in columns]).T
     parts = np.linalg.lstsq(units, target, rcond=1e-7)[0]

@@ -15,6 +15,8 @@ from .driver import QsimError
 
 # These move each number by its own history alone, so their steps can be worked out for a sample.
 _ELEMENTWISE = {"SGD", "Adam", "AdamW", "Adamax", "NAdam", "RAdam", "RMSprop", "Adagrad", "Adadelta", "ASGD", "Rprop"}
+# A scaler that backs off to this has met more than an overflow.
+_LEAST_SCALE = 2**-8
 
 
 class Audit(BaseAudit):
@@ -52,7 +54,8 @@ class Audit(BaseAudit):
         self._group = getattr(model, "process_group", None)
         self._ranks = dist.get_world_size(self._group) if dist.is_available() and dist.is_initialized() else 1
         super().__init__(path, terms, leader=self._ranks == 1 or dist.get_rank() == 0, **settings)
-        self._model, self._optimizer, self._scaler = model, optimizer, scaler
+        self._model, self._optimizer = model, optimizer
+        self._scaler = scaler if scaler and scaler.is_enabled() else None
         self._clip_norm, self._rates = clip_norm, _Rates(schedule)
         self._batches = self._most_batches = 0  # that the present step has had, and that any earlier one had
         self._scale, self._skipped = 0.0, 0  # the scaler's last factor, and the steps that it has left out
@@ -77,6 +80,8 @@ class Audit(BaseAudit):
             raise QsimError(self._fault or "the audit has failed on another rank", status=3)
         scale = self._scaler.get_scale() if self._scaler else 1.0
         if self._batches and scale < self._scale:  # the scaler found an overflow, and left the step out
+            if scale < _LEAST_SCALE <= self._scale:
+                self._write(Step(self._number, {}, facts={"infinite": True}))
             self._skipped += 1
             self._end_step()
         self._scale = scale
@@ -163,7 +168,9 @@ class Audit(BaseAudit):
         self._stepping = True
         rates = self._rates.compare(self._optimizer, self._number, self._skipped)
         step = self._step
-        if step is None or self._scaler and not np.isfinite(step.gradient).all():
+        overflow = bool(getattr(self._optimizer, "found_inf", False))  # a fused optimiser leaves the step out by itself
+        self._skipped += overflow
+        if step is None or overflow:
             return
         self._due = self._number + self._every - self._number % self._every
         if not np.isfinite(step.gradient).all():

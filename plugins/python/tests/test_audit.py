@@ -217,6 +217,11 @@ GALLERY = {
     "scheduler never": ({}, "off-schedule: .* less often"),
     "stepped twice": ({}, "wrong-step: .* stepped twice"),
     "decay by hand": ({}, "wrong-step: .* shrinks head.weight by a share of 0.001"),
+    "a loss that is not finite": ({"loss": with_(weight=float("nan"))}, "infinite-gradients"),
+    "the same under a scaler": (
+        {"loss": with_(weight=float("nan")), "autocast": torch.float16, "steps": 30},
+        "infinite-gradients",
+    ),
     "other batch": ({}, "not-replayed: .* not given the batch"),
 }
 
@@ -360,6 +365,22 @@ def test_a_loss_that_is_written_otherwise_than_its_term_and_is_all_but_zero():
     audit.assert_ok()
 
 
+def test_a_loss_that_draws_before_it_calls_the_model():
+    def noisy(model, batch):
+        return ce(model, (batch[0] + torch.randn_like(batch[0]), batch[1]))
+
+    model = Net("dropout")
+    opt = torch.optim.SGD(model.parameters())
+    with qsim.Audit("audit", model, opt, {"ce": noisy}, expect={"ce": 1}, every=1) as audit:
+        for batch in [next(batches(1, size=8))] * 4:
+            opt.zero_grad()
+            noisy(model, batch).backward()
+            audit.record(batch)
+            opt.step()
+    audit.assert_ok()
+    assert "at 3 of 4" in audit.result.estimator.tests[0].text  # the first batch was drawn in between
+
+
 def test_terms_that_cannot_be_told_apart():
     audit, _ = train(terms=TERMS | {"half": lambda model, batch: aux(model, batch) / 2}, expect={"ce": 1}, steps=3)
     assert said(audit).startswith("terms-alike: aux and half cannot be told apart")
@@ -380,6 +401,38 @@ def test_a_weight_on_a_schedule_is_a_curve():
     assert "aux weighs 0.5 at step 10, where 0.45" in said(
         train(loss=ramped, expect={"aux": lambda s: ramp(min(s, 9))})[0]
     )
+
+
+def test_the_command_finds_a_change_and_holds_a_param_to_a_value():
+    train(loss=lambda model, batch, step: loss(model, batch, weight=0.3 if step < 12 else 0.6), expect={}, every=5)
+    fit = qsim.fit("audit", set={"expect.terms.params.ce": 1})
+    assert [(c.low, c.high) for c in fit.changes] == [(11, 15)]
+    with pytest.raises(qsim.QsimError, match="from step 0 to 14, aux is 0.3 .* where 0.6 was expected") as raised:
+        qsim.fit("audit", set={"expect.terms.params.aux": 0.6}, follow=True, idle=0.01)
+    assert raised.value.status == 3
+
+
+def test_a_log_with_more_numbers_in_a_line_than_a_table_may_have():
+    def deepen(net):
+        net.body.extend(nn.LayerNorm(32) for _ in range(200))
+        return net
+
+    assert "does not hold body.4.weight" in said(train(wrap=deepen, steps=2)[0])
+
+
+def test_gradients_that_are_divided_in_place_of_the_loss():
+    model = Net("dropout")
+    opt = torch.optim.Adam(model.parameters())
+    with qsim.Audit("audit", model, opt, TERMS, expect=EXPECT, every=1) as audit:
+        for k, batch in enumerate(batches(12)):
+            loss(model, batch).backward()
+            for tensor in model.parameters() if k % 3 == 2 else []:
+                tensor.grad /= 3
+            audit.record(batch)
+            if k % 3 == 2:
+                opt.step()
+                opt.zero_grad(set_to_none=False)
+    audit.assert_ok()
 
 
 def test_what_is_meant_can_be_allowed_and_a_failure_can_stop_the_loop():
