@@ -1,6 +1,7 @@
 package trainlog
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,6 +108,8 @@ func (l *Log) assign(t *table.Table) (roles, error) {
 		}
 		l.findRivals(f, c, rateGiven, stepGiven)
 		l.findGroups(c.theta)
+	} else if len(c.theta) != l.Dim || l.Logged && len(c.grad) != l.Dim {
+		return c, fmt.Errorf("%s has %d coordinates, and the files before it have %d", t.Path, len(c.theta), l.Dim)
 	}
 	for _, r := range l.rivals {
 		c.rivals = append(c.rivals, f.one("", "", nil, r.name))

@@ -18,17 +18,18 @@ import (
 // A reader turns the rows of the log's files into records.
 type reader struct {
 	*Log
-	byName    map[string]*arrival
-	inFile    map[[2]string]*arrival // by path and name
-	all       []*arrival
-	record    Record
-	fixedRate float64 // the declared one, or 0
-	seed      maphash.Seed
-	emit      func(Record)
-	progress  func(share float64)
-	open      map[string]*openFile // by path, if the files may grow
-	full      func() bool          // says that enough has been read for now
-	finishing bool                 // the files are taken as finished
+	byName      map[string]*arrival
+	inFile      map[[2]string]*arrival // by path and name
+	all         []*arrival
+	record      Record
+	fixedRate   float64 // the declared one, or 0
+	openingRate float64 // the one in a line of settings, which belongs to no run, or NaN
+	seed        maphash.Seed
+	emit        func(Record)
+	progress    func(share float64)
+	open        map[string]*openFile // by path, if the files may grow
+	full        func() bool          // says that enough has been read for now
+	finishing   bool                 // the files are taken as finished
 
 	// acrossEpochs counts the pairs of rows between which only the epoch is counted, and withinEpochs the other pairs.
 	acrossEpochs, withinEpochs int
@@ -152,6 +153,7 @@ func (r *reader) readFile(s source, scan scanner) error {
 			r.Note("each file is taken for a checkpoint, and the * in %s for its step", s.series)
 		}
 	}
+	r.openingRate = math.NaN()
 	rows, grouped := 0, reflect.DeepEqual(t.Groups, r.groups)
 	err = scan(t, numbers, labels, func(row *table.Row) error {
 		if rows++; rows%256 == 1 {
@@ -234,6 +236,9 @@ func (r *reader) take(row *table.Row, s source, c roles) error {
 	case row.Err != nil:
 		return row.Err
 	case empty == r.Dim && (c.run >= 0 && row.Empty[c.run] || c.group >= 0 && row.Empty[c.group]):
+		if c.step >= 0 && row.Empty[c.step] {
+			r.openingRate = valueOf(row, c.rate, r.openingRate)
+		}
 		r.Skip(noParameters, 1)
 		return nil
 	case isInf(valueOf(row, c.rate, 0)):
@@ -287,7 +292,7 @@ func (r *reader) arrivalOf(row *table.Row, s source, c roles) *arrival {
 		r.inFile[[2]string{s.path, name}] = a
 		return a
 	}
-	next := &arrival{Run: Run{Name: name, Group: group, Number: len(r.all)}, rate: math.NaN()}
+	next := &arrival{Run: Run{Name: name, Group: group, Number: len(r.all)}, rate: r.openingRate}
 	if a != nil {
 		next.Name += " of " + filepath.Base(s.path)
 	}

@@ -76,6 +76,31 @@ func TestColumnsGetTheirRoles(t *testing.T) {
 	}
 }
 
+func TestALineOfSettingsGivesEveryRunItsRate(t *testing.T) {
+	dir := saved(t, "log.jsonl", `{"lr": 0.5}`+"\n"+`{"run": 1, "step": 0, "w": 1}`+"\n"+`{"run": 2, "step": 0, "w": 2}`)
+	l, err := Read(&Options{File: []string{filepath.Join(dir, "log.jsonl")}}, plugin.Env{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if rows, _ := l.Records(l.Runs[1], 0, 1); rows[0].Rate() != 0.5 {
+		t.Error(rows)
+	}
+}
+
+func TestFilesOfOtherShapesAreRefused(t *testing.T) {
+	dir := saved(t, "a.jsonl", `{"w": [1]}`, "b.jsonl", strings.Repeat(`{"w": [[1, 2]]}`+"\n", 2))
+	if got := outline(Options{StepSize: 0.1}, dir); !strings.Contains(got, "b.jsonl has 2 coordinates") {
+		t.Error(got)
+	}
+}
+
+func TestCompiledAndPlainRunsGoTogether(t *testing.T) {
+	dir := saved(t, "a.csv", "lr,_orig_mod.w[0]\n1,1\n", "b.csv", "lr,w[0]\n1,2\n")
+	if got := outline(Options{Columns: []string{"w"}}, dir); !strings.HasSuffix(got, " |0 [1] |0 [2]") {
+		t.Error(got)
+	}
+}
+
 func TestCheckpointsAsTrainersNameThem(t *testing.T) {
 	for names, want := range map[string]string{
 		"a/checkpoint-500/model a/checkpoint-1000/model a/model":       "a/checkpoint-*/model 500; a/checkpoint-*/model 1000; left [a/model]",
