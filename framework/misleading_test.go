@@ -19,6 +19,7 @@ import (
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
+
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 )
@@ -142,9 +143,9 @@ func TestAFaultyTrainingIsNamed(t *testing.T) {
 		code, advice string
 	}{
 		{trainer{runs: 12, gradients: true, uncleared: true}, "summed-gradients", "zero_grad"},
-		{trainer{runs: 12, gradients: true, rate: 1.2}, "diverged", "Lower the learning rate"},
-		{trainer{runs: 12, gradients: true, rate: 1.2, momentum: 0.1, steps: 200}, "diverged", "100%"},
-		{trainer{runs: 12, rate: 1.2}, "diverged", "Lower the learning rate"},
+		{trainer{runs: 12, gradients: true, rate: 1.2}, "training-diverged", "Lower the learning rate"},
+		{trainer{runs: 12, gradients: true, rate: 1.2, momentum: 0.1, steps: 200}, "training-diverged", "100%"},
+		{trainer{runs: 12, rate: 1.2}, "training-diverged", "Lower the learning rate"},
 	} {
 		r, _ := fitText(t, c.log(1), knownBowl)
 		if wantWarning(t, r.Learner.Warnings, c.code, c.advice); len(r.Learner.Warnings) > 1 {

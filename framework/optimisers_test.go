@@ -2,7 +2,6 @@ package framework_test
 
 import (
 	"fmt"
-	"math"
 	"path/filepath"
 	"testing"
 
@@ -43,6 +42,8 @@ func TestLogsOfRealOptimisers(t *testing.T) {
 	for _, name := range []string{"momentum", "adam"} {
 		r, l2 := fit(t, "pytorch-"+name, "")
 		wantWarning(t, r.Learner.Warnings, "optimiser-memory", "")
-		between(t, "the error, with the optimiser not undone", math.Abs(float64(l2.Value[0])-0.05), 0.005, 10)
+		if l2.Value[0].Known() {
+			t.Error("with the optimiser not undone, the weight is given as", l2)
+		}
 	}
 }

@@ -33,7 +33,7 @@ var shortFlags = []shortFlag{
 	{"step-column", "learner.step_column", "the `COLUMN` that counts updates", tomlText},
 	{"step-size", "learner.step_size", "the learning `RATE`, or the column that holds it", strings.TrimSpace},
 	{"updates-per-row", "learner.updates_per_row", "`N` updates lie between rows, as in an epoch", strings.TrimSpace},
-	{"optimizer", "learner.optimizer", "the `NAME` of the optimiser to undo: sgd, adam or adamw", tomlText},
+	{"optimizer", "learner.optimizer", "the `NAME` of the optimiser to undo, such as sgd or adam", tomlText},
 	{"momentum", "learner.momentum", "SGD's momentum `MU`", strings.TrimSpace},
 	{"weight-decay", "learner.weight_decay", "the optimiser's own weight `DECAY`", strings.TrimSpace},
 	{"clip-norm", "learner.clip_norm", "the `LENGTH` to which gradients were cut", strings.TrimSpace},

@@ -94,6 +94,16 @@ type FittedCost struct {
 	// Undetermined lists directions along which the data do not show the cost's shape.
 	// If there are any, the host lists no minimum.
 	Undetermined [][]float64 `json:"undetermined,omitempty"`
+	// Minima, unless nil, are the estimator's own. The host then does not search the formula for any.
+	Minima []Minimum `json:"minima,omitzero"`
+}
+
+// A Minimum is one well of a cost, in the learner's coordinates. A figure that is withheld is NaN.
+type Minimum struct {
+	At           []result.Number `json:"at"`
+	AtSE         []result.Number `json:"at_se"`
+	Curvatures   []result.Number `json:"curvatures"` // ascending
+	CurvaturesSE []result.Number `json:"curvatures_se"`
 }
 
 // A Param is a number, a vector or a matrix that was estimated.

@@ -1,6 +1,8 @@
 package plugin
 
 import (
+	"math"
+
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 )
@@ -30,6 +32,8 @@ type Traits struct {
 	Caveat string `json:"caveat,omitempty"`
 	// Notes say what it left out of its input. The host prints them at the start.
 	Notes []string `json:"notes,omitempty"`
+	// Used lists the columns of its files that it read. The run's folder keeps no others.
+	Used []string `json:"used,omitempty"`
 	// Skipped counts the rows of a log that were left out, and Inferred is what the log shows of its optimiser.
 	Skipped  []result.Skipped   `json:"skipped,omitempty"`
 	Inferred map[string]float64 `json:"inferred,omitempty"`
@@ -71,6 +75,30 @@ type Reading struct {
 	ClipNorm float64 `json:"clip_norm,omitempty"`
 	// Minibatch is how many examples gave each gradient, if that is known.
 	Minibatch int `json:"minibatch,omitempty"`
+	// Epochs says how the batches were drawn, if that is known.
+	Epochs *Epochs `json:"epochs,omitempty"`
+	// Unsound lists the codes of the learner's warnings for which g is not ∇J plus noise, so that a fit must be withheld.
+	// Unscaled lists those for which it is, but for one unknown factor.
+	Unsound  []string `json:"unsound,omitempty"`
+	Unscaled []string `json:"unscaled,omitempty"`
+}
+
+// Epochs are passes over the examples, each in a new random order.
+type Epochs struct {
+	// Length is the number of examples over the batch size, or 0 if batches are drawn with replacement.
+	Length float64 `json:"length"`
+	// DropLast says that a last, short batch is left out.
+	DropLast bool `json:"drop_last,omitempty"`
+	// Start is a step at which an epoch begins.
+	Start int `json:"start,omitempty"`
+}
+
+// Steps returns how many steps an epoch has.
+func (e Epochs) Steps() int {
+	if e.DropLast {
+		return int(e.Length)
+	}
+	return int(math.Ceil(e.Length))
 }
 
 // CheckScale returns the error for a reader that needs the true size of g, if that is unknown.

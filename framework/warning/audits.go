@@ -3,7 +3,6 @@ package warning
 // audits returns the warnings about an audited training loop.
 func audits() []Kind {
 	return []Kind{
-		{"unexplained", "the model does not account for the log, and no named cause does either"},
 		{"hidden-term", "the loss has an L2 or an L1 penalty that is not among the terms"},
 		{"double-decay", "both the loss and the optimiser decay some tensor"},
 		{"squashed-output", "the loss puts a softmax or a sigmoid on the model's output, and the term does not"},

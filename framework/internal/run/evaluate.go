@@ -19,6 +19,7 @@ import (
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -113,7 +114,7 @@ func (o *runner) evaluateFit(ctx context.Context, f folder.Folder, q Query) (*Ev
 		origin = fit.Origin(fit.Search(ctx, fitted, cost), rec)
 	}
 	level := make(vec.Row, 1)
-	cost.Value(level, surface.Points(rec.Dim, origin))
+	cost.Value(level, linalg.Points(rec.Dim, origin))
 	e := &Evaluation{Coordinates: rec.Coordinates, GradSE: vec.NewBlock(x.Dim, x.Len)}
 	return e, o.evaluate(ctx, e, x, cost, func(lo, hi int) {
 		part := x.Slice(lo, hi)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // Bumps are the smooth model's basis: the monomials of a quadratic, and then one function for each bump.
@@ -46,7 +46,7 @@ func newBumps(bowl monomials, choices vec.Block, widths vec.Row) *bumps {
 
 // bumpAt returns one bump's value at each point.
 func bumpAt(z vec.Block, centre []float64) vec.Row {
-	values := regress.SquaredDistances(z, centre)
+	values := infer.SquaredDistances(z, centre)
 	values.Affine(-1, values, 0)
 	values.AtLeast(values, -200) // as good as 0, but not subnormal, which is slow
 	values.Exp(values)
@@ -55,7 +55,7 @@ func bumpAt(z vec.Block, centre []float64) vec.Row {
 
 func (b *bumps) Size() int { return b.bowl.Size() + b.centres.Len }
 
-func (b *bumps) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
+func (b *bumps) Slopes(d infer.Data, visit func(int, []int, vec.Block)) {
 	theta := d.Theta
 	z, count := b.apply(theta), b.centres.Len
 	values := make([]vec.Row, count)
@@ -78,6 +78,22 @@ func (b *bumps) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
 		}
 		visit(i, functions, all)
 	})
+}
+
+// gradients returns those of a weighted sum of the functions. The plain bumps give them far sooner than Slopes does.
+func (b *bumps) gradients(weights vec.Row, theta vec.Block) vec.Block {
+	g, z := infer.Predict(b.bowl, weights, infer.Data{Theta: theta}), b.apply(theta)
+	heights, offsets := slices.Clone(weights[b.bowl.Size():]), make(vec.Row, z.Len)
+	b.toHeights(heights)
+	for k, height := range heights {
+		centre := b.centres.Point(k)
+		values := bumpAt(z, centre)
+		for i, c := range centre {
+			offsets.Affine(1, z.Row(i), -c)
+			g.Row(i).AddProduct(g.Row(i), -2*height/b.scale[i], offsets, values)
+		}
+	}
+	return g
 }
 
 // toHeights turns the weights of the functions into those of the plain bumps, in place.

@@ -3,11 +3,10 @@ package field
 import (
 	"math"
 
-	"gonum.org/v1/gonum/stat"
-
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // A model is a cost that has been fitted to some rows.
@@ -17,44 +16,37 @@ type model interface {
 	// freedom returns how many numbers were fitted, in effect.
 	freedom() float64
 	// refit fits the same form to other rows.
-	refit(regress.Data, regress.Noise) model
+	refit(infer.Data, infer.Noise) model
 	// cost returns the model as data, with the errors that the rows it was fitted to leave.
-	cost(regress.Data, regress.Noise) *plugin.FittedCost
+	cost(infer.Data, infer.Noise) *plugin.FittedCost
 }
 
 // A candidate is a model with the rows that it was fitted to.
 type candidate struct {
 	model
-	data         regress.Data
-	noise        regress.Noise
+	data         infer.Data
+	noise        infer.Noise
 	undetermined []vec.Row // directions, as a quadratic finds them
-	supple       *smooth   // the smooth model of the same rows, if that was tried
+	lead         float64   // of a polynomial: by how much its score beats the smooth model's, if that was tried
 }
 
 func (c candidate) residuals() vec.Block {
-	return regress.Difference(c.data.Grad, c.gradients(c.data.Theta))
+	return linalg.Difference(c.data.Grad, c.gradients(c.data.Theta))
 }
 
-// choose fits the family that is named, or else the one with the best evidence.
-func choose(d regress.Data, family string) candidate {
+// choose fits the family that is named, or else the one with the best evidence. A pilot's predictions show it the noise.
+func choose(d infer.Data, family string, pilot vec.Block) candidate {
 	bowl := chooseQuadratic(d)
 	dim := d.Theta.Dim
 	if family == "quadratic" || dim > polynomialDims {
 		return bowl
 	}
-	// The noise is not known until the model is. If the model's residuals show other noise than the
-	// quadratic's did, it is chosen again.
-	noise := regress.EstimateNoise(d.Grad, bowl.gradients(d.Theta), false)
-	best, supple := chooseFlexible(d, noise, family)
-	if better := regress.EstimateNoise(d.Grad, best.gradients(d.Theta), false); differ(noise, better) {
-		noise = better
-		best, supple = chooseFlexible(d, noise, family)
-	}
-	bowl.supple = supple
-	flexible := candidate{model: best, data: d, noise: noise, supple: supple}
-	misses := func(c candidate) float64 { return regress.Squares(noise.Standard(c.residuals())).Sum() }
+	noise := infer.EstimateNoise(d, pilot, false)
+	flexible := candidate{data: d, noise: noise}
+	flexible.model, flexible.lead = chooseFlexible(d, noise, family)
+	misses := func(c candidate) float64 { return infer.Squares(noise.Standard(c.residuals())).Sum() }
 	gain := float64(dim*d.Len()) * math.Log(misses(bowl)/misses(flexible))
-	p, isPolynomial := best.(*polynomial)
+	p, isPolynomial := flexible.model.(*polynomial)
 	wanders := bowl.undetermined != nil && !(gain > 2*math.Pow(beyondChance(d), 2)) // which makes any flexible model look good
 	switch {
 	case wanders && family != "auto":
@@ -68,46 +60,56 @@ func choose(d regress.Data, family string) candidate {
 	return flexible
 }
 
-// differ reports whether two estimates of the noise would weigh the rows or the coordinates much differently.
-func differ(a, b regress.Noise) bool {
-	dim, _ := a.Whiten.Dims()
-	ratios := make(vec.Row, dim)
-	for i := range ratios {
-		ratios[i] = a.Whiten.At(i, i) / b.Whiten.At(i, i)
-	}
-	rows := make(vec.Row, len(a.Weight))
-	rows.Div(a.Weight, b.Weight)
-	rows.Log(rows)
-	return ratios.Max() > 1.15*ratios.Min() || stat.StdDev(rows, nil) > 0.15
-}
-
-// chooseFlexible returns a polynomial or a smooth model, and the smooth one if that was tried.
+// chooseFlexible returns a polynomial or a smooth model, and the polynomial's lead.
 // Their scores are −2 ln of the evidence, up to a constant.
-func chooseFlexible(d regress.Data, noise regress.Noise, family string) (model, *smooth) {
+func chooseFlexible(d infer.Data, noise infer.Noise, family string) (_ model, lead float64) {
 	var s *smooth
 	if family == "smooth" || family == "auto" && d.Theta.Dim <= smoothDims {
 		s = fitSmooth(d, noise)
 	}
 	if family == "smooth" {
-		return s, s
+		return s, 0
 	}
 	p := fitPolynomial(d, noise)
-	if s != nil && s.score < p.score && s.gain > clearly*clearly {
-		return s, s
+	if s == nil {
+		return p, math.Inf(1)
+	} else if s.score < p.score && s.gain > infer.Clearly*infer.Clearly {
+		return s, 0
 	}
-	return p, s
+	return p, s.score - p.score
 }
 
 // A checked is a candidate that has been tested on rows held out.
 type checked struct {
 	candidate
-	check  regress.Check
-	bounds []plugin.Region // to which its rows were confined
+	check    infer.Check
+	widening float64
+	bounds   []plugin.Region // to which its rows were confined
+	places   []vec.Row       // see attractors
 }
 
 func (c candidate) crossChecked() *checked {
-	refit := func(rows []int) vec.Block {
-		return c.refit(c.data.Pick(rows), c.noise.Pick(rows)).gradients(c.data.Theta)
+	var halves []model
+	check := infer.CrossCheck(c.data, c.noise, func(rows []int) vec.Block {
+		halves = append(halves, c.refit(c.data.Pick(rows), c.noise.Pick(rows)))
+		return halves[len(halves)-1].gradients(c.data.Theta)
+	})
+	// A flexible model claims to know less of the other half's paths than of its own.
+	leverage := 2 * c.freedom()
+	type linear interface{ solved() *infer.Solution }
+	if first, ok := halves[0].(linear); ok {
+		second := halves[1].(linear)
+		leverage = first.solved().Leverage(second.solved()) + second.solved().Leverage(first.solved())
 	}
-	return &checked{candidate: c, check: regress.CrossCheck(c.data, c.noise, refit)}
+	variance := infer.Squares(c.noise.Standard(c.residuals())).Sum() / float64(c.data.Len()*c.data.Theta.Dim)
+	return &checked{candidate: c, check: check, widening: check.Widening(leverage*variance, c.freedom())}
+}
+
+// established reports whether the model is a short polynomial that the data single out, and that leaves nothing unexplained.
+// Its errors are then the whole truth, and smaller than a free fit's.
+func (c *checked) established() bool {
+	const decisive = 20 // a lead in −2 ln of the evidence
+	p, isPolynomial := c.model.(*polynomial)
+	exact := c.widening == 1 || c.check.Share() < infer.RoundingShare
+	return isPolynomial && p.degree() > 2 && !p.complete && c.lead > decisive && exact
 }

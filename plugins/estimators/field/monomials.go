@@ -10,14 +10,15 @@ import (
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // A frame takes θ to z = (θ − centre) / scale.
 type frame struct{ centre, scale vec.Row }
 
 func (f frame) apply(theta vec.Block) vec.Block {
-	z := regress.Shifted(theta, f.centre)
+	z := linalg.Shifted(theta, f.centre)
 	for i, scale := range f.scale {
 		z.Row(i).Affine(1/scale, z.Row(i), 0)
 	}
@@ -94,11 +95,11 @@ func multiply(row vec.Row, z vec.Block, powers []int, lowered int) {
 	}
 }
 
-func (m monomials) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
+func (m monomials) Slopes(d infer.Data, visit func(int, []int, vec.Block)) {
 	theta := d.Theta
 	z := m.apply(theta)
 	for i, scale := range m.scale {
-		functions := regress.Where(m.Size(), func(f int) bool { return m.powers[f][i] > 0 })
+		functions := infer.Where(m.Size(), func(f int) bool { return m.powers[f][i] > 0 })
 		slopes := vec.NewBlock(len(functions), z.Len)
 		for k, f := range functions {
 			slopes.Row(k).Fill(float64(m.powers[f][i]) / scale)
@@ -106,17 +107,6 @@ func (m monomials) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
 		}
 		visit(i, functions, slopes)
 	}
-}
-
-// valuesWithOne returns a row of ones, and then each monomial at each point.
-func (m monomials) valuesWithOne(theta vec.Block) vec.Block {
-	z, values := m.apply(theta), vec.NewBlock(1+m.Size(), theta.Len)
-	values.Row(0).Fill(1)
-	for f, powers := range m.powers {
-		values.Row(1 + f).Fill(1)
-		multiply(values.Row(1+f), z, powers, -1)
-	}
-	return values
 }
 
 // term writes a monomial in θ − centre, without the scale.
@@ -152,7 +142,7 @@ func (m monomials) unit(f int) float64 {
 
 // text writes a weighted sum of the monomials, highest degree first.
 func (m monomials) text(weights []float64) string {
-	order := regress.Where(m.Size(), func(f int) bool { return weights[f] != 0 })
+	order := infer.Where(m.Size(), func(f int) bool { return weights[f] != 0 })
 	slices.SortStableFunc(order, func(a, b int) int { return degreeOf(m.powers[b]) - degreeOf(m.powers[a]) })
 	var terms []string
 	for _, f := range order {

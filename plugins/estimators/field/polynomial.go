@@ -10,7 +10,8 @@ import (
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // A polynomial is a sum of the few monomials that the data call for.
 type polynomial struct {
 	terms    monomials
-	solution *regress.Solution
+	solution *infer.Solution
 	score    float64
 	complete bool // it has every candidate of its degree
 	// omitted are the candidates that were left out, but not beyond doubt, and doubts
@@ -34,6 +35,8 @@ type polynomial struct {
 }
 
 func (p *polynomial) degree() int { return degreeOf(p.terms.powers[p.terms.Size()-1]) }
+
+func (p *polynomial) solved() *infer.Solution { return p.solution }
 
 func (p *polynomial) name() string {
 	if p.degree() <= 2 {
@@ -45,11 +48,11 @@ func (p *polynomial) name() string {
 func (p *polynomial) freedom() float64 { return p.solution.Freedom() }
 
 func (p *polynomial) gradients(theta vec.Block) vec.Block {
-	return regress.Predict(p.terms, p.solution.Weights, regress.Data{Theta: theta})
+	return infer.Predict(p.terms, p.solution.Weights, infer.Data{Theta: theta})
 }
 
-func (p *polynomial) refit(d regress.Data, noise regress.Noise) model {
-	return &polynomial{terms: p.terms, solution: regress.NewEquations(p.terms, d, noise).Solve(nil)}
+func (p *polynomial) refit(d infer.Data, noise infer.Noise) model {
+	return &polynomial{terms: p.terms, solution: infer.NewEquations(p.terms, d, noise).Solve(nil)}
 }
 
 // candidates lists all monomials up to the highest degree that is affordable, and beyond that the powers of single coordinates.
@@ -71,15 +74,15 @@ func candidates(dim, numbers int) [][]int {
 }
 
 // fitPolynomial chooses a polynomial.
-func fitPolynomial(d regress.Data, noise regress.Noise) *polynomial {
-	mean, sd := regress.Moments(d.Theta)
+func fitPolynomial(d infer.Data, noise infer.Noise) *polynomial {
+	mean, sd := infer.Moments(d.Theta)
 	centre := plainCentre(mean, sd)
 	scale := make(vec.Row, len(sd))
 	for i := range scale {
 		scale[i] = max(math.Hypot(sd[i], mean[i]-centre[i]), 1e-100)
 	}
 	all := monomials{frame{centre, scale}, candidates(d.Theta.Dim, d.Len()*d.Theta.Dim)}
-	e := regress.NewEquations(all, d, noise)
+	e := infer.NewEquations(all, d, noise)
 	// The Bayesian information criterion charges ln n for a term. Picking it from among many costs more.
 	price := math.Log(e.Count) + math.Log(float64(all.Size()))
 	chosen, gains := stepwise(e, price)
@@ -93,7 +96,7 @@ func fitPolynomial(d regress.Data, noise regress.Noise) *polynomial {
 	p.score = e.Count*math.Log(p.solution.Misses) + price*float64(len(chosen))
 
 	// Many small terms may each be too weak to be chosen, and yet matter together.
-	upTo := regress.Where(all.Size(), func(f int) bool { return degreeOf(all.powers[f]) <= p.degree() })
+	upTo := infer.Where(all.Size(), func(f int) bool { return degreeOf(all.powers[f]) <= p.degree() })
 	whole, extra := e.Among(upTo).Solve(nil), float64(len(upTo)-len(chosen))
 	if extra == 0 || e.Count*math.Log(p.solution.Misses/whole.Misses) > (distuv.ChiSquared{K: extra}).Quantile(0.998) {
 		p.terms, p.solution, p.complete = all.among(upTo), whole, true
@@ -114,8 +117,8 @@ func fitPolynomial(d regress.Data, noise regress.Noise) *polynomial {
 	return p
 }
 
-func (p *polynomial) cost(d regress.Data, noise regress.Noise) *plugin.FittedCost {
-	residuals := regress.Difference(d.Grad, p.gradients(d.Theta))
+func (p *polynomial) cost(d infer.Data, noise infer.Noise) *plugin.FittedCost {
+	residuals := linalg.Difference(d.Grad, p.gradients(d.Theta))
 	kept := p.terms.Size()
 	all := monomials{p.terms.frame, slices.Concat(p.terms.powers, p.omitted.powers)}
 	cost := &plugin.FittedCost{Text: p.terms.text(p.solution.Weights)}
@@ -123,7 +126,7 @@ func (p *polynomial) cost(d regress.Data, noise regress.Noise) *plugin.FittedCos
 		cost.Factor = append(cost.Factor, append(slices.Clone(row), make([]float64, p.omitted.Size())...))
 	}
 	// An omitted term has the weight 0, but an error: it might belong, and the other weights would then make room for it.
-	e := regress.NewEquations(all, d, noise)
+	e := infer.NewEquations(all, d, noise)
 	for k, doubt := range p.doubts {
 		f := kept + k
 		overlap := vec.Row(mat.Col(nil, f, e.Gram))[:kept]
@@ -131,7 +134,7 @@ func (p *polynomial) cost(d regress.Data, noise regress.Noise) *plugin.FittedCos
 		own := e.Gram.At(f, f) - overlap.Dot(row)
 		row[f] = -1
 		if own > 1e-10*e.Gram.At(f, f) {
-			row.Affine(math.Sqrt(doubt*regress.Squares(noise.Standard(residuals)).Sum()/e.Count/own), row, 0)
+			row.Affine(math.Sqrt(doubt*infer.Squares(noise.Standard(residuals)).Sum()/e.Count/own), row, 0)
 			cost.Factor = append(cost.Factor, row)
 		}
 	}

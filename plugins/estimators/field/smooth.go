@@ -7,15 +7,18 @@ import (
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 const (
 	// smoothDims is the most coordinates in which the smooth model is tried.
 	smoothDims = 8
-	mostBumps  = 200
-	// The bumps' widths are chosen on about this many observed numbers, and their centres among this many points.
-	searchNumbers = 12_000
+	// Up to this many, its bumps lie close enough together to follow the cost in every direction.
+	denseDims = 3
+	mostBumps = 200
+	// The bumps' widths are chosen on about this many rows, over the square of the coordinates, and their centres among this many points.
+	searchRows    = 24_000
 	centreChoices = 600
 )
 
@@ -27,32 +30,37 @@ const (
 type smooth struct {
 	basis    *bumps
 	penalty  []float64
-	solution *regress.Solution
+	solution *infer.Solution
 	score    float64
 	gain     float64 // how much lower that is than the quadratic's alone
 }
+
+func (s *smooth) solved() *infer.Solution { return s.solution }
 
 func (*smooth) name() string { return "smooth" }
 
 func (s *smooth) freedom() float64 { return s.solution.Freedom() }
 
 func (s *smooth) gradients(theta vec.Block) vec.Block {
-	return regress.Predict(s.basis, s.solution.Weights, regress.Data{Theta: theta})
+	return s.basis.gradients(s.solution.Weights, theta)
 }
 
-func (s *smooth) refit(d regress.Data, noise regress.Noise) model {
-	return &smooth{basis: s.basis, solution: regress.NewEquations(s.basis, d, noise).Solve(s.penalty)}
+func (s *smooth) refit(d infer.Data, noise infer.Noise) model {
+	return &smooth{basis: s.basis, solution: infer.NewEquations(s.basis, d, noise).Solve(s.penalty)}
 }
 
-func fitSmooth(d regress.Data, noise regress.Noise) *smooth {
+func fitSmooth(d infer.Data, noise infer.Noise) *smooth {
 	dim := d.Theta.Dim
-	mean, sd := regress.Moments(d.Theta)
+	mean, sd := infer.Moments(d.Theta)
 	sd.AtLeast(sd, 1e-100)
 	bowl := monomials{frame{mean, sd}, allPowers(dim, 2)}
-	picks, _ := regress.Farthest(bowl.apply(d.Theta), centreChoices)
+	picks, _ := infer.Farthest(bowl.apply(d.Theta), centreChoices)
 	choices := d.Theta.Pick(picks)
 	// The search takes a sample of the rows, and every row that stands for a remote part of the data.
-	some := slices.Compact(slices.Sorted(slices.Values(append(regress.Thin(d.Len(), searchNumbers/dim), picks...))))
+	some := d.Some(searchRows / max(4, dim*dim))
+	if !d.Shuffled() { // single rows would leave gaps in the epochs
+		some = slices.Compact(slices.Sorted(slices.Values(append(some, picks...))))
+	}
 	sample, sampleNoise := d.Pick(some), noise.Pick(some)
 
 	var best *smooth
@@ -76,7 +84,7 @@ func fitSmooth(d regress.Data, noise regress.Noise) *smooth {
 			misses = 0
 		}
 	}
-	for i := 0; i < dim && dim > 1 && dim <= 4; i++ {
+	for i := 0; i < dim && dim > 1 && dim <= denseDims; i++ {
 		for _, factor := range []float64{step, 1 / step} {
 			moves := 0
 			for moves < 4 && try(best.basis.scale, factor, i) {
@@ -94,11 +102,11 @@ func fitSmooth(d regress.Data, noise regress.Noise) *smooth {
 }
 
 // solveSmooth finds the penalty with the greatest marginal likelihood.
-func solveSmooth(basis *bumps, d regress.Data, noise regress.Noise) (best *smooth) {
-	e := regress.NewEquations(basis, d, noise)
+func solveSmooth(basis *bumps, d infer.Data, noise infer.Noise) (best *smooth) {
+	e := infer.NewEquations(basis, d, noise)
 	free := basis.bowl.Size()
 	// The quadratic's weights are charged for as in a polynomial, so that the scores can be compared.
-	bowl, charge := e.Among(regress.Where(free, func(int) bool { return true })).Solve(nil), math.Log(e.Count)*float64(free)
+	bowl, charge := e.Among(infer.Where(free, func(int) bool { return true })).Solve(nil), math.Log(e.Count)*float64(free)
 	fixed := charge - bowl.LogDet
 	size := e.Gram.At(free, free)
 	for f := free; f < basis.Size(); f++ {
@@ -125,9 +133,9 @@ func solveSmooth(basis *bumps, d regress.Data, noise regress.Noise) (best *smoot
 	return best
 }
 
-func (s *smooth) cost(d regress.Data, noise regress.Noise) *plugin.FittedCost {
+func (s *smooth) cost(d infer.Data, noise infer.Noise) *plugin.FittedCost {
 	b, dim, free := s.basis, d.Theta.Dim, s.basis.bowl.Size()
-	residuals := regress.Difference(d.Grad, s.gradients(d.Theta))
+	residuals := linalg.Difference(d.Grad, s.gradients(d.Theta))
 	cost := &plugin.FittedCost{Factor: s.solution.Errors(b, d, residuals, noise)}
 	for _, row := range cost.Factor {
 		b.toHeights(row[free:])

@@ -3,20 +3,18 @@ package field
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
-const (
-	// Above this many coordinates, the fit is made in the directions along which the learner moved most.
-	mostDims = 64
-	// It then takes at most this many.
-	leadingDims = 24
-)
+// Above infer.MostDims coordinates, the fit is made in at most this many: those along which the learner moved most.
+const leadingDims = 24
 
 // A space is where the fit is made: all of the learner's, or a projection of it.
 type space struct {
@@ -26,20 +24,20 @@ type space struct {
 }
 
 // findSpace leaves out the directions along which the learner never moved and, of a wide log, all but the leading ones.
-func findSpace(d regress.Data, report *regress.Report) (s space, _ error) {
+func findSpace(d infer.Data, report *infer.Report) (s space, _ error) {
 	dim := d.Theta.Dim
-	mean, sd := regress.Moments(d.Theta)
+	mean, sd := infer.Moments(d.Theta)
 	if sd.Max() == 0 {
 		return s, errors.New("the learner never moved, so its log shows the cost at only one point")
 	}
-	centred := regress.Shifted(d.Theta, mean)
-	if dim > mostDims {
+	centred := linalg.Shifted(d.Theta, mean)
+	if dim > infer.MostDims {
 		s.axes, s.partial = leadingAxes(centred), true
 		count, _ := s.axes.Dims()
 		report.Warn("leading-directions", "",
 			"The log has %d coordinates, and a cost of unknown form is fitted in at most %d. So it was fitted in the %d leading directions, "+
 				"which hold %.1f%% of the points' spread, and says nothing of the others. To fit them all, give the cost's formula (--cost, for the estimator parametric).",
-			dim, mostDims, count, 100*regress.Squares(regress.Multiply(s.axes, centred)).Sum()/regress.Squares(centred).Sum())
+			dim, infer.MostDims, count, 100*infer.Squares(linalg.Multiply(s.axes, centred)).Sum()/infer.Squares(centred).Sum())
 	} else {
 		var unexplored []string
 		if s.axes, unexplored = exploredAxes(centred, sd, report); unexplored == nil {
@@ -47,21 +45,21 @@ func findSpace(d regress.Data, report *regress.Report) (s space, _ error) {
 		}
 		report.Warn("flat-direction", "",
 			"The learner never moved along %d of its %d directions (%s), so the cost there is unknown. It was fitted in the others, and a "+
-				"minimum is one only among those. Log runs whose starts differ along every direction.", len(unexplored), dim, regress.Some(unexplored))
+				"minimum is one only among those. Log runs whose starts differ along every direction.", len(unexplored), dim, infer.Some(unexplored))
 	}
-	aside := regress.Difference(centred, regress.Multiply(s.axes.T(), regress.Multiply(s.axes, centred)))
-	reach := max(1.2*math.Sqrt(regress.Squares(aside).Max()), 1e-6*sd.Max())
-	s.projection = &plugin.Projection{Centre: mean, Axes: regress.RowsOf(s.axes), Reach: reach}
+	aside := linalg.Difference(centred, linalg.Multiply(s.axes.T(), linalg.Multiply(s.axes, centred)))
+	reach := max(1.2*math.Sqrt(infer.Squares(aside).Max()), 1e-6*sd.Max())
+	s.projection = &plugin.Projection{Centre: mean, Axes: linalg.RowsOf(s.axes), Reach: reach}
 	return s, nil
 }
 
 // exploredAxes returns axes that span the points, and the names of the directions that they leave out.
-func exploredAxes(centred vec.Block, sd vec.Row, report *regress.Report) (axes *mat.Dense, unexplored []string) {
+func exploredAxes(centred vec.Block, sd vec.Row, report *infer.Report) (axes *mat.Dense, unexplored []string) {
 	// Each coordinate is taken in units of its own spread, so that a small one is not mistaken for none.
-	correlation := regress.Products(centred, centred)
+	correlation := linalg.Products(centred, centred)
 	correlation.Apply(func(i, k int, v float64) float64 { return v / float64(centred.Len) / max(sd[i]*sd[k], 1e-300) }, correlation)
-	values, vectors := regress.Eigen(correlation)
-	still := len(regress.Where(len(values), func(k int) bool { return values[k] < 1e-10 }))
+	values, vectors := linalg.Eigen(correlation)
+	still := len(infer.Where(len(values), func(k int) bool { return values[k] < 1e-10 }))
 	if still == 0 {
 		return nil, nil
 	}
@@ -82,7 +80,7 @@ func exploredAxes(centred vec.Block, sd vec.Row, report *regress.Report) (axes *
 // coordinates' own. A cost that is a short polynomial in the coordinates then stays one.
 func plainAxes(columns mat.Matrix) *mat.Dense {
 	dim, count := columns.Dims()
-	axes, left := mat.NewDense(count, dim, nil), product(columns, columns.T()) // the projector on what they do not yet span
+	axes, left := mat.NewDense(count, dim, nil), infer.Product(columns, columns.T()) // the projector on what they do not yet span
 	for k := range count {
 		best := 0
 		for i := range dim {
@@ -106,11 +104,11 @@ func leadingAxes(centred vec.Block) *mat.Dense {
 	var svd mat.SVD
 	for range 5 {
 		var v mat.Dense
-		svd.Factorize(regress.Products(regress.Multiply(axes, centred), centred), mat.SVDThinV)
+		svd.Factorize(linalg.Products(linalg.Multiply(axes, centred), centred), mat.SVDThinV)
 		svd.VTo(&v)
 		axes = mat.DenseCopyOf(v.T())
 	}
-	spreads, left := svd.Values(nil), regress.Squares(centred).Sum()
+	spreads, left := svd.Values(nil), infer.Squares(centred).Sum()
 	count := 0
 	for enough := left / 100; count < most && left > enough; count++ {
 		left -= spreads[count]
@@ -119,21 +117,27 @@ func leadingAxes(centred vec.Block) *mat.Dense {
 }
 
 // project returns the rows as the fit sees them.
-func (s space) project(d regress.Data) regress.Data {
+func (s space) project(d infer.Data) infer.Data {
 	if s.projection != nil {
-		d.Theta = regress.Multiply(s.axes, regress.Shifted(d.Theta, s.projection.Centre))
-		d.Grad = regress.Multiply(s.axes, d.Grad)
+		d.Theta = linalg.Multiply(s.axes, linalg.Shifted(d.Theta, s.projection.Centre))
+		d.Grad = linalg.Multiply(s.axes, d.Grad)
 	}
 	return d
 }
 
-// lift takes directions of the fit back to the learner's.
-func (s space) lift(directions []vec.Row) (out [][]float64) {
-	for _, v := range directions {
-		if s.projection != nil {
-			v = regress.Multiply(s.axes.T(), vec.BlockOf(len(v), 1, v)).Point(0)
-		}
-		out = append(out, v)
+// direction takes one of the fit's back to the learner's coordinates.
+func (s space) direction(v vec.Row) vec.Row {
+	if s.projection == nil {
+		return slices.Clone(v)
 	}
-	return out
+	return times(s.axes.T(), v)
+}
+
+// point does the same for a point.
+func (s space) point(z vec.Row) vec.Row {
+	x := s.direction(z)
+	if s.projection != nil {
+		x.Add(x, s.projection.Centre)
+	}
+	return x
 }

@@ -4,13 +4,13 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // stepwise chooses the functions that minimise n ln(squared residuals) plus a price for each. It adds
 // or drops one at a time, starting once from none and once from all. It also returns how much
 // each function that is left out would lower the first term.
-func stepwise(e regress.Equations, price float64) (chosen []int, gains []float64) {
+func stepwise(e infer.Equations, price float64) (chosen []int, gains []float64) {
 	var best *tableau
 	for _, fromAll := range []bool{false, true} {
 		t := newTableau(e)
@@ -41,7 +41,7 @@ type tableau struct {
 	count float64
 }
 
-func newTableau(e regress.Equations) *tableau {
+func newTableau(e infer.Equations) *tableau {
 	size := len(e.Right)
 	entry := func(i, k int) float64 {
 		switch {
@@ -64,13 +64,13 @@ func newTableau(e regress.Equations) *tableau {
 }
 
 func (t *tableau) chosen() []int {
-	return regress.Where(len(t.in), func(f int) bool { return t.in[f] })
+	return infer.Where(len(t.in), func(f int) bool { return t.in[f] })
 }
 
 // misfit returns n ln(squared residuals), were those to change by some amount.
 func (t *tableau) misfit(change float64) float64 {
 	last := len(t.in)
-	return t.count * math.Log(max(t.rows[last][last]+change, 0)+regress.RoundingShare)
+	return t.count * math.Log(max(t.rows[last][last]+change, 0)+infer.RoundingShare)
 }
 
 func (t *tableau) score(price float64) float64 { return t.misfit(0) + price*float64(len(t.chosen())) }

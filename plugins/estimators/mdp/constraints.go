@@ -11,7 +11,7 @@ import (
 	"github.com/qsim-project/qsim/internal/advantage"
 	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/internal/markov"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // A learner under a budget b with the penalty ρ has the gradient
@@ -22,13 +22,13 @@ import (
 // Candidates are taken in one at a time, while one explains the residuals beyond chance (scan.go).
 // All the budgets and penalties are then fitted together, by Gauss-Newton steps.
 type constrained struct {
-	*regress.Sample
+	*infer.Sample
 	method
 	task *plugin.Task
 }
 
 func newConstrained(m method, task *plugin.Task) *constrained {
-	return &constrained{regress.NewSample(m.env, task, math.MaxInt), m, task}
+	return &constrained{infer.NewSample(m.env, task, math.MaxInt), m, task}
 }
 
 // beyondChance is the number of standard errors from which a penalty is taken to be there.
@@ -61,7 +61,7 @@ func (c *candidate) excess() (excess, above vec.Row) {
 // A search is the state of one fit.
 type search struct {
 	method
-	data       regress.Data
+	data       infer.Data
 	candidates []*candidate
 	estimate   *advantage.Estimate
 	residuals  vec.Block

@@ -8,7 +8,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/markov"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // admit makes active the candidate that best explains the residuals, if one that is untried may.
@@ -79,7 +79,7 @@ func (s *search) solve(n int, gram func(k, l int) vec.Row, right func(k int) vec
 		}
 		return sums
 	}
-	e := regress.Equations{Gram: mat.NewSymDense(n, nil), Right: make(vec.Row, n), Total: math.Inf(1)}
+	e := infer.Equations{Gram: mat.NewSymDense(n, nil), Right: make(vec.Row, n), Total: math.Inf(1)}
 	grams, scores := make([]vec.Row, n*n), vec.NewBlock(n, clusters)
 	for k := range n {
 		copy(scores.Row(k), byCluster(right(k)))

@@ -1,6 +1,7 @@
 package parametric
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/spell"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/tensors"
 )
 
 // A form is the user's formula, compiled with its unknowns as further inputs.
@@ -23,7 +25,7 @@ type form struct {
 	jacobian *dsl.Func // for each number, the gradient's derivative by it
 }
 
-func newForm(o *options, env plugin.Env, dim int) (*form, error) {
+func newForm(o *options, env plugin.Env, coordinates []string) (*form, error) {
 	f := &form{env: env, formula: o.J}
 	words := regexp.MustCompile(`[\pL_][\pL\d_]*`).FindAllString(o.J.Source, -1)
 	for _, name := range slices.Sorted(maps.Keys(o.Unknown)) {
@@ -39,14 +41,33 @@ func newForm(o *options, env plugin.Env, dim int) (*form, error) {
 	if n := len(f.guess); n == 0 || n > mostUnknowns {
 		return nil, plugin.Invalid("unknown", "holds %d numbers, and must hold from 1 to the limit of %d", n, mostUnknowns)
 	}
-	scope := dsl.Scope{Var: "x", Dim: dim, Params: o.J.Params, Tables: o.J.Tables, Columns: o.J.Columns, Unknowns: f.unknowns}
-	cost, err := dsl.Compile(o.J.Source, scope)
+	taken := slices.Concat(slices.Collect(maps.Keys(o.Unknown)), slices.Collect(maps.Keys(o.J.Params)), slices.Collect(maps.Keys(o.J.Tables)))
+	var err error
+	if f.formula.Source, err = tensors.InX(o.J.Source, coordinates, taken); err != nil {
+		return nil, plugin.Invalid("J", "%w", err)
+	}
+	scope := dsl.Scope{Var: "x", Dim: len(coordinates), Params: o.J.Params, Tables: o.J.Tables, Columns: o.J.Columns, Unknowns: f.unknowns}
+	cost, err := dsl.Compile(f.formula.Source, scope)
 	if err != nil {
 		return nil, plugin.Invalid("J", "%w", err)
 	}
 	f.linear = cost.Unbiased()
 	env.Await(func() { f.gradient, f.jacobian = cost.Gradient(), cost.Sensitivity().Gradient() })
 	return f, nil
+}
+
+// names returns a name for each of the unknowns' numbers.
+func (f *form) names() (all []string) {
+	for _, u := range f.unknowns {
+		for k := range u.Size() {
+			if len(u.Shape) == 0 {
+				all = append(all, u.Name)
+			} else {
+				all = append(all, fmt.Sprintf("%s[%d]", u.Name, k))
+			}
+		}
+	}
+	return all
 }
 
 // inputs returns each point, followed by the values of the unknowns.

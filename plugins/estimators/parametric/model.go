@@ -7,7 +7,8 @@ import (
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // A model says what g a row should have, for some values of the unknowns. That is ∇J at its θ, unless
@@ -25,7 +26,7 @@ func (m *model) clips() bool { return m.ClipNorm > 0 && m.Minibatch > 0 && m.lin
 const clipDraws = 32
 
 // predict returns the g of each row.
-func (m *model) predict(d regress.Data, values vec.Row) vec.Block {
+func (m *model) predict(d infer.Data, values vec.Row) vec.Block {
 	g := vec.NewBlock(d.Theta.Dim, d.Len())
 	m.env.Blocks(context.Background(), d.Len(), vec.Width/2, func(_, lo, hi int) error {
 		m.descend(g.Slice(lo, hi), d.Slice(lo, hi), values)
@@ -35,7 +36,7 @@ func (m *model) predict(d regress.Data, values vec.Row) vec.Block {
 }
 
 // descend writes the mean gradient over each row's updates, which it takes by plain descent from its θ.
-func (m *model) descend(mean vec.Block, d regress.Data, values vec.Row) {
+func (m *model) descend(mean vec.Block, d infer.Data, values vec.Row) {
 	dim, updates := d.Theta.Dim, m.updates(d)
 	in, g, weights := inputs(d.Theta, values), vec.NewBlock(dim, d.Len()), make(vec.Row, d.Len())
 	for step := range int(updates.Max()) {
@@ -59,7 +60,7 @@ func (m *model) descend(mean vec.Block, d regress.Data, values vec.Row) {
 }
 
 // updates returns how many updates each row's g is a mean of.
-func (m *model) updates(d regress.Data) vec.Row {
+func (m *model) updates(d infer.Data) vec.Row {
 	updates := slices.Repeat(vec.Row{1}, d.Len())
 	for j := 0; j < d.Len() && m.Averaged; j++ {
 		if d.Updates[j] > 1 {
@@ -79,7 +80,7 @@ func (m *model) expect(g, in vec.Block, updates, step int) {
 	one, rng := vec.NewBlock(g.Dim, g.Len), m.env.Seed.Stream(step, 0)
 	for draw := range draws {
 		m.gradient.Estimate(one, in, m.Minibatch, rng)
-		shares := regress.Squares(one)
+		shares := infer.Squares(one)
 		for j, square := range shares {
 			shares[j] = min(1, m.ClipNorm/math.Sqrt(square)) / float64(draws)
 		}
@@ -94,7 +95,7 @@ func (m *model) expect(g, in vec.Block, updates, step int) {
 
 // slopes returns the derivative of each row's g by each number, as (number, coordinate).
 // That of a simulation is a difference over the given widths, which also smooths over the corners of J.
-func (m *model) slopes(d regress.Data, values, widths vec.Row) vec.Block {
+func (m *model) slopes(d infer.Data, values, widths vec.Row) vec.Block {
 	dim := d.Theta.Dim
 	all := vec.NewBlock(len(values)*dim, d.Len())
 	if widths == nil {
@@ -104,7 +105,7 @@ func (m *model) slopes(d regress.Data, values, widths vec.Row) vec.Block {
 	for k, width := range widths {
 		up, down := slices.Clone(values), slices.Clone(values)
 		up[k], down[k] = up[k]+width, down[k]-width
-		change := regress.Difference(m.predict(d, up), m.predict(d, down))
+		change := linalg.Difference(m.predict(d, up), m.predict(d, down))
 		for i := range dim {
 			all.Row(k*dim+i).Affine(1/(2*width), change.Row(i), 0)
 		}
@@ -113,14 +114,14 @@ func (m *model) slopes(d regress.Data, values, widths vec.Row) vec.Block {
 }
 
 // widths returns, for each number, a change that moves the gradients by a fiftieth of their size. It is nil if nothing is simulated.
-func (m *model) widths(d regress.Data, values vec.Row) (widths vec.Row) {
+func (m *model) widths(d infer.Data, values vec.Row) (widths vec.Row) {
 	if !m.simulating {
 		return nil
 	}
-	some := d.Pick(regress.Thin(d.Len(), vec.Width))
-	exact, size := m.slopes(some, values, nil), regress.Squares(some.Grad).Sum()
+	some := d.Pick(infer.Thin(d.Len(), vec.Width))
+	exact, size := m.slopes(some, values, nil), infer.Squares(some.Grad).Sum()
 	for k, v := range values {
-		width := math.Sqrt(size/regress.Squares(exact.Rows(k*d.Theta.Dim, (k+1)*d.Theta.Dim)).Sum()) / 50
+		width := math.Sqrt(size/infer.Squares(exact.Rows(k*d.Theta.Dim, (k+1)*d.Theta.Dim)).Sum()) / 50
 		if v != 0 { // so that a number which must be positive stays so
 			width = min(width, math.Abs(v)/2)
 		}
@@ -137,37 +138,20 @@ type tangent struct {
 	*model
 	values, widths vec.Row
 	scales         scales // nil unless the scale is unknown
-	earlier        bool   // it is taken at each row's earlier θ, as an instrument
-	stretched      bool   // it has one more function, for a factor on the whole cost
 }
 
-func (t tangent) Size() int {
-	if t.stretched {
-		return len(t.values) + 1
-	}
-	return len(t.values)
-}
+func (t tangent) Size() int { return len(t.values) }
 
-func (t tangent) Slopes(d regress.Data, visit func(int, []int, vec.Block)) {
-	if t.earlier {
-		d.Theta = d.Earlier
-	}
+func (t tangent) Slopes(d infer.Data, visit func(int, []int, vec.Block)) {
 	dim := d.Theta.Dim
 	all, slopes := t.slopes(d, t.values, t.widths), vec.NewBlock(t.Size(), d.Len())
 	if t.scales != nil {
 		t.scales.project(all, t.predict(d, t.values), d.Run)
 	}
-	var whole vec.Block
-	if t.stretched {
-		whole = t.predict(d, t.values)
-	}
-	every := regress.Where(t.Size(), func(int) bool { return true })
+	every := infer.Where(t.Size(), func(int) bool { return true })
 	for i := range dim {
 		for k := range t.values {
 			copy(slopes.Row(k), all.Row(k*dim+i))
-		}
-		if t.stretched {
-			copy(slopes.Row(len(t.values)), whole.Row(i))
 		}
 		visit(i, every, slopes)
 	}

@@ -6,17 +6,13 @@ package parametric
 
 import (
 	"context"
-	"math"
 	"slices"
-	"strings"
-
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
-	"github.com/qsim-project/qsim/plugins/internal/change"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 type options struct {
@@ -35,16 +31,18 @@ const (
 	mostUnknowns = 500
 	// One pass over the sample takes at most this many operations.
 	mostWork = 1e10
+	// The slopes by all the unknowns, at all its rows, are at most this many numbers.
+	mostSlopes = 1 << 24
 )
 
 type estimator struct {
-	*regress.Sample
+	*infer.Sample
 	model model
 }
 
 func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimator, error) {
 	dim := len(task.Coordinates)
-	f, err := newForm(o, env, dim)
+	f, err := newForm(o, env, task.Coordinates)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +51,7 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 	if m.clips() {
 		work *= 1 + 2*len(f.guess)
 	}
-	return &estimator{regress.NewSample(env, task, mostWork/work), m}, nil
+	return &estimator{infer.NewSample(env, task, min(mostWork/work, mostSlopes/(len(f.guess)*dim))), m}, nil
 }
 
 // Traits says that few runs are no flaw here, since the form shows the cost beyond their paths. Nor is what it can simulate.
@@ -69,7 +67,7 @@ func (e *estimator) Traits() plugin.Traits {
 }
 
 // prepare returns the model for some rows, and as many of them as it can afford.
-func (e *estimator) prepare(d regress.Data, report *regress.Report) (*model, regress.Data) {
+func (e *estimator) prepare(d infer.Data, report *infer.Report) (infer.Data, infer.Fitter, error) {
 	m := e.model
 	updates := m.updates(d)
 	m.simulating = m.clips() || updates.Max() > 1
@@ -83,87 +81,26 @@ func (e *estimator) prepare(d regress.Data, report *regress.Report) (*model, reg
 	if updates.Max() > 1 {
 		report.Note("The log skips steps, so the model's own descent was simulated from each row to the next.")
 		if most := max(200, mostWork/(m.gradient.Work()*(1+2*len(m.guess))*int(updates.Sum())/d.Len())); d.Len() > most {
-			d = d.Pick(regress.Thin(d.Len(), most))
+			d = d.Pick(d.Some(most))
 		}
 	}
-	return &m, d
+	// What it tolerates, it can allow for.
+	tolerated := func(code string) bool { return slices.Contains(e.Traits().Tolerates, code) }
+	d.Reading.Unsound = slices.DeleteFunc(slices.Concat(d.Reading.Unsound, d.Reading.Unscaled), tolerated)
+	d.Reading.Unscaled = nil
+	return d, m.fit, nil
 }
 
-func (e *estimator) Fit(context.Context) (fit plugin.Fit, err error) {
-	e.model.env.Await(func() {
-		var d regress.Data
-		var report *regress.Report
-		if d, report, err = e.Begin(); err == nil {
-			m, d := e.prepare(d, report)
-			fit, err = change.Estimator{Fit: m.fit, Model: m.quickModel, Reading: m.Reading}.Segment(d, report)
-		}
-	})
-	return fit, err
-}
+func (e *estimator) Fit(ctx context.Context) (plugin.Fit, error) { return e.Estimate(ctx, e.prepare) }
 
-func (m *model) fit(d regress.Data, report *regress.Report) (plugin.Fit, *change.Model, error) {
+func (m *model) fit(d infer.Data) (*infer.Model, infer.Answer, error) {
 	s, err := m.searchWidely(d)
 	if err != nil {
-		return plugin.Fit{}, nil, err
+		return nil, nil, err
 	}
-	if tame := report.DropWild(d, s.noise.Standard(s.residuals.Grad)); tame.Len() < d.Len() {
-		d = tame
-		if s, err = m.search(d, s.linear.values); err != nil {
-			return plugin.Fit{}, nil, err
-		}
-	}
-	s = m.unshuffled(d, s)
-	d.Earlier = s.residuals.Earlier
-	check := regress.CrossCheck(d, s.noise, s.refit)
-	cost := m.cost(s.linear.values)
-	cost.Factor = s.errors()
-	regress.Widen(cost, check.Widening())
-	cost.Support = []plugin.Region{regress.Cover(d)}
-	if s.warnOfMisfit(report, check) {
-		cost.Support = regress.Nowhere()
-	} else {
-		s.warnOfSearch(report)
-	}
-	if names := markUndetermined(cost, s.equations); names != nil {
-		report.Warn("flat-direction", "unknown",
-			"The gradients do not determine %s: a small change leaves them as they are. A number that only adds a constant to J cannot be found, "+
-				"nor one that only places a corner, nor two that only act together: write such a number into the formula. "+
-				"If a first guess is 0, also try another.", strings.Join(names, ", "))
-	}
-	return plugin.Fit{Model: "parametric", Used: d.Len(), Cost: cost, HeldOut: check.HeldOut}, s.changeable(), nil
-}
-
-// warnOfSearch says where the search for the unknowns fell short.
-func (s *state) warnOfSearch(report *regress.Report) {
-	if s.linear.earlier {
-		report.NoteEpochs(s.residuals.Lag)
-	} else if s.residuals.Lag > 0 {
-		report.Warn("shuffled-epochs", "learner.file", "The noise cancels from one stretch of steps to the next, as it does in shuffled epochs. "+
-			"That biases the fit, and this log is too still to remove the bias. Log more runs, from scattered starts.")
-	}
-	if !s.settled {
-		report.Warn("unsettled", "unknown", "The search for the unknowns had not settled after %d steps. Give better first guesses.", mostSteps)
-	}
-}
-
-// markUndetermined finds the params that take part in a change which leaves every gradient as it is.
-func markUndetermined(cost *plugin.FittedCost, e regress.Equations) (names []string) {
-	scaled := mat.DenseCopyOf(e.Gram)
-	scaled.Apply(func(i, k int, v float64) float64 {
-		return v / max(math.Sqrt(e.Gram.At(i, i))*math.Sqrt(e.Gram.At(k, k)), 1e-300)
-	}, scaled)
-	values, vectors := regress.Eigen(scaled)
-	idle := regress.Where(len(values), func(k int) bool { return values[k] < 1e-11 })
-	at := 0
-	for i := range cost.Params {
-		p := &cost.Params[i]
-		for range p.Data {
-			p.Undetermined = p.Undetermined || slices.ContainsFunc(idle, func(k int) bool { return math.Abs(vectors.At(at, k)) > 1e-4 })
-			at++
-		}
-		if p.Undetermined {
-			names = append(names, p.Name)
-		}
-	}
-	return names
+	values := s.linear.values
+	predict := func(d infer.Data) vec.Block { return m.scaled(d, m.predict(d, values)) }
+	a := answer{s, infer.NewModel(d, s.noise, predict, s.predicted, s.linear)}
+	a.model.Names, a.model.Values = m.names()[:min(infer.MostDims, len(values))], values
+	return a.model, a.finish, nil
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 // Adam's steps give each coordinate's gradient only up to a positive factor, one for each run.
@@ -31,7 +31,7 @@ func eachRun(runs []int, visit func(run, lo, hi int)) {
 }
 
 // normalise gives each coordinate of each run the mean square 1, so that all count alike.
-func normalise(d regress.Data) {
+func normalise(d infer.Data) {
 	eachRun(d.Run, func(_, lo, hi int) {
 		for i := range d.Grad.Dim {
 			g := d.Grad.Row(i)[lo:hi]
@@ -41,7 +41,7 @@ func normalise(d regress.Data) {
 }
 
 // fitScales returns the factors that take some predictions nearest to the rows' g.
-func fitScales(d regress.Data, predicted vec.Block) scales {
+func fitScales(d infer.Data, predicted vec.Block) scales {
 	all := scales{}
 	eachRun(d.Run, func(run, lo, hi int) {
 		for i := range predicted.Dim {
@@ -64,7 +64,7 @@ func (s scales) apply(predicted vec.Block, runs []int) vec.Block {
 }
 
 // findMimics regresses each number's slopes on the predictions themselves.
-func (s scales) findMimics(t tangent, d regress.Data, predicted vec.Block) {
+func (s scales) findMimics(t tangent, d infer.Data, predicted vec.Block) {
 	dim := predicted.Dim
 	eachRun(d.Run, func(run, lo, hi int) {
 		for i := range dim {

@@ -3,7 +3,8 @@ package parametric
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/regress"
+	"github.com/qsim-project/qsim/internal/linalg"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 )
 
 const mostSteps = 100
@@ -12,17 +13,15 @@ const mostSteps = 100
 type state struct {
 	linear    tangent
 	predicted vec.Block
-	residuals regress.Data // the rows, with their residuals for gradients
-	noise     regress.Noise
-	equations regress.Equations // for the next step
+	residuals infer.Data // the rows, with their residuals for gradients
+	noise     infer.Noise
+	equations infer.Equations // for the next step
 	settled   bool
-
-	instrumentedErrors [][]float64 // a factor of the unknowns' covariance, if they were not found by least squares
 }
 
 // searchWidely searches from the first guesses. Unknown scales give the search false valleys, so
 // with them it also begins from larger and smaller guesses, and takes the best.
-func (m *model) searchWidely(d regress.Data) (*state, error) {
+func (m *model) searchWidely(d infer.Data) (*state, error) {
 	best, err := m.search(d, m.guess)
 	for _, factor := range []float64{10, 0.1} {
 		if err != nil || !m.ScaleUnknown {
@@ -30,7 +29,7 @@ func (m *model) searchWidely(d regress.Data) (*state, error) {
 		}
 		guess := make(vec.Row, len(m.guess))
 		guess.Affine(factor, m.guess, 0)
-		if s, err := m.search(d, guess); err == nil && regress.Squares(s.residuals.Grad).Sum() < 0.9999*regress.Squares(best.residuals.Grad).Sum() {
+		if s, err := m.search(d, guess); err == nil && infer.Squares(s.residuals.Grad).Sum() < 0.9999*infer.Squares(best.residuals.Grad).Sum() {
 			best = s
 		}
 	}
@@ -40,7 +39,7 @@ func (m *model) searchWidely(d regress.Data) (*state, error) {
 // search finds the unknowns by the method of Levenberg and Marquardt. Each step solves the least
 // squares of the form made linear, with a penalty that grows while the step makes things worse.
 // After each step, the noise is estimated again.
-func (m *model) search(d regress.Data, guess vec.Row) (*state, error) {
+func (m *model) search(d infer.Data, guess vec.Row) (*state, error) {
 	predicted := m.predict(d, guess)
 	if j := predicted.NonFinite(); j >= 0 {
 		return nil, plugin.Invalid("unknown", "with these first guesses, J has no finite gradient at step %d of run %d, where x = %.4g",
@@ -65,7 +64,7 @@ func (m *model) search(d regress.Data, guess vec.Row) (*state, error) {
 		values := s.equations.Solve(penalty).Weights
 		values.Add(values, s.linear.values)
 		predicted := m.predict(d, values)
-		switch misses := regress.Squares(s.noise.Standard(regress.Difference(d.Grad, m.scaled(d, predicted)))).Sum(); {
+		switch misses := infer.Squares(s.noise.Standard(linalg.Difference(d.Grad, m.scaled(d, predicted)))).Sum(); {
 		case misses <= s.equations.Total*(1+1e-12):
 			s = m.stateAt(d, values, predicted, true)
 			damping /= 10
@@ -80,7 +79,7 @@ func (m *model) search(d regress.Data, guess vec.Row) (*state, error) {
 }
 
 // scaled returns some predictions in the units of the rows' g.
-func (m *model) scaled(d regress.Data, predicted vec.Block) vec.Block {
+func (m *model) scaled(d infer.Data, predicted vec.Block) vec.Block {
 	if !m.ScaleUnknown {
 		return predicted
 	}
@@ -88,26 +87,26 @@ func (m *model) scaled(d regress.Data, predicted vec.Block) vec.Block {
 }
 
 // stateAt takes the predictions for some values. Unless those are near the best, their residuals say little of the noise.
-func (m *model) stateAt(d regress.Data, values vec.Row, predicted vec.Block, near bool) *state {
+func (m *model) stateAt(d infer.Data, values vec.Row, predicted vec.Block, near bool) *state {
 	s := &state{linear: tangent{model: m, values: values, widths: m.widths(d, values)}, predicted: m.scaled(d, predicted), residuals: d}
 	if m.ScaleUnknown {
 		s.linear.scales = fitScales(d, predicted)
 		s.linear.scales.findMimics(s.linear, d, predicted)
 	}
 	if near && !m.ScaleUnknown { // the factors were fitted with every number counting alike
-		s.noise = regress.EstimateNoise(d.Grad, s.predicted, true)
+		s.noise = infer.EstimateNoise(d, s.predicted, true)
 	} else {
-		s.noise = regress.EstimateNoise(d.Grad, vec.NewBlock(d.Grad.Dim, d.Len()), false)
+		s.noise = infer.EstimateNoise(d, vec.NewBlock(d.Grad.Dim, d.Len()), false)
 	}
-	s.residuals.Grad = regress.Difference(d.Grad, s.predicted)
-	s.equations = regress.NewEquations(s.linear, s.residuals, s.noise)
+	s.residuals.Grad = linalg.Difference(d.Grad, s.predicted)
+	s.equations = infer.NewEquations(s.linear, s.residuals, s.noise)
 	return s
 }
 
 // refit returns the predictions of a fit to some of the rows. That lies near the whole fit, so one step finds it.
 func (s *state) refit(rows []int) vec.Block {
-	step := regress.NewEquations(s.linear, s.residuals.Pick(rows), s.noise.Pick(rows)).Solve(nil).Weights
-	g := regress.Predict(s.linear, step, s.residuals)
+	step := infer.NewEquations(s.linear, s.residuals.Pick(rows), s.noise.Pick(rows)).Solve(nil).Weights
+	g := infer.Predict(s.linear, step, s.residuals)
 	for i := range g.Dim {
 		g.Row(i).Add(g.Row(i), s.predicted.Row(i))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
 // clipping says what to do about gradients that were cut to one length.
@@ -45,7 +46,7 @@ func (c clipping) admit(o observation, g vec.Row, before *clipHistory) bool {
 	}
 	calm := before.calm()
 	if before.add(c.cuts(g)); !c.selecting {
-		o[4] = 1
+		o[clippedAt] = 1
 	}
 	return calm || !c.selecting
 }
@@ -82,12 +83,8 @@ func commonLength(stretches [][]float64) float64 {
 
 // checkClipping looks for gradients of equal length, and decides whether enough stretches are free of them.
 func (l *log) checkClipping(gradients [][]vec.Row, visible bool) {
-	var lengths [][]float64
-	for _, stretch := range gradients {
-		lengths = append(lengths, norms(stretch))
-	}
 	c := clipping{norm: l.ClipNorm}
-	if seen := commonLength(lengths); visible && seen > 0 {
+	if seen := commonLength(lengths(gradients)); visible && seen > 0 {
 		c.norm = seen
 		l.infer("clip_norm", seen)
 	}
@@ -104,7 +101,7 @@ func (l *log) checkClipping(gradients [][]vec.Row, visible bool) {
 	if c.norm == 0 || visible && (cut == 0 || 2*over > cut) { // none was cut, or they were logged before the cut
 		return
 	}
-	c.selecting = visible && calm >= max(4*fewest, all/20) && 12*calmCut <= calm
+	c.selecting = visible && calm >= max(4*trainlog.Fewest, all/20) && 12*calmCut <= calm
 	l.clipping = c
 	found := fmt.Sprintf("%.0f%% of the gradients have the length %.4g, so they were clipped.", 100*float64(cut)/float64(all), c.norm)
 	if !visible {
@@ -113,7 +110,7 @@ func (l *log) checkClipping(gradients [][]vec.Row, visible bool) {
 	switch {
 	case !c.selecting:
 		l.traits.Reading.ClipNorm = c.norm
-		l.env.WarnOf("clipped", "minibatch", "%s No stretch is known to be free of that, so the cost's scale is unknown, and it comes out too flat. "+
+		l.warnUnsound("clipped", "minibatch", "%s No stretch is known to be free of that, so the cost's scale is unknown, and it would come out too flat. "+
 			"Log the gradients before they are clipped. Or give the cost's formula (--cost, for the estimator parametric), and set learner.minibatch, so that it can simulate the clipping.", found)
 	case math.Abs(l.ClipNorm-c.norm) > 0.02*c.norm:
 		l.env.WarnOf("clipped", "clip_norm", "%s Only the steps that follow unclipped ones are used. If that is as you expect, set learner.clip_norm = %.4g.", found, c.norm)
@@ -127,9 +124,13 @@ func ones(b bool) int {
 	return 0
 }
 
-func norms(vectors []vec.Row) (all []float64) {
-	for _, v := range vectors {
-		all = append(all, math.Sqrt(v.Dot(v)))
+func lengths(stretches [][]vec.Row) (all [][]float64) {
+	for _, vectors := range stretches {
+		var own []float64
+		for _, v := range vectors {
+			own = append(own, math.Sqrt(v.Dot(v)))
+		}
+		all = append(all, own)
 	}
 	return all
 }

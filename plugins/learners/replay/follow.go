@@ -18,7 +18,7 @@ func (p *player) watch() {
 	emit := func(one record) {
 		f := p.followers[one.Run()]
 		if f == nil {
-			f = p.newFollower(p.RunOf(one.Run()).Name)
+			f = p.newFollower(p.RunOf(one.Run()))
 			p.followers[one.Run()] = f
 		} else if f.last != nil && one.Step() <= f.last.Step() { // the run was resumed from an earlier step
 			f.take(nil)

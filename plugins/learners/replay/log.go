@@ -1,56 +1,114 @@
 package replay
 
 import (
-	"github.com/qsim-project/qsim/framework/plugin"
-	"github.com/qsim-project/qsim/plugins/internal/trainlog"
-	"gonum.org/v1/gonum/floats"
 	"math"
+	"slices"
 	"strconv"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/plugins/internal/optimiser"
+	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
 type record = trainlog.Record
 
-const fewest, bufferNumbers = trainlog.Fewest, 1 << 16
-
-// A log is the files' runs, and how they are to be read.
+// A log is the files' runs, and the way to read a gradient off each row.
+// A copy with other fields is another reading of the same runs.
 type log struct {
 	*trainlog.Log
-	*training
-	env      plugin.Env
-	spacing  float64 // the usual difference between the steps of two rows
-	late     bool    // a logged gradient belongs to the row before its own
-	clipping clipping
-	traits   plugin.Traits
-}
+	training
+	env    plugin.Env
+	traits *plugin.Traits
 
-// The reasons for which rows give no gradient.
-const (
-	noGradient   = "they hold no gradient"
-	noRate       = "their learning rate is 0 or missing, so no gradient can be read off their step"
-	notEveryStep = "they follow a gap, and Adam can be undone only from one step to the next"
-	clippedHere  = "they lie where gradients were being clipped"
-)
-
-func (l *log) lengths(rows []record) (all []float64) {
-	for k := 1; k < len(rows); k++ {
-		all = append(all, floats.Distance(l.Theta(rows[k-1]), l.Theta(rows[k]), 2))
-	}
-	return all
+	overrides  map[string]bool // the settings of a recording that the user has replaced
+	logged     bool            // the gradients are taken from the log, and not from its steps
+	spacing    float64         // the usual difference between the steps of two rows
+	periods    vec.Row         // of the coordinates that wrap round, and otherwise 0
+	accumulate accumulation
+	rateShift  int     // a step's rate is that of the row so many later
+	late       bool    // a logged gradient belongs to the row before its own
+	factor     float64 // by which logged gradients are multiplied
+	clipping   clipping
 }
 
 // updates returns how many updates lie between two rows.
-func (l *log) updates(from, to record) float64 {
-	gap := to.Step() - from.Step()
+func (l *log) updates(from, to record) float64 { return l.count(to.Step() - from.Step()) }
+
+// count turns some of the log's steps into updates.
+func (l *log) count(steps float64) float64 {
 	if l.UpdatesPerRow > 0 {
-		return math.Round(gap / l.spacing * float64(l.UpdatesPerRow))
+		return math.Round(steps / l.spacing * float64(l.UpdatesPerRow))
+	} else if l.accumulate.merged {
+		return math.Floor(steps / l.accumulate.rows)
 	}
-	return gap
+	return steps
+}
+
+// move returns θ at one row, less θ at another.
+func (l *log) move(from, to record) vec.Row {
+	move := make(vec.Row, l.Dim)
+	move.Sub(l.Theta(from), l.Theta(to))
+	for i, period := range l.periods {
+		if period > 0 {
+			move[i] = math.Remainder(move[i], period)
+		}
+	}
+	return move
+}
+
+// findOverrides compares the options with the settings of a recording's first row. The host has merged the two, and the user's win.
+func (l *log) findOverrides(first record) {
+	_, typed := l.StepSize.(float64)
+	l.overrides = map[string]bool{"step_size": typed}
+	for name, field := range changing(&l.Settings) {
+		if len(l.Groups) == 1 { // with several groups, an option could be any one's
+			recorded, _ := l.Setting(first, 0, name)
+			l.overrides[name] = first.Step() == 0 && math.Abs(recorded-*field) > exactly**field
+		}
+	}
+}
+
+// changing returns the settings that a schedule may change, by their names in a recording.
+func changing(s *optimiser.Settings) map[string]*float64 {
+	return map[string]*float64{"weight_decay": &s.WeightDecay, "momentum": &s.Momentum, "beta1": &s.Betas[0], "beta2": &s.Betas[len(s.Betas)-1]}
+}
+
+// eachUpdate calls visit with the update of each coordinate at a row. A recording may hold settings for each row and group.
+func (l *log) eachUpdate(row record, u optimiser.Update, visit func(i int, u optimiser.Update)) {
+	u.Settings = &l.Settings
+	for i := 0; i < l.Dim && l.Groups == nil; i++ {
+		visit(i, u)
+	}
+	for group, coordinates := range l.Groups {
+		own, s := u, l.Settings
+		s.Betas, own.Settings = slices.Clone(s.Betas), &s
+		fields := changing(&s)
+		fields["step_size"] = &own.Rate
+		for name, field := range fields {
+			if value, held := l.Setting(row, group, name); held && !l.overrides[name] {
+				*field = value
+			}
+		}
+		for _, i := range coordinates {
+			visit(i, own)
+		}
+	}
 }
 
 // infer records what the log shows of its optimiser.
 func (l *log) infer(key string, value float64) {
-	if l.traits.Inferred == nil {
-		l.traits.Inferred = map[string]float64{}
-	}
 	l.traits.Inferred[key], _ = strconv.ParseFloat(strconv.FormatFloat(value, 'g', 4, 64), 64)
+}
+
+// warnUnsound warns that the rows are not gradients plus noise, so that estimators withhold their fits.
+func (l *log) warnUnsound(code, key, format string, args ...any) {
+	l.env.WarnOf(code, key, format, args...)
+	l.traits.Reading.Unsound = append(l.traits.Reading.Unsound, code)
+}
+
+// warnUnscaled warns that they are, but for one unknown factor.
+func (l *log) warnUnscaled(code, key, format string, args ...any) {
+	l.env.WarnOf(code, key, format, args...)
+	l.traits.Reading.Unscaled = append(l.traits.Reading.Unscaled, code)
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
+// bufferNumbers is how many numbers are read at once.
+const bufferNumbers = 1 << 16
+
 // A player plays a log's observations: once and in order for estimators, and over and over for samplers.
 type player struct {
 	saved.Parts // empty: the stream is a pure function of the step
@@ -25,7 +28,7 @@ type player struct {
 
 // A run is the observations of one training.
 type run struct {
-	name        string
+	name, group string
 	from, count int
 }
 
@@ -59,8 +62,8 @@ func (p *player) Info() plugin.Info {
 }
 
 func (p *player) Traits() plugin.Traits {
-	traits := p.traits
-	traits.Notes, traits.Skipped = p.Notes, p.Skipped
+	traits := *p.traits
+	traits.Notes, traits.Skipped, traits.Used = p.Notes, p.Skipped, p.Used
 	advice := "The cost may have changed on the way."
 	if _, fixed := p.StepSize.(float64); fixed && !p.Logged {
 		advice = "The learning rate may decay: if so, give learner.step_size as a column. Or the cost may have changed."
@@ -131,13 +134,13 @@ func (p *player) ReadRows(_ context.Context, from, limit int) (plugin.Rows, erro
 		all.SetPoint(j, numbers[j*width:][:width])
 	}
 	part := func(k int) vec.Block { return all.Rows(observationHead+k*p.Dim, observationHead+(k+1)*p.Dim) }
-	rows := plugin.Rows{Theta: part(0), Grad: part(1), Next: part(2), Updates: all.Row(3), RunNames: map[int]string{}}
+	rows := plugin.Rows{Theta: part(0), Grad: part(1), Next: part(2), Updates: all.Row(updatesAt), RunNames: map[int]string{}}
 	if p.Rated {
-		rows.Rate = all.Row(2)
+		rows.Rate = all.Row(rateAt)
 	}
-	for j, run := range all.Row(0) {
-		rows.Run, rows.Step = append(rows.Run, int(run)), append(rows.Step, int(math.Round(all.Row(1)[j])))
-		rows.Clipped, rows.ScaleUnknown = append(rows.Clipped, all.Row(4)[j] > 0), append(rows.ScaleUnknown, p.traits.Reading.ScaleUnknown)
+	for j, run := range all.Row(runAt) {
+		rows.Run, rows.Step = append(rows.Run, int(run)), append(rows.Step, int(math.Round(all.Row(stepAt)[j])))
+		rows.Clipped, rows.ScaleUnknown = append(rows.Clipped, all.Row(clippedAt)[j] > 0), append(rows.ScaleUnknown, p.traits.Reading.ScaleUnknown)
 		rows.RunNames[int(run)] = p.runs[int(run)].name
 	}
 	return rows, err

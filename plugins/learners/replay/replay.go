@@ -1,13 +1,15 @@
 // Package replay is the learner that plays a recorded training log.
 //
-// It reads the log's files into runs (read.go, order.go), checks some stretches of them for the ways
-// in which logs mislead (checks.go), and undoes the optimiser to find each row's gradient (undo.go).
-// The rows wait in temporary files, so that memory does not grow with the log.
+// It accounts for some stretches of the log's steps (account.go), which settles how a gradient is read off each
+// row (undo.go). It then plays the rows (play.go). They wait in temporary files, so that memory does not grow with the log.
 package replay
 
 import (
+	"slices"
+
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
+	"github.com/qsim-project/qsim/plugins/internal/optimiser"
 	"github.com/qsim-project/qsim/plugins/internal/trainlog"
 )
 
@@ -19,30 +21,14 @@ type options struct {
 type training struct {
 	UpdatesPerRow int `qsim:"updates_per_row" range:"[1, 1e9]" help:"How many updates lie between rows, if no column counts them, as when each row is an epoch."`
 
-	Optimizer   string    `qsim:"optimizer" default:"sgd" choices:"sgd adam adamw" help:"The optimiser to undo. Its settings have PyTorch's names and meanings."`
-	Momentum    float64   `qsim:"momentum" default:"0" range:"[0, 1)" help:"SGD's momentum."`
-	Dampening   float64   `qsim:"dampening" default:"0" range:"[0, 1)" help:"The share of each gradient that is kept out of the momentum."`
-	Nesterov    bool      `qsim:"nesterov" help:"The momentum is Nesterov's."`
-	Velocity    string    `qsim:"velocity" choices:"pytorch keras" help:"Keras keeps the rate inside its momentum, and PyTorch and optax outside. That matters only if the rate changes. By default the log decides."`
-	Betas       []float64 `qsim:"betas" default:"[0.9, 0.999]" range:"[0, 1)" help:"Adam's two rates of forgetting."`
-	Epsilon     float64   `qsim:"epsilon" default:"1e-8" range:"[0, inf)" help:"What Adam adds to its divisor."`
-	WeightDecay float64   `qsim:"weight_decay" default:"0" range:"[0, inf)" help:"The optimiser's own weight decay. It is taken off, and so is no part of J."`
-	ClipNorm    float64   `qsim:"clip_norm" range:"(0, inf)" help:"The length to which longer gradients were cut. By default the log shows it, if it can."`
-	Minibatch   int       `qsim:"minibatch" range:"[1, 1e7]" help:"The examples in one gradient. With it, parametric can allow for clipping."`
-}
+	optimiser.Settings
 
-func (o *options) check() error {
-	switch sgd := o.Optimizer == "sgd"; {
-	case len(o.Betas) != 2:
-		return plugin.Invalid("betas", "must be two numbers, such as [0.9, 0.999]")
-	case !sgd && o.Momentum > 0:
-		return plugin.Invalid("momentum", "is SGD's; Adam's is the first of betas")
-	case o.Nesterov && (o.Momentum == 0 || o.Dampening > 0):
-		return plugin.Invalid("nesterov", "needs SGD with a momentum and no dampening")
-	case o.Dampening > 0 && o.Momentum == 0:
-		return plugin.Invalid("dampening", "has no effect without a momentum; give that too")
-	}
-	return nil
+	ClipNorm  float64 `qsim:"clip_norm" range:"(0, inf)" help:"The length to which longer gradients were cut. By default the log shows it, if it can."`
+	Minibatch int     `qsim:"minibatch" range:"[1, 1e7]" help:"The examples in one gradient. With it, parametric can allow for clipping."`
+
+	EpochLength float64 `qsim:"epoch_length" range:"[0, 1e9]" help:"The examples over the batch size, such as 12.5, if batches come in shuffled epochs; 0 if they are drawn with replacement. By default the noise shows it."`
+	DropLast    bool    `qsim:"drop_last" help:"Each epoch leaves out a last, short batch."`
+	EpochStart  int     `qsim:"epoch_start" default:"0" help:"A step at which an epoch begins."`
 }
 
 // Plugin returns the plugin.
@@ -51,11 +37,15 @@ func Plugin() plugin.Plugin {
 	p.Help, p.Needs = "Plays a recorded training log, and checks it for the ways in which logs mislead.", ""
 	p.Default = true
 	p.Gives = []plugin.Case{{Option: "columns"}, {Option: "file", Columns: []string{"state", "action"}, Schema: plugin.Episodes}}
+	choices := &p.Options[slices.IndexFunc(p.Options, func(o plugin.Option) bool { return o.Name == "optimizer" })].Choices
+	for _, kind := range optimiser.Kinds() {
+		*choices = append(*choices, kind.Name)
+	}
 	return p
 }
 
 func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner, error) {
-	if err := o.check(); err != nil {
+	if err := o.Kind().Check(&o.Settings); err != nil {
 		return nil, err
 	}
 	if trainlog.HoldsEpisodes(&o.Options, env) {
@@ -67,20 +57,23 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 		return nil, err
 	}
 	defer files.Close()
-	l := &log{Log: files, training: &o.training, env: env}
+	l := &log{Log: files, training: o.training, env: env, logged: files.Logged, spacing: 1, factor: 1}
+	l.traits = &plugin.Traits{Inferred: map[string]float64{}}
 	l.traits.StepSize, _ = o.StepSize.(float64)
 	sample, err := l.sample()
 	if err != nil {
 		return nil, err
 	}
-	env.Await(func() { l.check(sample) })
+	if env.Await(func() { err = l.account(sample) }); err != nil {
+		return nil, err
+	}
 	p := &player{log: l, growth: growth{followers: map[int]*follower{}}}
 	if err := p.observe(); err != nil {
 		return nil, err
 	}
-	if p.observations.Len() < fewest {
+	if p.observations.Len() < trainlog.Fewest {
 		return nil, l.TooShort("its %d rows in %d runs give %d gradients, and at least %d are needed",
-			l.Rows(), len(l.Runs), p.observations.Len(), fewest)
+			l.Rows(), len(l.Runs), p.observations.Len(), trainlog.Fewest)
 	}
 	if env.Follow {
 		p.watch()

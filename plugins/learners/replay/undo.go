@@ -4,51 +4,73 @@ import (
 	"math"
 
 	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/plugins/internal/trainlog"
+	"github.com/qsim-project/qsim/plugins/internal/optimiser"
 )
 
-// An observation is a row's point and gradient: its run, step, rate, updates and whether it is
-// clipped, and then θ, g and the next θ.
+// An observation is a row's point and gradient, laid out as a spool holds it.
 type observation []float64
 
-const observationHead = 5
+// These come first. Then come θ, g and the next θ.
+const (
+	runAt = iota
+	stepAt
+	rateAt
+	updatesAt
+	clippedAt
+	observationHead
+)
 
-// An undoer finds the gradients of one run, as its rows come. With u = (θ − next θ)/rate, the optimisers are
-//
-//	SGD       u = b,  b ← μb + (1 − τ)g     for the momentum μ and the dampening τ
-//	Nesterov  u = g + μb,  b ← μb + g
-//	Adam      see adam.go
-//
-// Weight decay adds λθ to g, or in AdamW to u.
+func (l *log) part(o observation, k int) vec.Row { return vec.Row(o[observationHead+k*l.Dim:][:l.Dim]) }
+func (l *log) g(o observation) vec.Row           { return l.part(o, 1) }
+
+// The reasons for which rows give no gradient.
+const (
+	noGradient   = "they hold no gradient"
+	noRate       = "their learning rate is 0 or missing, so no gradient can be read off their step"
+	notEveryStep = "they follow a gap, and an adaptive optimiser can be undone only from one step to the next"
+	clippedHere  = "they lie where gradients were being clipped"
+)
+
+// An undoer finds the gradients of one run, as its rows come.
 type undoer struct {
 	*log
-	last      record
-	fresh     bool    // last is the run's first row, and was logged before any update
-	velocity  vec.Row // b, as the last step left it
-	known     int     // the steps in a row that have been followed
-	gap, rate float64 // of the last step
-	adam      adam
-	out       observation
+	kind       optimiser.Kind
+	state      []optimiser.Optimiser
+	last       record
+	lastRate   float64 // of the row before that
+	origin     float64 // the step before the first update
+	seen       int     // the steps in a row that have been followed
+	span, rate float64 // of the last step
+	out        observation
+}
+
+func newState(kind optimiser.Kind, dim int) (all []optimiser.Optimiser) {
+	for range dim {
+		all = append(all, kind.New())
+	}
+	return all
 }
 
 func (l *log) newUndoer() *undoer {
-	return &undoer{log: l, velocity: make(vec.Row, l.Dim), out: make(observation, observationHead+3*l.Dim)}
+	return &undoer{log: l, kind: l.Kind(), out: make(observation, observationHead+3*l.Dim)}
 }
-
-func (l *log) g(o observation) vec.Row { return vec.Row(o[observationHead+l.Dim:][:l.Dim]) }
 
 // push takes the run's next row, or nil at its end. It returns the observation of the row before, which
 // lasts until the next push. If there is none, it may give a reason.
 func (u *undoer) push(next record) (_ observation, reason string) {
+	if next != nil && !u.accumulate.keeps(next) {
+		return nil, ""
+	}
 	row, found := u.last, false
 	switch {
+	case row == nil && next != nil:
+		u.seen, u.lastRate = 0, next.Rate()
 	case row == nil:
-		u.fresh, u.known = next != nil && next.Step() == 0, 0
-	case u.Logged:
+	case u.logged:
 		found, reason = u.takeLogged(row, next)
 	case next != nil:
 		found, reason = u.readStep(row, next)
-		u.fresh = false
+		u.lastRate = row.Rate()
 	}
 	if u.last = append(u.last[:0], next...); next == nil {
 		u.last = nil
@@ -61,16 +83,13 @@ func (u *undoer) push(next record) (_ observation, reason string) {
 
 // begin fills in all of an observation but its gradient.
 func (u *undoer) begin(row, next record) {
-	step := row.Step()
-	if u.UpdatesPerRow > 0 {
-		step *= float64(u.UpdatesPerRow) / u.spacing
-	}
-	copy(u.out, []float64{row[0], step, row.Rate(), 0, 0})
-	copy(u.out[observationHead:], u.Theta(row))
-	if after := vec.Row(u.out[observationHead+2*u.Dim:]); next == nil {
+	clear(u.out[:observationHead])
+	u.out[runAt], u.out[stepAt], u.out[rateAt] = float64(row.Run()), u.count(row.Step()), row.Rate()
+	copy(u.part(u.out, 0), u.Theta(row))
+	if after := u.part(u.out, 2); next == nil {
 		after.Fill(math.NaN())
 	} else {
-		u.out[3] = u.updates(row, next)
+		u.out[updatesAt] = u.updates(row, next)
 		copy(after, u.Theta(next))
 	}
 }
@@ -86,144 +105,60 @@ func (u *undoer) takeLogged(row, next record) (found bool, reason string) {
 		return false, noGradient
 	}
 	u.begin(row, next)
-	copy(u.g(u.out), u.Gradient(holder))
+	u.g(u.out).Affine(u.factor, u.Gradient(holder), 0)
 	return true, ""
 }
 
-func (u *undoer) readStep(row, next record) (found bool, reason string) {
-	u.begin(row, next)
-	gap, rate := u.updates(row, next), row.Rate()
+// rateOf returns the mean learning rate of the updates from a row to the next.
+func (u *undoer) rateOf(row, next record, span float64) float64 {
+	rate := [...]float64{u.lastRate, row.Rate(), next.Rate()}[1+u.rateShift]
 	// Between rows that skip steps, a rate that changes smoothly is taken to fall in a straight line.
-	if gap > 1 && u.UpdatesPerRow == 0 && (u.known > 0 && rate != u.rate || math.Abs(next.Rate()-rate) < 0.2*rate || rate == 0) && next.Rate() >= 0 {
-		rate += (next.Rate() - rate) * (gap - 1) / (2 * gap)
+	smooth := u.seen > 0 && rate != u.rate || math.Abs(next.Rate()-rate) < 0.2*rate || rate == 0
+	if span > 1 && u.UpdatesPerRow == 0 && smooth && next.Rate() >= 0 {
+		rate += (next.Rate() - rate) * (span - 1) / (2 * span)
 	}
-	if gap != u.gap && (u.Momentum > 0 || u.Optimizer != "sgd") {
-		u.known = 0
+	return rate
+}
+
+func (u *undoer) readStep(row, next record) (known bool, reason string) {
+	u.begin(row, next)
+	span := u.updates(row, next)
+	rate := u.rateOf(row, next, span)
+	if span != u.span || !(span*rate > 0) {
+		u.seen = 0
 	}
-	if !(gap*rate > 0) {
-		u.known = 0
+	if u.span, u.rate = span, row.Rate(); !(span*rate > 0) {
 		return false, noRate
+	} else if u.kind.Adaptive && span != 1 {
+		return false, notEveryStep
 	}
-	g, theta := u.g(u.out), u.Theta(row)
-	for i, v := range u.Theta(next) {
-		g[i] = (theta[i] - v) / (gap * rate)
-	}
-	u.out[2], found = rate, true
-	switch {
-	case u.Optimizer != "sgd":
-		found, reason = u.undoAdam(g, row, gap)
-	case u.Momentum > 0 && gap > 1:
-		found = u.undoCoarseMomentum(g, gap)
-	case u.Momentum > 0:
-		found = u.undoMomentum(g, rate)
-	}
-	if u.Optimizer == "sgd" && u.WeightDecay > 0 {
-		g.AddScaled(g, -u.WeightDecay, theta)
-	}
-	u.gap, u.rate = gap, row.Rate()
-	u.known++
-	return found, reason
-}
-
-// undoMomentum turns u into g, and reports whether it could.
-func (u *undoer) undoMomentum(g vec.Row, rate float64) bool {
-	mu, carried := u.Momentum, 1.0
-	if u.known == 0 {
-		u.velocity.Fill(0)
-	} else if u.Velocity == "keras" { // its velocity is b times the rate
-		carried = u.rate / rate
-	}
-	if !u.Nesterov {
-		for i, step := range g {
-			g[i], u.velocity[i] = (step-float64(mu*carried*u.velocity[i]))/(1-u.Dampening), step
+	g, theta, move := u.g(u.out), u.Theta(row), u.move(row, next)
+	if u.state == nil {
+		u.state, u.origin = newState(u.kind, u.Dim), -1
+		if u.out[stepAt] == 1 && u.isFirstStep(u.kind, move, rate) { // the counter starts at 1
+			u.origin = 0
 		}
-		return u.known > 0
 	}
-	for i, step := range g {
-		b := carried * u.velocity[i]
-		g[i] = (step - mu*mu*b) / (1 + mu)
-		u.velocity[i] = mu*b + g[i]
+	known = true
+	u.eachUpdate(row, optimiser.Update{Rate: rate, Count: u.out[stepAt] - u.origin, Span: span, Seen: u.seen}, func(i int, update optimiser.Update) {
+		var ok bool
+		g[i], ok = u.state[i].Undo(theta[i], move[i]/(span*update.Rate), update)
+		known = known && ok && update.Rate > 0
+	})
+	u.seen++
+	u.out[rateAt] = rate
+	if gain, plain := u.Plain(span); span > 1 && plain {
+		u.out[rateAt] *= gain
 	}
-	// An error in b shrinks by more than half at each step.
-	const forgotten = 10
-	if u.fresh {
-		u.known = forgotten
-	}
-	return u.known >= forgotten
+	return known, ""
 }
 
-// gain returns how many times further than plain SGD the optimiser goes on a steady gradient.
-func (l *log) gain() float64 { return (1 - l.Dampening) / (1 - l.Momentum) }
-
-// forgets reports whether the momentum has all but faded after some updates.
-func (l *log) forgets(updates float64) bool { return math.Pow(l.Momentum, updates) < 0.05 }
-
-// undoCoarseMomentum is undoMomentum for rows that skip steps. It gives a mean of the gradients around the row.
-func (u *undoer) undoCoarseMomentum(g vec.Row, gap float64) bool {
-	if u.forgets(gap) { // the steps are then plain ones, at a higher rate
-		u.out[2] *= u.gain()
-		g.Affine(1/u.gain(), g, 0)
-		return u.known > 0
+// isFirstStep reports whether nearly every coordinate that moves does so by the size of an optimiser's first step.
+func (l *log) isFirstStep(kind optimiser.Kind, move vec.Row, rate float64) bool {
+	moved, matching := 0, 0
+	for i := 0; i < len(move) && kind.FirstStep != nil; i++ {
+		moved += ones(move[i] != 0)
+		matching += ones(math.Abs(math.Abs(move[i])/rate/kind.FirstStep(&l.Settings)-1) < exactly)
 	}
-	left := math.Pow(u.Momentum, gap)
-	for i, step := range g {
-		g[i], u.velocity[i] = (step-left*u.velocity[i])/(1-left)/u.gain(), step
-	}
-	u.out[3] = 1
-	return u.known%2 == 1 // neighbours would share their noise
-}
-
-// observe turns every run into observations.
-func (p *player) observe() (err error) {
-	if p.observations, err = trainlog.NewSpool(observationHead + 3*p.Dim); err != nil {
-		return err
-	}
-	const task = "finding the gradients"
-	defer p.env.Show(task, 1)
-	p.keep = func(o observation) { p.observations.Add(o) }
-	for _, r := range p.log.Runs {
-		f := p.newFollower(r.Name)
-		if err := p.Each(r, f.take); err != nil {
-			return err
-		}
-		if p.env.Follow {
-			p.followers[r.Number] = f
-		} else if r.Len() > 1 {
-			f.take(nil)
-		}
-		if f.number >= 0 {
-			p.runs[f.number].count = p.observations.Len() - p.runs[f.number].from
-		}
-		p.env.Show(task, 0.99*float64(r.Number)/float64(len(p.Runs)))
-	}
-	return p.observations.Flush()
-}
-
-// A follower takes one run's records, and hands its observations to the player.
-type follower struct {
-	*undoer
-	player *player
-	name   string
-	number int // among the runs that have observations; −1 until it has one
-	recent clipHistory
-}
-
-func (p *player) newFollower(name string) *follower {
-	return &follower{undoer: p.newUndoer(), player: p, name: name, number: -1}
-}
-
-func (f *follower) take(next record) {
-	o, reason := f.push(next)
-	if o != nil && !f.clipping.admit(o, f.g(o), &f.recent) {
-		o, reason = nil, clippedHere
-	}
-	if p := f.player; o != nil {
-		if f.number < 0 {
-			f.number, p.runs = len(p.runs), append(p.runs, run{name: f.name, from: p.observations.Len()})
-		}
-		o[0] = float64(f.number)
-		p.keep(o)
-	} else if reason != "" {
-		f.Skip(reason, 1)
-	}
+	return float64(matching) > nearlyAll*float64(moved)
 }

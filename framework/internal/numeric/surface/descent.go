@@ -10,6 +10,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/search"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // A landscape is the fit as a search sees it. Its points u are z divided by the support's extent,
@@ -119,25 +120,6 @@ func (l *landscape) ends() (distinct []vec.Row) {
 // smallStep is the step in u of a finite difference.
 const smallStep = 1e-5
 
-// hessian returns the second derivatives of the smooth part.
-func (l *landscape) hessian(u vec.Row) *mat.SymDense {
-	dim := len(u)
-	at, g := vec.NewBlock(dim, 2*dim), vec.NewBlock(dim, 2*dim)
-	for i, v := range u {
-		at.Row(i).Fill(v)
-		at.Row(i)[i] += smallStep
-		at.Row(i)[dim+i] -= smallStep
-	}
-	l.Gradient(g, at)
-	h := mat.NewSymDense(dim, nil)
-	for i := range dim {
-		for k := range i + 1 {
-			h.SetSym(i, k, (g.Row(i)[k]-g.Row(i)[dim+k]+g.Row(k)[i]-g.Row(k)[dim+i])/(4*smallStep))
-		}
-	}
-	return h
-}
-
 // A bowl is the cost's shape at one point.
 type bowl struct {
 	u       vec.Row
@@ -148,7 +130,7 @@ type bowl struct {
 }
 
 func (l *landscape) bowlAt(u vec.Row) bowl {
-	b := bowl{u: u, hessian: l.hessian(u)}
+	b := bowl{u: u, hessian: linalg.Hessian(l.Gradient, u, smallStep)}
 	var free []int
 	for i, v := range u {
 		if v != 0 || l.corners[i] == 0 {
@@ -183,7 +165,7 @@ func (b bowl) solve(g vec.Block, skip int) vec.Block {
 		if k < skip || b.level(k) {
 			continue
 		}
-		along := multiply([][]float64{v}, g).Row(0)
+		along := linalg.Multiply(linalg.FromRows(v), g).Row(0)
 		for i, weight := range v {
 			out.Row(i).AddScaled(out.Row(i), -weight/math.Abs(b.values[k]), along)
 		}
@@ -195,7 +177,7 @@ func (b bowl) solve(g vec.Block, skip int) vec.Block {
 // No coordinate passes its corner.
 func (l *landscape) newton(b bowl, u vec.Row, skip int) (length float64) {
 	g := vec.NewBlock(len(u), 1)
-	l.Gradient(g, Points(len(u), u))
+	l.Gradient(g, linalg.Points(len(u), u))
 	for i, v := range u {
 		g.Row(i)[0] += math.Copysign(l.corners[i], v)
 	}
@@ -222,5 +204,5 @@ func (l *landscape) settle(u vec.Row) (b bowl, ok bool) {
 			length = l.newton(b, u, 0)
 		}
 	}
-	return b, length < samePlace/10 && l.supports(l.unscaled(Points(len(u), u)))[0]
+	return b, length < samePlace/10 && l.supports(l.unscaled(linalg.Points(len(u), u)))[0]
 }

@@ -5,10 +5,12 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // Errors follow by the delta method. The params' covariance is a sum of outer products f fᵀ. Each f
@@ -27,14 +29,14 @@ func (s *Surface) prepareErrors() error {
 		values, vectors := eigen(mat.NewSymDense(n, slices.Concat(covariance...)))
 		factor = nil
 		for k, v := range vectors {
-			v.Affine(math.Sqrt(max(0, values[k])), v, 0)
+			floats.Scale(math.Sqrt(max(0, values[k])), v)
 			factor = append(factor, v)
 		}
 	}
 	if err := checkMatrix("the factor", factor, n); err != nil {
 		return err
 	}
-	s.factor = Points(n, factor...)
+	s.factor = linalg.Points(n, factor...)
 	if s.factor.Len == 0 {
 		return nil
 	}
@@ -51,17 +53,12 @@ func (s *Surface) prepareErrors() error {
 }
 
 // eigen returns a symmetric matrix's eigenvalues, ascending, and their vectors. It returns none for one that is not finite.
-func eigen(m *mat.SymDense) (values []float64, vectors []vec.Row) {
-	var e mat.EigenSym
-	var columns mat.Dense
-	if size := mat.Norm(m, 1); size-size != 0 || !e.Factorize(m, true) {
+func eigen(m *mat.SymDense) (values []float64, vectors [][]float64) {
+	if !linalg.Finite(m) {
 		return nil, nil
 	}
-	e.VectorsTo(&columns)
-	for k := range m.SymmetricDim() {
-		vectors = append(vectors, mat.Col(nil, k, &columns))
-	}
-	return e.Values(nil), vectors
+	values, columns := linalg.Eigen(m)
+	return values, linalg.RowsOf(columns.T())
 }
 
 // HasErrors reports whether the fit says how far its params may be off. If not, every error is NaN.
@@ -124,7 +121,7 @@ func (s *Surface) changes(f *dsl.Func, outputs int, z, drift vec.Block, visit fu
 
 // CostErrors returns the standard error of J(x) − J(origin) at each point.
 func (s *Surface) CostErrors(x vec.Block, origin []float64) vec.Row {
-	return s.costErrors(s.project(x), s.project(Points(x.Dim, origin)))
+	return s.costErrors(s.project(x), s.project(linalg.Points(x.Dim, origin)))
 }
 
 func (s *Surface) costErrors(z, origin vec.Block) vec.Row {

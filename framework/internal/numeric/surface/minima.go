@@ -8,7 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 const (
@@ -42,6 +44,9 @@ func (s *Surface) Searchable() bool { return s.scope.Dim <= LargestSearch }
 
 // Search finds the minima that the data establish. If ctx ends, it returns what it has.
 func (s *Surface) Search(ctx context.Context) (found Extrema) {
+	if s.fit.Minima != nil {
+		return Extrema{Minima: s.given()}
+	}
 	found.Minima, found.Valley = s.newLandscape(1).wells(ctx)
 	if found.Minima == nil && found.Valley == nil && s.gradient.Work() < 1<<20 {
 		if peaks, _ := s.newLandscape(-1).wells(ctx); peaks != nil {
@@ -69,28 +74,48 @@ func (l *landscape) wells(ctx context.Context) (minima []Minimum, valley []float
 			minima = append(minima, m)
 		case m.Cost < floor:
 			floor = m.Cost
-			valley = l.liftVectors(l.unscaled(Points(len(u), b.vectors[0]))).Point(0)
+			valley = l.liftVectors(l.unscaled(linalg.Points(len(u), b.vectors[0]))).Point(0)
 		}
 	}
 	if minima == nil {
 		return nil, valley
 	}
-	slices.SortStableFunc(minima, func(a, b Minimum) int { return cmp.Compare(a.Cost, b.Cost) })
-	lowest := minima[0]
-	if lowest.Cost < floor { // a level stretch above a real well is only a plateau
+	if slices.ContainsFunc(minima, func(m Minimum) bool { return m.Cost < floor }) { // a level stretch above a real well is only a plateau
 		valley = nil
 	}
-	for k, m := range minima {
-		minima[k].Cost -= lowest.Cost
-		minima[k].CostSE = l.CostErrors(Points(len(m.At), m.At), lowest.At)[0]
+	return l.ranked(minima), valley
+}
+
+// given returns the estimator's own minima. Their depths are the formula's.
+func (s *Surface) given() (minima []Minimum) {
+	floats := func(numbers []result.Number) (all []float64) {
+		for _, v := range numbers {
+			all = append(all, float64(v))
+		}
+		return all
 	}
-	return minima, valley
+	for _, m := range s.fit.Minima {
+		at, cost := floats(m.At), make(vec.Row, 1)
+		s.Value(cost, linalg.Points(len(at), at))
+		minima = append(minima, Minimum{At: at, AtSE: floats(m.AtSE), Cost: cost[0], Curvatures: floats(m.Curvatures), CurvaturesSE: floats(m.CurvaturesSE)})
+	}
+	return s.ranked(minima)
+}
+
+// ranked puts the lowest minimum first, and measures the others' costs from it.
+func (s *Surface) ranked(minima []Minimum) []Minimum {
+	slices.SortStableFunc(minima, func(a, b Minimum) int { return cmp.Compare(a.Cost, b.Cost) })
+	for k, m := range slices.Backward(minima) {
+		minima[k].Cost -= minima[0].Cost
+		minima[k].CostSE = s.CostErrors(linalg.Points(len(m.At), m.At), minima[0].At)[0]
+	}
+	return minima
 }
 
 // describe measures the bottom of a bowl. The cost that it gives is not yet relative to any other.
 func (l *landscape) describe(b bowl) (m Minimum) {
 	dim := len(b.u)
-	z := l.unscaled(Points(dim, b.u))
+	z := l.unscaled(linalg.Points(dim, b.u))
 	m.At, m.Cost = l.lift(z).Point(0), l.sign*l.value.At(z.Point(0))[0]
 
 	// If the params are off, the gradient here changes, and the minimum moves by −H⁻¹ times that.
@@ -130,8 +155,8 @@ func (l *landscape) curvatureError(z, along vec.Row, drift vec.Block) float64 {
 	first.AddScaled(z, h, along)
 	second.AddScaled(z, 2*h, along)
 	var slopes [2]vec.Block
-	l.changes(l.looseGradient, dim, Points(dim, first, second), drift, func(j int, g vec.Block) {
-		slopes[j] = multiply([][]float64{along}, g)
+	l.changes(l.looseGradient, dim, linalg.Points(dim, first, second), drift, func(j int, g vec.Block) {
+		slopes[j] = linalg.Multiply(linalg.FromRows(along), g)
 	})
 	slopes[1].Row(0).Sub(slopes[1].Row(0), slopes[0].Row(0))
 	return l.sizes(slopes[1])[0] / h
@@ -153,7 +178,7 @@ func (l *landscape) isolated(b bowl, m Minimum) bool {
 		return true
 	}
 	dim := len(b.u)
-	bottom := l.unscaled(Points(dim, b.u))
+	bottom := l.unscaled(linalg.Points(dim, b.u))
 	for k := 0; k == 0 || k < len(b.values) && b.level(k); k++ {
 		for _, side := range []float64{-away, away} {
 			u := make(vec.Row, dim)
@@ -161,7 +186,7 @@ func (l *landscape) isolated(b bowl, m Minimum) bool {
 			for range 8 {
 				l.newton(b, u, k+1)
 			}
-			z := l.unscaled(Points(dim, u))
+			z := l.unscaled(linalg.Points(dim, u))
 			rise := l.sign*l.value.At(z.Point(0))[0] - m.Cost
 			if rise < 1e-8*b.values[len(b.values)-1] || !exceeds(rise, l.costErrors(z, bottom)[0]) {
 				return false

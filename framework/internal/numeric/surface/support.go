@@ -13,6 +13,7 @@ import (
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // A region is a [plugin.Region] whose points have been through its metric.
@@ -25,7 +26,7 @@ func (r region) measure(z vec.Block) vec.Block {
 	if r.Metric == nil {
 		return z
 	}
-	return multiply(r.Metric, z)
+	return linalg.Multiply(linalg.FromRows(r.Metric...), z)
 }
 
 func (s *Surface) readSupport() error {
@@ -43,17 +44,17 @@ func (s *Surface) readSupport() error {
 			given.Metric = nil
 		}
 		r := region{Region: given}
-		r.measured = r.measure(Points(dim, r.Points...))
+		r.measured = r.measure(linalg.Points(dim, r.Points...))
 		s.support = append(s.support, r)
 	}
 	// The first region gives the lengths against which a step is small or large.
 	first := s.support[0]
-	points := Points(dim, first.Points...)
+	points := linalg.Points(dim, first.Points...)
 	s.centre, s.extent = make(vec.Row, dim), make(vec.Row, dim)
 	for i := range dim {
 		unit := make([]float64, dim)
 		unit[i] = 1
-		step := vec.Row(first.measure(Points(dim, unit)).Flat())
+		step := vec.Row(first.measure(linalg.Points(dim, unit)).Flat())
 		low, high := points.Row(i).Min(), points.Row(i).Max()
 		s.centre[i], s.extent[i] = (low+high)/2, max(high-low, first.Radius/math.Sqrt(step.Dot(step)))
 		if !(s.extent[i] > 0 && s.extent[i] < math.Inf(1)) {
@@ -102,7 +103,7 @@ func (s *Surface) inside() vec.Block {
 	for _, r := range s.support {
 		all = append(all, r.Points...)
 	}
-	z := Points(s.scope.Dim, all...)
+	z := linalg.Points(s.scope.Dim, all...)
 	return z.Pick(Where(s.supports(z)))
 }
 

@@ -13,9 +13,12 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/qsim-project/qsim/dsl"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // A Surface is a compiled fit. It is safe for concurrent use.
@@ -37,6 +40,11 @@ func New(fit *plugin.FittedCost, dim int, tables map[string]dsl.Table, columns m
 	s := &Surface{fit: fit, scope: dsl.Scope{Var: "x", Dim: dim, Tables: tables, Columns: columns, Params: map[string]dsl.Value{}}}
 	if err := checkMatrix("undetermined", fit.Undetermined, dim); err != nil {
 		return nil, err
+	}
+	for _, m := range fit.Minima {
+		if len(m.At) != dim || len(m.AtSE) != dim || len(m.Curvatures) != len(m.CurvaturesSE) {
+			return nil, fmt.Errorf("each of its minima must have a place of %d numbers, and an error for each figure", dim)
+		}
 	}
 	if p := fit.Projection; p != nil {
 		if len(p.Centre) != dim || len(p.Axes) == 0 || checkMatrix("", p.Axes, dim) != nil {
@@ -98,7 +106,7 @@ func (s *Surface) project(x vec.Block) vec.Block {
 	if p == nil {
 		return x
 	}
-	return multiply(p.Axes, shifted(x, p.Centre, -1))
+	return linalg.Multiply(linalg.FromRows(p.Axes...), linalg.Shifted(x, p.Centre))
 }
 
 // liftVectors takes directions in z to directions in x.
@@ -121,36 +129,7 @@ func (s *Surface) lift(z vec.Block) vec.Block {
 	if s.fit.Projection == nil {
 		return z
 	}
-	return shifted(s.liftVectors(z), s.fit.Projection.Centre, 1)
-}
-
-// shifted returns each point plus a multiple of an offset.
-func shifted(x vec.Block, offset []float64, multiple float64) vec.Block {
-	out := vec.NewBlock(x.Dim, x.Len)
-	for i, v := range offset {
-		out.Row(i).Affine(1, x.Row(i), multiple*v)
-	}
-	return out
-}
-
-// multiply returns a matrix times each point.
-func multiply(matrix [][]float64, x vec.Block) vec.Block {
-	out := vec.NewBlock(len(matrix), x.Len)
-	for k, row := range matrix {
-		for i, weight := range row {
-			out.Row(k).AddScaled(out.Row(k), weight, x.Row(i))
-		}
-	}
-	return out
-}
-
-// Points makes a block of some points of dim coordinates.
-func Points(dim int, points ...[]float64) vec.Block {
-	out := vec.NewBlock(dim, len(points))
-	for j, p := range points {
-		out.SetPoint(j, p)
-	}
-	return out
+	return linalg.Shifted(s.liftVectors(z), floats.ScaleTo(make([]float64, len(s.fit.Projection.Centre)), -1, s.fit.Projection.Centre))
 }
 
 // longestText is the most characters that a formula may have, to be worth showing.
@@ -165,7 +144,8 @@ func (s *Surface) Text() string {
 		}
 		text += strings.TrimSpace(s.fit.Formula)
 	}
-	if len(text) > longestText || s.fit.Projection != nil {
+	withheld := !slices.ContainsFunc(s.fit.Params, func(p plugin.Param) bool { return !p.Undetermined }) && len(s.fit.Params) > 0
+	if len(text) > longestText || s.fit.Projection != nil || withheld {
 		return ""
 	}
 	return text

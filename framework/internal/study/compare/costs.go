@@ -3,11 +3,13 @@ package compare
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/qsim-project/qsim/framework/internal/numeric/surface"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // A Cost is a run's fitted formula, with some of the learner's points.
@@ -70,7 +72,7 @@ func commonGround(a, b Cost, given bool) vec.Block {
 	} else if len(shared) < fewest {
 		return vec.Block{}
 	}
-	return some(surface.Points(a.Paths.Dim, shared...), max(fewest, min(400, 4000/a.Paths.Dim)))
+	return some(linalg.Points(a.Paths.Dim, shared...), max(fewest, min(400, 4000/a.Paths.Dim)))
 }
 
 func some(x vec.Block, most int) vec.Block {

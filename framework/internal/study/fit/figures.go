@@ -15,6 +15,7 @@ import (
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // A drawing makes the figures of one fitted cost. They all measure it from the origin.
@@ -65,7 +66,7 @@ func (d drawing) widest(n int) []int {
 func (d drawing) relative(cost problem.Cost, x vec.Block) vec.Row {
 	values, base := make(vec.Row, x.Len), make(vec.Row, 1)
 	cost.Value(values, x)
-	cost.Value(base, surface.Points(x.Dim, d.origin))
+	cost.Value(base, linalg.Points(x.Dim, d.origin))
 	values.Affine(1, values, -base[0])
 	return values
 }

@@ -1,0 +1,130 @@
+package infer
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/linalg"
+)
+
+// One mistyped cell, or one run that blew up, would outweigh all other rows in a least-squares fit.
+// The tests here find such rows. They are coarse on purpose, since leaving out ordinary large
+// gradients would bias the fit.
+
+// Beyond this, the squares of a fit would overflow.
+const overflowing = 1e50
+
+// dropFar leaves out the rows whose θ lies far beyond where the other runs ever go.
+// A run that ends with such rows has diverged, and is left out whole.
+func (r *Report) dropFar(d Data) Data {
+	runs := d.runs()
+	farIn := slices.Repeat([]int{-1}, d.Len()) // a coordinate in which each row is far
+	some := Thin(d.Len(), 1<<20/d.Theta.Dim+64)
+	for i := range d.Theta.Dim {
+		distances := make(vec.Row, d.Len())
+		centre := linalg.Quantile(pick(d.Theta.Row(i), some), 0.5)
+		for j, v := range d.Theta.Row(i) {
+			distances[j] = math.Abs(v - centre)
+		}
+		limit := farLimit(distances, runs, d.Theta.Dim)
+		for j, distance := range distances {
+			if distance > min(limit, overflowing) {
+				farIn[j] = i
+			}
+		}
+	}
+	dropped := make([]bool, d.Len())
+	for _, run := range runs {
+		far := Where(run.hi-run.lo, func(k int) bool { return farIn[run.lo+k] >= 0 })
+		if n := len(far); n > 2 && far[n-1]+run.lo == run.hi-1 {
+			r.wild = append(r.wild, fmt.Sprintf("all of %s, which diverges by step %d", r.runName(d.Run[run.lo]), d.Step[run.lo+far[0]]))
+			copy(dropped[run.lo:run.hi], slices.Repeat([]bool{true}, run.hi-run.lo))
+			continue
+		}
+		for _, k := range far {
+			j := run.lo + k
+			r.wild = append(r.wild, fmt.Sprintf("%s at step %d, where %s is %.4g",
+				r.runName(d.Run[j]), d.Step[j], r.Coordinates()[farIn[j]], d.Theta.Row(farIn[j])[j]))
+			d.dropAround(dropped, j)
+		}
+	}
+	return d.without(dropped)
+}
+
+// farLimit returns the distance from the centre beyond which a row is far, in one coordinate.
+// With many runs it is a multiple of how far most runs reach. With few, that is uncertain, so the
+// multiple is larger. With many coordinates it is larger too, since one of them would pass it by chance.
+func farLimit(distances vec.Row, runs []span, dim int) float64 {
+	var reaches []float64
+	for _, run := range runs {
+		reaches = append(reaches, distances[run.lo:run.hi].Max())
+	}
+	usual, multiple := linalg.Quantile(reaches, 0.85), 8+4*math.Log10(float64(dim))
+	switch {
+	case len(runs) < 3:
+		usual, multiple = slices.Sorted(slices.Values(distances))[len(distances)-3], 100*multiple
+	case len(runs) < 20:
+		multiple *= 10
+	}
+	if usual == 0 { // the coordinate seldom moves
+		return math.Inf(1)
+	}
+	return multiple * usual
+}
+
+// One bad row spoils this many on either side, since a gradient that is read off the steps takes in up to three.
+const spoilt = 2
+
+// dropAround marks a row and those that it spoils.
+func (d Data) dropAround(dropped []bool, j int) {
+	for k := max(0, j-spoilt); k <= min(j+spoilt, d.Len()-1); k++ {
+		dropped[k] = dropped[k] || d.Run[k] == d.Run[j]
+	}
+}
+
+func (d Data) without(dropped []bool) Data {
+	if !slices.Contains(dropped, true) {
+		return d
+	}
+	return d.Pick(Where(d.Len(), func(j int) bool { return !dropped[j] }))
+}
+
+// dropSpikes leaves out each row whose step is many times those of the rows before and after it,
+// unless the other rows predict it. A run's first steps have nothing before them, and always stay.
+func (r *Report) dropSpikes(d Data) Data {
+	const ratio = 20 * 20 // of the squares
+	squares := Squares(d.Grad)
+	for j := 0; j < d.Len() && d.Reading.Averaged && d.Rate[j] > 0; j++ {
+		squares[j] *= d.Rate[j] * d.Rate[j]
+	}
+	usual := linalg.Median(squares)
+	var spikes []int
+	for _, run := range d.runs() {
+		for j := run.lo + spoilt + 1; j < run.hi; j++ {
+			before := squares[max(run.lo, j-3*spoilt) : j-spoilt]
+			after := squares[min(run.hi, j+spoilt+1):min(run.hi, j+3*spoilt+1)]
+			if squares[j] > ratio*max(usual, before.Max(), after.Max()) && usual > 0 {
+				spikes = append(spikes, j)
+			}
+		}
+	}
+	dropped := make([]bool, d.Len())
+	for _, j := range spikes {
+		d.dropAround(dropped, j)
+	}
+	if tame := d.without(dropped); spikes != nil && d.Theta.Dim <= MostDims && tame.Len() >= fewestRows {
+		predicted := FitAffine(tame)(d.Theta.Pick(spikes))
+		misses, sizes := Squares(linalg.Difference(d.Grad.Pick(spikes), predicted)), Squares(predicted)
+		spikes = pick(spikes, Where(len(spikes), func(k int) bool { return !(misses[k] < sizes[k]) }))
+	}
+	clear(dropped)
+	for _, j := range spikes {
+		if !dropped[j] {
+			r.wild = append(r.wild, fmt.Sprintf("%s around step %d", r.runName(d.Run[j]), d.Step[j]))
+		}
+		d.dropAround(dropped, j)
+	}
+	return d.without(dropped)
+}
