@@ -38,7 +38,7 @@ type Kind struct {
 }
 
 // Kinds lists the optimisers.
-func Kinds() []Kind { return []Kind{sgdKind(), adamKind(), adamWKind()} }
+func Kinds() []Kind { return []Kind{sgdKind(), adamKind(), adamWKind(), rmspropKind()} }
 
 // Settings have PyTorch's names and meanings. They are keys of a scenario's [learner].
 type Settings struct {
@@ -47,6 +47,7 @@ type Settings struct {
 	Epsilon     float64 `qsim:"epsilon" default:"1e-8" range:"[0, inf)" help:"What an adaptive optimiser adds to its divisor."`
 	sgdSettings
 	adamSettings
+	rmspropSettings
 }
 
 // Kind returns the optimiser that the settings name.
