@@ -47,7 +47,7 @@ func (l *Log) guessCoordinates(f *finder, taken []int) ([]int, error) {
 		return theta, nil
 	case slices.ContainsFunc(f.names(left...), choice.MatchString):
 		return nil, plugin.Invalid("file", "%s has the columns %.30q. A log of choices needs episode, state and action; "+
-			"if there is only one state, give it a column all the same. For a log of weights, name their columns", f.Path, f.Names[:min(20, len(f.Names))])
+			"a bandit's needs only action. For a log of weights, name their columns", f.Path, f.Names[:min(20, len(f.Names))])
 	default:
 		return nil, plugin.Invalid("columns", "say which of %.30q in %s are the coordinates, as in columns = [\"w*\", \"bias\"]; a loss or an epoch is not one. "+
 			"A log of choices needs the columns episode, state and action", shown, f.Path)

@@ -224,3 +224,50 @@ def test_a_large_array_can_be_resumed_after_ctrl_c():
         assert "qsim resume long" in caller.communicate()[1]
     subprocess.run([sys.executable, "-m", "qsim", "resume", "long"], check=True)
     assert np.allclose(qsim.load("long").minima[0].at, 0, atol=0.01)
+
+
+def train(habit, run):
+    """Record one run of least squares, with a habit that is sound."""
+    import torch
+
+    dtype = torch.bfloat16 if habit == "bfloat16" else torch.float32
+    x, y = torch.tensor(X), torch.tensor(Y)
+    model = torch.nn.ParameterDict({name: torch.nn.Parameter(2 * torch.randn((), dtype=dtype)) for name in "ab"})
+    model["unused"] = torch.nn.Parameter(torch.randn(2, dtype=dtype))
+    groups = [{"params": [model.a, model.unused]}, {"params": [model.b]}]
+    if habit == "groups":
+        groups[1] |= {"lr": 0.01, "momentum": 0.8, "weight_decay": 0.1}
+    if "Adam" in habit:
+        opt = torch.optim.Adam(groups, lr=0.05, amsgrad="amsgrad" in habit)
+    else:
+        opt = torch.optim.SGD(groups, lr=0.03, momentum=0.5)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(opt, 0.05, total_steps=120) if "cycle" in habit else None
+    scaler = torch.amp.GradScaler(
+        "cpu", init_scale=2.0**127 if "overflow" in habit else 65536, enabled="scaler" in habit
+    )
+    with qsim.Recorder(f"log/run-{run}", opt, epoch_length=0) as log:
+        for step, batch in enumerate(torch.randint(len(X), (120, 16))):
+            opt.zero_grad()
+            scaler.scale(((x[batch, 0] * model.a + x[batch, 1] * model.b - y[batch]) ** 2).mean()).backward()
+            if "resumed" not in habit or step >= 20:
+                log.record(model)
+            if "clipped" in habit:
+                torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            scaler.step(opt)
+            scaler.update()
+            if schedule:
+                schedule.step()
+
+
+@pytest.mark.parametrize(
+    "habit",
+    ["one cycle", "Adam, one cycle", "groups", "Adam, resumed", "Adam, amsgrad", "bfloat16", "clipped", "Adam, clipped"]
+    + ["scaler", "Adam, scaler with overflow"],
+)
+def test_sound_training_draws_no_warning(habit):
+    import torch
+
+    torch.manual_seed(4)
+    for run in range(12):
+        train(habit, run)
+    assert_found(qsim.fit("log"))
