@@ -209,3 +209,16 @@ func TestATableMayComeFromAPipe(t *testing.T) {
 	s.write("s.toml", "[data]\nd = '/dev/stdin'\n[problem]\nJ = '(x - sum(d, .y))^2'\n[sampler.sgld]\nchains = 64\nsteps = 10\n")
 	s.want(0, "cat a.csv | qsim run s.toml --out run; cmp a.csv run/inputs/stdin; qsim report run")
 }
+
+func TestAFormulaMayNameTensors(t *testing.T) {
+	s := newShell(t)
+	s.write("a.csv", descent("run,step,fc.weight[0][0],fc.bias[0]\n", "%d,%d,%g,%g"))
+	s.write("b.csv", descent("run,step,fc.bias[0],fc.weight[0][0]\n", "%d,%d,%[4]g,%[3]g"))
+	for _, name := range []string{"a", "b"} {
+		s.want(0, "qsim fit "+name+".csv --columns fc --step-size 0.05 --unknown k=1 --out "+name+
+			" --cost '(fc.weight[0][0] - 1)^2 / 2 + k * sum((fc.bias + 2)^2) / 2'")
+		if k := s.result(name).Estimators["parametric"].Params["k"]; !(math.Abs(float64(k.Value[0]-3)) < 4*float64(k.SE[0]) && k.SE[0] < 0.1) {
+			t.Error(name, k)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -22,6 +23,25 @@ func descent(header, format string) string {
 		}
 	}
 	return text
+}
+
+func TestAFolderKeepsOnlyWhatWasUsed(t *testing.T) {
+	s := newShell(t)
+	s.write("log.csv", descent("run,step,w0,w1,host\n", "%d,%d,%g,%g,SECRET"))
+	s.write("log.jsonl", descent("", `{"run": %d, "step": %d, "w0": %g, "w1": %g, "host": "SECRET"}`))
+	s.write("long.csv", descent("run,step,key,value\n", "%d,%d,w0,%g\n%[1]d,%[2]d,w1,%[4]g\n%[1]d,%[2]d,loss,7654321"))
+	s.write("d.csv", "name,a,salary\nSECRET,0.5,7654321\nSECRET,1.5,7654321\n")
+	const known = " --step-size 0.05 --data d=d.csv --cost 'mean(d, (x[0] - .a)^2) / 2 + k * (x[1] + 2)^2' --unknown k=1"
+	for k, log := range []string{"log.csv", "log.jsonl", "long.csv", "- --follow < log.csv"} {
+		dir := fmt.Sprint("run", k)
+		s.want(0, "qsim fit "+log+known+" --out "+dir, "holds copies of the data that were used (2 files, in inputs/)")
+		s.want(1, "grep -rl -e SECRET -e 7654321 "+dir)
+		s.want(0, fmt.Sprintf("qsim run %s/scenario.toml --out %[1]s-again; qsim report %[1]s", dir))
+		first, again := s.result(dir), s.result(dir+"-again")
+		if k := first.Estimators["parametric"].Params; len(k) != 1 || !reflect.DeepEqual(k, again.Estimators["parametric"].Params) {
+			t.Errorf("%s gives %v, and its copy %v", log, k, again.Estimators["parametric"].Params)
+		}
+	}
 }
 
 func TestAReportNamesNoFolder(t *testing.T) {

@@ -74,7 +74,7 @@ func (f *followed) trim(dir folder.Folder) error {
 	var rec record.Record
 	err := dir.ReadJSON(record.File, &rec)
 	for k := 0; k < f.pipes && err == nil; k++ {
-		_, err = keepColumns(dir, fmt.Sprint(pipedCopy, k), nil)
+		_, err = keepColumns(dir, fmt.Sprint(pipedCopy, k), rec.Learner.Declared().Used)
 	}
 	return err
 }

@@ -159,7 +159,11 @@ func (o *runner) sample(ctx context.Context, f folder.Folder, m *manifest, s *sc
 		}
 	}
 	os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
-	if err := o.trim(ctx, f, m, s, nil); err != nil {
+	var used []string
+	if s.Learner != nil {
+		used = e.Learner().Declared().Used
+	}
+	if err := o.trim(ctx, f, m, s, used); err != nil {
 		e.Close()
 		return stopped(err)
 	}

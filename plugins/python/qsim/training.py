@@ -7,6 +7,7 @@ _SHARED = {"lr": "step_size", "weight_decay": "weight_decay"}
 _SETTINGS = {
     "sgd": _SHARED | {"momentum": "momentum", "dampening": "dampening", "nesterov": "nesterov"},
     "adam": _SHARED | {"betas": "betas", "eps": "epsilon", "amsgrad": "amsgrad"},
+    "rmsprop": _SHARED | {"alpha": "alpha", "eps": "epsilon", "momentum": "momentum"},
 }
 _SETTINGS["adamw"] = _SETTINGS["adam"]
 

@@ -211,7 +211,7 @@ def test_pytorchs_checkpoints(name):
             file.parent.mkdir(parents=True, exist_ok=True)
             weights = {"w": torch.tensor(point), "bn.num_batches_tracked": torch.tensor(step)}
             torch.save(weights if name.endswith(".pt") else {"state_dict": weights, "epoch": 0}, file)
-    assert_found(qsim.fit("log", step_size=0.05))
+    assert qsim.fit("log", step_size=0.05).minima == qsim.fit(descend(runs=12), step_size=0.05).minima
 
 
 def test_a_large_array_can_be_resumed_after_ctrl_c():
@@ -270,4 +270,8 @@ def test_sound_training_draws_no_warning(habit):
     torch.manual_seed(4)
     for run in range(12):
         train(habit, run)
-    assert_found(qsim.fit("log"))
+    fit = qsim.fit("log")
+    assert [w.text for w in fit.warnings] == [] and fit.coordinates == ["a", "b"]
+    (lowest,) = fit.minima
+    assert np.all(abs(lowest.at - BEST) < 4 * np.array(lowest.at_se))
+    assert lowest.curvatures == pytest.approx(np.linalg.eigvalsh(2 * X.T @ X / len(X)), rel=0.15)

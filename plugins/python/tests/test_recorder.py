@@ -130,6 +130,7 @@ def settings(optimizer="sgd", **keys):
     "kind, given, written",
     [
         ("AdamW", {"amsgrad": True}, {"optimizer": "adamw", "amsgrad": True}),
+        ("RMSprop", {"alpha": 0.9, "momentum": 0.5}, {"optimizer": "rmsprop", "alpha": 0.9, "momentum": 0.5}),
         ("RMSprop", {"centered": True}, {"optimizer": None, "alpha": None}),
     ],
 )
