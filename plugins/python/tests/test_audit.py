@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import json
 import os
 import pickle
@@ -18,7 +19,7 @@ import torch.nn.functional as F
 from torch import nn
 
 LONG = bool(os.environ.get("QSIM_LONG_TESTS"))
-pytestmark = pytest.mark.filterwarnings("ignore::qsim.QsimWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::qsim.QsimWarning", "ignore:Detected call of `lr_scheduler")
 torch.set_num_threads(1)
 
 
@@ -478,7 +479,13 @@ def rank_main(rank):
         torch.manual_seed(10 + rank)
         return nn.parallel.DistributedDataParallel(net)
 
-    sound = assert_same_bits(wrap=wrap, kind="conv", accumulate=2, clip_norm=0.5, steps=7, every=2)
+    first_of_two = itertools.cycle([True, False])
+
+    def synced_once(model, batch, step):
+        with model.no_sync() if next(first_of_two) else contextlib.nullcontext():
+            return loss(model, batch)
+
+    sound = assert_same_bits(wrap=wrap, loss=synced_once, kind="conv", accumulate=2, clip_norm=0.5, steps=7, every=2)
     apart, _ = train(wrap=wrap, loss=lambda model, batch, step: loss(model.module, batch), steps=3)
     print(json.dumps([said(sound), worst(sound)[0], said(apart)]))
     torch.distributed.destroy_process_group()
