@@ -8,6 +8,7 @@
 //   - Info() [Info] lets a learner tell the host about its stream;
 //   - Traits() [Traits] tells the host's studies how the plugin behaves;
 //   - [RowReader] lets a learner give its own history to estimators;
+//   - [Lander] lets a learner start from given points, and so be the twin of another;
 //   - [problem.Cost] lets a learner offer a cost of its own, for scoring;
 //   - Frozen() bool lets a sampler say that no chain can ever move again.
 package plugin
@@ -82,7 +83,7 @@ type Info struct {
 	Restart     *problem.Law
 	Distinct    int  // how many observations there are before the stream repeats itself
 	Ages        bool // Fill writes Batch.Ages
-	// Schema is [Episodes] or [Audit] for a [RowReader] of such rows. Its Fill is then never called.
+	// Schema is [Episodes], [Audit] or [Checkpoints] for a [RowReader] of such rows. Its Fill is then never called.
 	Schema string
 }
 
@@ -118,7 +119,7 @@ type Description struct {
 	Repeatable bool   `json:"repeatable"`         // output depends on the seed alone, not on batch sizes or Env.Jobs
 	Unbiased   bool   `json:"unbiased"`           // the mean of a learner's g at θ is ∇J(θ)
 	Dynamics   string `json:"dynamics,omitempty"` // [PassiveLangevin], or ""
-	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: [Episodes], [Audit] or ""
+	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: as in [Info]
 	// FollowsTime says that it takes its gradients from [problem.Problem.At], and so can be given a J that depends on t.
 	FollowsTime bool `json:"follows_time,omitempty"`
 	// Default marks a built-in learner or estimator that a scenario may get without naming it.

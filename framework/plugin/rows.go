@@ -18,7 +18,7 @@ import (
 // A run is one stretch of learning, such as one training of a model. The rows of several runs may
 // be interleaved, but each run's steps come in order.
 type Rows struct {
-	Theta, Grad vec.Block // a point for each row
+	Theta, Grad vec.Block // a point for each row; the schema [Checkpoints] has no Grad
 	Run         []int     // counted from 0
 	Step        []int     // the learner's count of its updates
 
@@ -58,7 +58,10 @@ func (r Rows) Names(j int) (state, action string) {
 // Slice returns a view of the rows lo, …, hi−1.
 func (r Rows) Slice(lo, hi int) Rows {
 	if r.State == nil && r.Records == nil {
-		r.Theta, r.Grad = r.Theta.Slice(lo, hi), r.Grad.Slice(lo, hi)
+		r.Theta = r.Theta.Slice(lo, hi)
+	}
+	if r.Grad.Len > 0 {
+		r.Grad = r.Grad.Slice(lo, hi)
 	}
 	r.Episode, r.Terminated = sliceIfKnown(r.Episode, lo, hi), sliceIfKnown(r.Terminated, lo, hi)
 	r.State, r.Action = sliceIfKnown(r.State, lo, hi), sliceIfKnown(r.Action, lo, hi)

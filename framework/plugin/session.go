@@ -66,8 +66,9 @@ func (s *session) handle(ctx context.Context, request *wire.Request) (*wire.Repl
 	reader, hasRows := s.instance.(RowReader)
 	saver, canSave := s.instance.(checkpointer)
 	cost, hasCost := s.instance.(problem.Cost)
+	lander, lands := s.instance.(Lander)
 	switch _, restore := request.Body.(*wire.Request_Restore); {
-	case s.instance == nil:
+	case s.instance == nil || request.GetStartLearner() != nil && lands:
 		started, err := s.start(request)
 		return &wire.Reply{Body: &wire.Reply_Started{Started: started}}, err
 	case request.GetFill() != nil && isLearner:
@@ -81,6 +82,9 @@ func (s *session) handle(ctx context.Context, request *wire.Request) (*wire.Repl
 	case request.GetReadRows() != nil && hasRows:
 		rows, err := readRows(ctx, reader, request.GetReadRows())
 		return &wire.Reply{Body: &wire.Reply_Rows{Rows: rows}}, err
+	case request.GetLand() != nil && lands:
+		landed, err := land(ctx, lander, request.GetLand())
+		return &wire.Reply{Body: &wire.Reply_Landed{Landed: landed}}, err
 	case request.GetObserve() != nil && isEstimator:
 		return &wire.Reply{Body: &wire.Reply_Observed{Observed: &wire.Empty{}}}, observe(ctx, estimator, request.GetObserve())
 	case request.GetGetFit() != nil && isEstimator:

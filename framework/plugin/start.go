@@ -35,7 +35,7 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.given = givenOptions(setup)
+	s.given, s.warnings = givenOptions(setup), nil
 	in := inputs{env: Env{Seed: vec.Seed(setup.Seed), Jobs: int(setup.Jobs), Agents: int(setup.Agents), session: s}}
 	in.env.Length, in.env.Follow = int(setup.Steps), setup.Follow
 	var errProblem, errPlan, errPilot, errTask error
@@ -61,6 +61,7 @@ func (s *session) start(request *wire.Request) (*wire.Started, error) {
 	_, started.Checkpoints = instance.(checkpointer)
 	_, started.OffersCost = instance.(problem.Cost)
 	_, started.OffersRows = instance.(RowReader)
+	_, started.Lands = instance.(Lander)
 	if in.task != nil {
 		started.Enough = int64(in.task.Enough)
 	}

@@ -405,6 +405,8 @@ type Request struct {
 	//	*Request_ReadRows
 	//	*Request_Observe
 	//	*Request_GetFit
+	//	*Request_Land
+	//	*Request_Landings
 	Body          isRequest_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -573,6 +575,24 @@ func (x *Request) GetGetFit() *Empty {
 	return nil
 }
 
+func (x *Request) GetLand() *Trial {
+	if x != nil {
+		if x, ok := x.Body.(*Request_Land); ok {
+			return x.Land
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetLandings() *Landings {
+	if x != nil {
+		if x, ok := x.Body.(*Request_Landings); ok {
+			return x.Landings
+		}
+	}
+	return nil
+}
+
 type isRequest_Body interface {
 	isRequest_Body()
 }
@@ -633,6 +653,14 @@ type Request_GetFit struct {
 	GetFit *Empty `protobuf:"bytes,14,opt,name=get_fit,json=getFit,proto3,oneof"` // answered by `fit_json`
 }
 
+type Request_Land struct {
+	Land *Trial `protobuf:"bytes,15,opt,name=land,proto3,oneof"` // answered by `landed`, from a learner that lands
+}
+
+type Request_Landings struct {
+	Landings *Landings `protobuf:"bytes,16,opt,name=landings,proto3,oneof"` // the answer to an estimator's `train`
+}
+
 func (*Request_StartLearner) isRequest_Body() {}
 
 func (*Request_StartPassive) isRequest_Body() {}
@@ -661,6 +689,10 @@ func (*Request_Observe) isRequest_Body() {}
 
 func (*Request_GetFit) isRequest_Body() {}
 
+func (*Request_Land) isRequest_Body() {}
+
+func (*Request_Landings) isRequest_Body() {}
+
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Body:
@@ -678,6 +710,8 @@ type Reply struct {
 	//	*Reply_Rows
 	//	*Reply_Observed
 	//	*Reply_FitJson
+	//	*Reply_Landed
+	//	*Reply_Train
 	Body          isReply_Body `protobuf_oneof:"body"`
 	Task          *Task        `protobuf:"bytes,14,opt,name=task,proto3" json:"task,omitempty"`  // optional, with `progress`: the host shows a bar for it
 	Step          int64        `protobuf:"varint,15,opt,name=step,proto3" json:"step,omitempty"` // with `evaluate`: the value of t
@@ -839,6 +873,24 @@ func (x *Reply) GetFitJson() string {
 	return ""
 }
 
+func (x *Reply) GetLanded() *Points {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Landed); ok {
+			return x.Landed
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetTrain() *Trainings {
+	if x != nil {
+		if x, ok := x.Body.(*Reply_Train); ok {
+			return x.Train
+		}
+	}
+	return nil
+}
+
 func (x *Reply) GetTask() *Task {
 	if x != nil {
 		return x.Task
@@ -909,6 +961,14 @@ type Reply_FitJson struct {
 	FitJson string `protobuf:"bytes,13,opt,name=fit_json,json=fitJson,proto3,oneof"`
 }
 
+type Reply_Landed struct {
+	Landed *Points `protobuf:"bytes,16,opt,name=landed,proto3,oneof"` // one for each row of the trial
+}
+
+type Reply_Train struct {
+	Train *Trainings `protobuf:"bytes,17,opt,name=train,proto3,oneof"` // an estimator asks the host for some twins' landings
+}
+
 func (*Reply_Failure) isReply_Body() {}
 
 func (*Reply_Progress) isReply_Body() {}
@@ -934,6 +994,10 @@ func (*Reply_Rows) isReply_Body() {}
 func (*Reply_Observed) isReply_Body() {}
 
 func (*Reply_FitJson) isReply_Body() {}
+
+func (*Reply_Landed) isReply_Body() {}
+
+func (*Reply_Train) isReply_Body() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1812,6 +1876,7 @@ type Started struct {
 	Distinct    int64    `protobuf:"varint,8,opt,name=distinct,proto3" json:"distinct,omitempty"` // how many observations there are before the stream repeats itself
 	OffersCost  bool     `protobuf:"varint,9,opt,name=offers_cost,json=offersCost,proto3" json:"offers_cost,omitempty"`
 	OffersRows  bool     `protobuf:"varint,14,opt,name=offers_rows,json=offersRows,proto3" json:"offers_rows,omitempty"`
+	Lands       bool     `protobuf:"varint,17,opt,name=lands,proto3" json:"lands,omitempty"`  // it answers `land`, and accepts `start_learner` again before each
 	Schema      string   `protobuf:"bytes,16,opt,name=schema,proto3" json:"schema,omitempty"` // "episodes" if its rows are states and actions. It is then never asked to fill a batch.
 	// From a sampler.
 	Steps    int64     `protobuf:"varint,10,opt,name=steps,proto3" json:"steps,omitempty"`
@@ -1926,6 +1991,13 @@ func (x *Started) GetOffersCost() bool {
 func (x *Started) GetOffersRows() bool {
 	if x != nil {
 		return x.OffersRows
+	}
+	return false
+}
+
+func (x *Started) GetLands() bool {
+	if x != nil {
+		return x.Lands
 	}
 	return false
 }
@@ -2399,6 +2471,212 @@ func (x *Rows) GetTraitsJson() string {
 	return ""
 }
 
+// A Trial is a log's checkpoints, run after run. The learner goes to each, and trains until the next one's step.
+type Trial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Theta *Points                `protobuf:"bytes,1,opt,name=theta,proto3" json:"theta,omitempty"`
+	Run   []int64                `protobuf:"varint,2,rep,packed,name=run,proto3" json:"run,omitempty"`
+	Step  []int64                `protobuf:"varint,3,rep,packed,name=step,proto3" json:"step,omitempty"`
+	Free  bool                   `protobuf:"varint,4,opt,name=free,proto3" json:"free,omitempty"` // it goes only to the first of each run, and so writes a log of its own
+	// These two are for a learner of which θ is only a sample.
+	After         uint64 `protobuf:"varint,5,opt,name=after,proto3" json:"after,omitempty"`  // the seed of the free trial that wrote this log; 0 for the real one
+	Folder        string `protobuf:"bytes,6,opt,name=folder,proto3" json:"folder,omitempty"` // where it may keep such logs, until the run has finished
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_qsim_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Trial) GetTheta() *Points {
+	if x != nil {
+		return x.Theta
+	}
+	return nil
+}
+
+func (x *Trial) GetRun() []int64 {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *Trial) GetStep() []int64 {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *Trial) GetFree() bool {
+	if x != nil {
+		return x.Free
+	}
+	return false
+}
+
+func (x *Trial) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Trial) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+type Trainings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Learner       string                 `protobuf:"bytes,1,opt,name=learner,proto3" json:"learner,omitempty"` // a plugin's name
+	Trial         *Trial                 `protobuf:"bytes,2,opt,name=trial,proto3" json:"trial,omitempty"`
+	SettingsJson  []string               `protobuf:"bytes,3,rep,name=settings_json,json=settingsJson,proto3" json:"settings_json,omitempty"` // for each training, an object of options and params
+	Seeds         []uint64               `protobuf:"varint,4,rep,packed,name=seeds,proto3" json:"seeds,omitempty"`                           // for each training
+	Planned       int64                  `protobuf:"varint,5,opt,name=planned,proto3" json:"planned,omitempty"`                              // how many trainings the whole fit will probably take
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trainings) Reset() {
+	*x = Trainings{}
+	mi := &file_qsim_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trainings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trainings) ProtoMessage() {}
+
+func (x *Trainings) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trainings.ProtoReflect.Descriptor instead.
+func (*Trainings) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Trainings) GetLearner() string {
+	if x != nil {
+		return x.Learner
+	}
+	return ""
+}
+
+func (x *Trainings) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+func (x *Trainings) GetSettingsJson() []string {
+	if x != nil {
+		return x.SettingsJson
+	}
+	return nil
+}
+
+func (x *Trainings) GetSeeds() []uint64 {
+	if x != nil {
+		return x.Seeds
+	}
+	return nil
+}
+
+func (x *Trainings) GetPlanned() int64 {
+	if x != nil {
+		return x.Planned
+	}
+	return 0
+}
+
+type Landings struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Trainings     []*Points              `protobuf:"bytes,1,rep,name=trainings,proto3" json:"trainings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Landings) Reset() {
+	*x = Landings{}
+	mi := &file_qsim_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Landings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Landings) ProtoMessage() {}
+
+func (x *Landings) ProtoReflect() protoreflect.Message {
+	mi := &file_qsim_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Landings.ProtoReflect.Descriptor instead.
+func (*Landings) Descriptor() ([]byte, []int) {
+	return file_qsim_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *Landings) GetTrainings() []*Points {
+	if x != nil {
+		return x.Trainings
+	}
+	return nil
+}
+
 // The least and the greatest θ of a batch, in each coordinate.
 type Extent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2410,7 +2688,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2422,7 +2700,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[25]
+	mi := &file_qsim_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2435,7 +2713,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{25}
+	return file_qsim_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Extent) GetLow() []float64 {
@@ -2463,7 +2741,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2475,7 +2753,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[26]
+	mi := &file_qsim_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2488,7 +2766,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{26}
+	return file_qsim_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Advance) GetSteps() int64 {
@@ -2522,7 +2800,7 @@ type Advanced struct {
 
 func (x *Advanced) Reset() {
 	*x = Advanced{}
-	mi := &file_qsim_proto_msgTypes[27]
+	mi := &file_qsim_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2534,7 +2812,7 @@ func (x *Advanced) String() string {
 func (*Advanced) ProtoMessage() {}
 
 func (x *Advanced) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[27]
+	mi := &file_qsim_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2547,7 +2825,7 @@ func (x *Advanced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advanced.ProtoReflect.Descriptor instead.
 func (*Advanced) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{27}
+	return file_qsim_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Advanced) GetFrozen() bool {
@@ -2574,7 +2852,7 @@ type GetState struct {
 
 func (x *GetState) Reset() {
 	*x = GetState{}
-	mi := &file_qsim_proto_msgTypes[28]
+	mi := &file_qsim_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2586,7 +2864,7 @@ func (x *GetState) String() string {
 func (*GetState) ProtoMessage() {}
 
 func (x *GetState) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[28]
+	mi := &file_qsim_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2599,7 +2877,7 @@ func (x *GetState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetState.ProtoReflect.Descriptor instead.
 func (*GetState) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{28}
+	return file_qsim_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetState) GetLimit() int64 {
@@ -2620,7 +2898,7 @@ type State struct {
 
 func (x *State) Reset() {
 	*x = State{}
-	mi := &file_qsim_proto_msgTypes[29]
+	mi := &file_qsim_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2910,7 @@ func (x *State) String() string {
 func (*State) ProtoMessage() {}
 
 func (x *State) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[29]
+	mi := &file_qsim_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2923,7 @@ func (x *State) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use State.ProtoReflect.Descriptor instead.
 func (*State) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{29}
+	return file_qsim_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *State) GetPositions() *Points {
@@ -2678,7 +2956,7 @@ type Series struct {
 
 func (x *Series) Reset() {
 	*x = Series{}
-	mi := &file_qsim_proto_msgTypes[30]
+	mi := &file_qsim_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +2968,7 @@ func (x *Series) String() string {
 func (*Series) ProtoMessage() {}
 
 func (x *Series) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[30]
+	mi := &file_qsim_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +2981,7 @@ func (x *Series) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Series.ProtoReflect.Descriptor instead.
 func (*Series) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{30}
+	return file_qsim_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Series) GetValues() []float64 {
@@ -2726,7 +3004,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_qsim_proto_msgTypes[31]
+	mi := &file_qsim_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2738,7 +3016,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_qsim_proto_msgTypes[31]
+	mi := &file_qsim_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2751,7 +3029,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_qsim_proto_rawDescGZIP(), []int{31}
+	return file_qsim_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Failure) GetMessage() string {
@@ -2829,7 +3107,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\x05range\x18\x06 \x01(\tR\x05range\x12\x18\n" +
 	"\achoices\x18\a \x03(\tR\achoices\x12\x1f\n" +
 	"\vholds_steps\x18\b \x01(\bR\n" +
-	"holdsSteps\"\xb5\x05\n" +
+	"holdsSteps\"\x8c\x06\n" +
 	"\aRequest\x12<\n" +
 	"\rstart_learner\x18\x01 \x01(\v2\x15.qsim.v1.StartLearnerH\x00R\fstartLearner\x12<\n" +
 	"\rstart_passive\x18\x02 \x01(\v2\x15.qsim.v1.StartPassiveH\x00R\fstartPassive\x129\n" +
@@ -2845,8 +3123,10 @@ const file_qsim_proto_rawDesc = "" +
 	"\x0fstart_estimator\x18\v \x01(\v2\x17.qsim.v1.StartEstimatorH\x00R\x0estartEstimator\x120\n" +
 	"\tread_rows\x18\f \x01(\v2\x11.qsim.v1.ReadRowsH\x00R\breadRows\x12)\n" +
 	"\aobserve\x18\r \x01(\v2\r.qsim.v1.RowsH\x00R\aobserve\x12)\n" +
-	"\aget_fit\x18\x0e \x01(\v2\x0e.qsim.v1.EmptyH\x00R\x06getFitB\x06\n" +
-	"\x04body\"\xe4\x04\n" +
+	"\aget_fit\x18\x0e \x01(\v2\x0e.qsim.v1.EmptyH\x00R\x06getFit\x12$\n" +
+	"\x04land\x18\x0f \x01(\v2\x0e.qsim.v1.TrialH\x00R\x04land\x12/\n" +
+	"\blandings\x18\x10 \x01(\v2\x11.qsim.v1.LandingsH\x00R\blandingsB\x06\n" +
+	"\x04body\"\xbb\x05\n" +
 	"\x05Reply\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x10.qsim.v1.FailureH\x00R\afailure\x12,\n" +
 	"\bprogress\x18\x02 \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bprogress\x12-\n" +
@@ -2861,7 +3141,9 @@ const file_qsim_proto_rawDesc = "" +
 	" \x01(\v2\x0f.qsim.v1.ValuesH\x00R\x06values\x12#\n" +
 	"\x04rows\x18\v \x01(\v2\r.qsim.v1.RowsH\x00R\x04rows\x12,\n" +
 	"\bobserved\x18\f \x01(\v2\x0e.qsim.v1.EmptyH\x00R\bobserved\x12\x1b\n" +
-	"\bfit_json\x18\r \x01(\tH\x00R\afitJson\x12!\n" +
+	"\bfit_json\x18\r \x01(\tH\x00R\afitJson\x12)\n" +
+	"\x06landed\x18\x10 \x01(\v2\x0f.qsim.v1.PointsH\x00R\x06landed\x12*\n" +
+	"\x05train\x18\x11 \x01(\v2\x12.qsim.v1.TrainingsH\x00R\x05train\x12!\n" +
 	"\x04task\x18\x0e \x01(\v2\r.qsim.v1.TaskR\x04task\x12\x12\n" +
 	"\x04step\x18\x0f \x01(\x03R\x04stepB\x06\n" +
 	"\x04body\"\a\n" +
@@ -2926,7 +3208,7 @@ const file_qsim_proto_rawDesc = "" +
 	"\vcoordinates\x18\x02 \x03(\tR\vcoordinates\x12#\n" +
 	"\rdynamics_json\x18\x03 \x01(\tR\fdynamicsJson\x12!\n" +
 	"\freading_json\x18\x04 \x01(\tR\vreadingJson\x12)\n" +
-	"\x10constraints_json\x18\x05 \x01(\tR\x0fconstraintsJson\"\xea\x03\n" +
+	"\x10constraints_json\x18\x05 \x01(\tR\x0fconstraintsJson\"\x80\x04\n" +
 	"\aStarted\x12!\n" +
 	"\foptions_json\x18\x01 \x01(\tR\voptionsJson\x12 \n" +
 	"\vcheckpoints\x18\x02 \x01(\bR\vcheckpoints\x12,\n" +
@@ -2941,7 +3223,8 @@ const file_qsim_proto_rawDesc = "" +
 	"\voffers_cost\x18\t \x01(\bR\n" +
 	"offersCost\x12\x1f\n" +
 	"\voffers_rows\x18\x0e \x01(\bR\n" +
-	"offersRows\x12\x16\n" +
+	"offersRows\x12\x14\n" +
+	"\x05lands\x18\x11 \x01(\bR\x05lands\x12\x16\n" +
 	"\x06schema\x18\x10 \x01(\tR\x06schema\x12\x14\n" +
 	"\x05steps\x18\n" +
 	" \x01(\x03R\x05steps\x12\x1b\n" +
@@ -2998,7 +3281,22 @@ const file_qsim_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
 	"\x10ActionNamesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\".\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
+	"\x05Trial\x12%\n" +
+	"\x05theta\x18\x01 \x01(\v2\x0f.qsim.v1.PointsR\x05theta\x12\x10\n" +
+	"\x03run\x18\x02 \x03(\x03R\x03run\x12\x12\n" +
+	"\x04step\x18\x03 \x03(\x03R\x04step\x12\x12\n" +
+	"\x04free\x18\x04 \x01(\bR\x04free\x12\x14\n" +
+	"\x05after\x18\x05 \x01(\x04R\x05after\x12\x16\n" +
+	"\x06folder\x18\x06 \x01(\tR\x06folder\"\xa0\x01\n" +
+	"\tTrainings\x12\x18\n" +
+	"\alearner\x18\x01 \x01(\tR\alearner\x12$\n" +
+	"\x05trial\x18\x02 \x01(\v2\x0e.qsim.v1.TrialR\x05trial\x12#\n" +
+	"\rsettings_json\x18\x03 \x03(\tR\fsettingsJson\x12\x14\n" +
+	"\x05seeds\x18\x04 \x03(\x04R\x05seeds\x12\x18\n" +
+	"\aplanned\x18\x05 \x01(\x03R\aplanned\"9\n" +
+	"\bLandings\x12-\n" +
+	"\ttrainings\x18\x01 \x03(\v2\x0f.qsim.v1.PointsR\ttrainings\".\n" +
 	"\x06Extent\x12\x10\n" +
 	"\x03low\x18\x01 \x03(\x01R\x03low\x12\x12\n" +
 	"\x04high\x18\x02 \x03(\x01R\x04high\"j\n" +
@@ -3045,7 +3343,7 @@ func file_qsim_proto_rawDescGZIP() []byte {
 	return file_qsim_proto_rawDescData
 }
 
-var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_qsim_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_qsim_proto_goTypes = []any{
 	(*DescribeRequest)(nil), // 0: qsim.v1.DescribeRequest
 	(*DescribeReply)(nil),   // 1: qsim.v1.DescribeReply
@@ -3072,17 +3370,20 @@ var file_qsim_proto_goTypes = []any{
 	(*Filled)(nil),          // 22: qsim.v1.Filled
 	(*ReadRows)(nil),        // 23: qsim.v1.ReadRows
 	(*Rows)(nil),            // 24: qsim.v1.Rows
-	(*Extent)(nil),          // 25: qsim.v1.Extent
-	(*Advance)(nil),         // 26: qsim.v1.Advance
-	(*Advanced)(nil),        // 27: qsim.v1.Advanced
-	(*GetState)(nil),        // 28: qsim.v1.GetState
-	(*State)(nil),           // 29: qsim.v1.State
-	(*Series)(nil),          // 30: qsim.v1.Series
-	(*Failure)(nil),         // 31: qsim.v1.Failure
-	nil,                     // 32: qsim.v1.Rows.RunNamesEntry
-	nil,                     // 33: qsim.v1.Rows.StateNamesEntry
-	nil,                     // 34: qsim.v1.Rows.ActionNamesEntry
-	nil,                     // 35: qsim.v1.State.SeriesEntry
+	(*Trial)(nil),           // 25: qsim.v1.Trial
+	(*Trainings)(nil),       // 26: qsim.v1.Trainings
+	(*Landings)(nil),        // 27: qsim.v1.Landings
+	(*Extent)(nil),          // 28: qsim.v1.Extent
+	(*Advance)(nil),         // 29: qsim.v1.Advance
+	(*Advanced)(nil),        // 30: qsim.v1.Advanced
+	(*GetState)(nil),        // 31: qsim.v1.GetState
+	(*State)(nil),           // 32: qsim.v1.State
+	(*Series)(nil),          // 33: qsim.v1.Series
+	(*Failure)(nil),         // 34: qsim.v1.Failure
+	nil,                     // 35: qsim.v1.Rows.RunNamesEntry
+	nil,                     // 36: qsim.v1.Rows.StateNamesEntry
+	nil,                     // 37: qsim.v1.Rows.ActionNamesEntry
+	nil,                     // 38: qsim.v1.State.SeriesEntry
 }
 var file_qsim_proto_depIdxs = []int32{
 	2,  // 0: qsim.v1.DescribeReply.plugins:type_name -> qsim.v1.Description
@@ -3091,8 +3392,8 @@ var file_qsim_proto_depIdxs = []int32{
 	16, // 3: qsim.v1.Request.start_passive:type_name -> qsim.v1.StartPassive
 	17, // 4: qsim.v1.Request.start_active:type_name -> qsim.v1.StartActive
 	21, // 5: qsim.v1.Request.fill:type_name -> qsim.v1.Fill
-	26, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
-	28, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
+	29, // 6: qsim.v1.Request.advance:type_name -> qsim.v1.Advance
+	31, // 7: qsim.v1.Request.get_state:type_name -> qsim.v1.GetState
 	6,  // 8: qsim.v1.Request.save:type_name -> qsim.v1.Empty
 	8,  // 9: qsim.v1.Request.evaluate:type_name -> qsim.v1.Points
 	9,  // 10: qsim.v1.Request.values:type_name -> qsim.v1.Values
@@ -3100,57 +3401,64 @@ var file_qsim_proto_depIdxs = []int32{
 	23, // 12: qsim.v1.Request.read_rows:type_name -> qsim.v1.ReadRows
 	24, // 13: qsim.v1.Request.observe:type_name -> qsim.v1.Rows
 	6,  // 14: qsim.v1.Request.get_fit:type_name -> qsim.v1.Empty
-	31, // 15: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
-	6,  // 16: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
-	8,  // 17: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
-	19, // 18: qsim.v1.Reply.started:type_name -> qsim.v1.Started
-	22, // 19: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
-	27, // 20: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
-	29, // 21: qsim.v1.Reply.state:type_name -> qsim.v1.State
-	6,  // 22: qsim.v1.Reply.restored:type_name -> qsim.v1.Empty
-	9,  // 23: qsim.v1.Reply.values:type_name -> qsim.v1.Values
-	24, // 24: qsim.v1.Reply.rows:type_name -> qsim.v1.Rows
-	6,  // 25: qsim.v1.Reply.observed:type_name -> qsim.v1.Empty
-	7,  // 26: qsim.v1.Reply.task:type_name -> qsim.v1.Task
-	8,  // 27: qsim.v1.Values.cost:type_name -> qsim.v1.Points
-	8,  // 28: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
-	12, // 29: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
-	8,  // 30: qsim.v1.Plan.start:type_name -> qsim.v1.Points
-	12, // 31: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
-	11, // 32: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
-	13, // 33: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
-	11, // 34: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
-	14, // 35: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
-	10, // 36: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
-	11, // 37: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
-	14, // 38: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
-	13, // 39: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
-	11, // 40: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
-	20, // 41: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
-	12, // 42: qsim.v1.Started.restart:type_name -> qsim.v1.Law
-	10, // 43: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
-	25, // 44: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
-	8,  // 45: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
-	8,  // 46: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
-	8,  // 47: qsim.v1.Rows.next:type_name -> qsim.v1.Points
-	32, // 48: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
-	33, // 49: qsim.v1.Rows.state_names:type_name -> qsim.v1.Rows.StateNamesEntry
-	34, // 50: qsim.v1.Rows.action_names:type_name -> qsim.v1.Rows.ActionNamesEntry
-	10, // 51: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
-	28, // 52: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
-	29, // 53: qsim.v1.Advanced.state:type_name -> qsim.v1.State
-	8,  // 54: qsim.v1.State.positions:type_name -> qsim.v1.Points
-	35, // 55: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
-	30, // 56: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
-	0,  // 57: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
-	4,  // 58: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
-	1,  // 59: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
-	5,  // 60: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
-	59, // [59:61] is the sub-list for method output_type
-	57, // [57:59] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	25, // 15: qsim.v1.Request.land:type_name -> qsim.v1.Trial
+	27, // 16: qsim.v1.Request.landings:type_name -> qsim.v1.Landings
+	34, // 17: qsim.v1.Reply.failure:type_name -> qsim.v1.Failure
+	6,  // 18: qsim.v1.Reply.progress:type_name -> qsim.v1.Empty
+	8,  // 19: qsim.v1.Reply.evaluate:type_name -> qsim.v1.Points
+	19, // 20: qsim.v1.Reply.started:type_name -> qsim.v1.Started
+	22, // 21: qsim.v1.Reply.filled:type_name -> qsim.v1.Filled
+	30, // 22: qsim.v1.Reply.advanced:type_name -> qsim.v1.Advanced
+	32, // 23: qsim.v1.Reply.state:type_name -> qsim.v1.State
+	6,  // 24: qsim.v1.Reply.restored:type_name -> qsim.v1.Empty
+	9,  // 25: qsim.v1.Reply.values:type_name -> qsim.v1.Values
+	24, // 26: qsim.v1.Reply.rows:type_name -> qsim.v1.Rows
+	6,  // 27: qsim.v1.Reply.observed:type_name -> qsim.v1.Empty
+	8,  // 28: qsim.v1.Reply.landed:type_name -> qsim.v1.Points
+	26, // 29: qsim.v1.Reply.train:type_name -> qsim.v1.Trainings
+	7,  // 30: qsim.v1.Reply.task:type_name -> qsim.v1.Task
+	8,  // 31: qsim.v1.Values.cost:type_name -> qsim.v1.Points
+	8,  // 32: qsim.v1.Values.gradient:type_name -> qsim.v1.Points
+	12, // 33: qsim.v1.Problem.restart:type_name -> qsim.v1.Law
+	8,  // 34: qsim.v1.Plan.start:type_name -> qsim.v1.Points
+	12, // 35: qsim.v1.Plan.restart:type_name -> qsim.v1.Law
+	11, // 36: qsim.v1.StartLearner.setup:type_name -> qsim.v1.Setup
+	13, // 37: qsim.v1.StartLearner.problem:type_name -> qsim.v1.Problem
+	11, // 38: qsim.v1.StartPassive.setup:type_name -> qsim.v1.Setup
+	14, // 39: qsim.v1.StartPassive.plan:type_name -> qsim.v1.Plan
+	10, // 40: qsim.v1.StartPassive.pilot:type_name -> qsim.v1.Batch
+	11, // 41: qsim.v1.StartActive.setup:type_name -> qsim.v1.Setup
+	14, // 42: qsim.v1.StartActive.plan:type_name -> qsim.v1.Plan
+	13, // 43: qsim.v1.StartActive.problem:type_name -> qsim.v1.Problem
+	11, // 44: qsim.v1.StartEstimator.setup:type_name -> qsim.v1.Setup
+	20, // 45: qsim.v1.Started.warnings:type_name -> qsim.v1.Warning
+	12, // 46: qsim.v1.Started.restart:type_name -> qsim.v1.Law
+	10, // 47: qsim.v1.Fill.batch:type_name -> qsim.v1.Batch
+	28, // 48: qsim.v1.Filled.extent:type_name -> qsim.v1.Extent
+	8,  // 49: qsim.v1.Rows.theta:type_name -> qsim.v1.Points
+	8,  // 50: qsim.v1.Rows.gradient:type_name -> qsim.v1.Points
+	8,  // 51: qsim.v1.Rows.next:type_name -> qsim.v1.Points
+	35, // 52: qsim.v1.Rows.run_names:type_name -> qsim.v1.Rows.RunNamesEntry
+	36, // 53: qsim.v1.Rows.state_names:type_name -> qsim.v1.Rows.StateNamesEntry
+	37, // 54: qsim.v1.Rows.action_names:type_name -> qsim.v1.Rows.ActionNamesEntry
+	8,  // 55: qsim.v1.Trial.theta:type_name -> qsim.v1.Points
+	25, // 56: qsim.v1.Trainings.trial:type_name -> qsim.v1.Trial
+	8,  // 57: qsim.v1.Landings.trainings:type_name -> qsim.v1.Points
+	10, // 58: qsim.v1.Advance.seen:type_name -> qsim.v1.Batch
+	31, // 59: qsim.v1.Advance.then:type_name -> qsim.v1.GetState
+	32, // 60: qsim.v1.Advanced.state:type_name -> qsim.v1.State
+	8,  // 61: qsim.v1.State.positions:type_name -> qsim.v1.Points
+	38, // 62: qsim.v1.State.series:type_name -> qsim.v1.State.SeriesEntry
+	33, // 63: qsim.v1.State.SeriesEntry.value:type_name -> qsim.v1.Series
+	0,  // 64: qsim.v1.Plugin.Describe:input_type -> qsim.v1.DescribeRequest
+	4,  // 65: qsim.v1.Plugin.Exchange:input_type -> qsim.v1.Request
+	1,  // 66: qsim.v1.Plugin.Describe:output_type -> qsim.v1.DescribeReply
+	5,  // 67: qsim.v1.Plugin.Exchange:output_type -> qsim.v1.Reply
+	66, // [66:68] is the sub-list for method output_type
+	64, // [64:66] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_qsim_proto_init() }
@@ -3173,6 +3481,8 @@ func file_qsim_proto_init() {
 		(*Request_ReadRows)(nil),
 		(*Request_Observe)(nil),
 		(*Request_GetFit)(nil),
+		(*Request_Land)(nil),
+		(*Request_Landings)(nil),
 	}
 	file_qsim_proto_msgTypes[5].OneofWrappers = []any{
 		(*Reply_Failure)(nil),
@@ -3188,17 +3498,19 @@ func file_qsim_proto_init() {
 		(*Reply_Rows)(nil),
 		(*Reply_Observed)(nil),
 		(*Reply_FitJson)(nil),
+		(*Reply_Landed)(nil),
+		(*Reply_Train)(nil),
 	}
 	file_qsim_proto_msgTypes[10].OneofWrappers = []any{}
 	file_qsim_proto_msgTypes[22].OneofWrappers = []any{}
-	file_qsim_proto_msgTypes[31].OneofWrappers = []any{}
+	file_qsim_proto_msgTypes[34].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_qsim_proto_rawDesc), len(file_qsim_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   36,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

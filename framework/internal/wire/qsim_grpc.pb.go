@@ -33,7 +33,7 @@ type PluginClient interface {
 	// Describe lists the plugins that this executable serves.
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeReply, error)
 	// Exchange runs one plugin. The first request starts it. Each request gets one final reply,
-	// before which the plugin may send any number of `progress` and `evaluate` replies.
+	// before which the plugin may send any number of `progress`, `evaluate` and `train` replies.
 	Exchange(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Request, Reply], error)
 }
 
@@ -75,7 +75,7 @@ type PluginServer interface {
 	// Describe lists the plugins that this executable serves.
 	Describe(context.Context, *DescribeRequest) (*DescribeReply, error)
 	// Exchange runs one plugin. The first request starts it. Each request gets one final reply,
-	// before which the plugin may send any number of `progress` and `evaluate` replies.
+	// before which the plugin may send any number of `progress`, `evaluate` and `train` replies.
 	Exchange(grpc.BidiStreamingServer[Request, Reply]) error
 	mustEmbedUnimplementedPluginServer()
 }

@@ -71,7 +71,7 @@ func (r *Rows) Decode() (out DecodedRows, _ error) {
 	switch err := cmp.Or(errs[:]...); {
 	case err != nil:
 		return DecodedRows{}, err
-	case len(out.Run) != n || len(out.Step) != n || !alike(out.Grad) || out.Next.Len > 0 && !alike(out.Next):
+	case len(out.Run) != n || len(out.Step) != n || out.Grad.Len > 0 && !alike(out.Grad) || out.Next.Len > 0 && !alike(out.Next):
 		return DecodedRows{}, fmt.Errorf("wrong shape: each of %d rows needs a run, a step, and points of %d coordinates", n, dim)
 	case len(out.Episode) != len(out.State) || len(out.Action) != len(out.State) || out.State != nil && out.Theta.Len > 0:
 		return DecodedRows{}, errors.New("wrong shape: a row of an episode needs an episode, a state and an action, and has no θ")

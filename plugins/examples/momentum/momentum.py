@@ -17,11 +17,15 @@ class Momentum(Learner):
 
     def start(self) -> None:
         self.velocity = np.zeros_like(self.theta)
+        self.restarts = True
+
+    def place(self, theta: Array) -> None:
+        self.theta, self.restarts = theta, False
 
     def step(self, gradient: Array) -> Array:
         g = gradient + self.noise * self.rng.standard_normal(gradient.shape)
         velocity = self.momentum * self.velocity + g
-        ended = (self.t + 1 + np.arange(self.agents)[:, None]) % self.run_length == 0
+        ended = self.restarts & ((self.t + 1 + np.arange(self.agents)[:, None]) % self.run_length == 0)
         self.theta = np.where(ended, self.draw(self.agents), self.theta - self.step_size * velocity)
         self.velocity = np.where(ended, 0.0, velocity)
         return g if self.observe == "gradients" else velocity

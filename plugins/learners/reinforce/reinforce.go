@@ -100,6 +100,15 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 	})
 }
 
+func (l *learner) Land(ctx context.Context, t plugin.Trial) (vec.Block, error) {
+	sim, g := l.world.newSimulator(), vec.NewBlock(l.agents.Theta.Dim, 1)
+	forget := func() { l.baseline = vec.NewBlock(l.baseline.Dim, 1) }
+	return l.env.Walk(ctx, t, l.agents.Theta, forget, func(step int, rng *vec.Stream) error {
+		sim.play(outcome{gradient: g}, l.agents.Theta, l.baseline, rng)
+		return l.agents.Update(step, 0, g)
+	})
+}
+
 func (l *learner) Traits() plugin.Traits {
 	traits := plugin.Traits{WhiteNoise: true, StepSize: l.StepSize, RunLength: l.RunLength}
 	if !l.Baseline {

@@ -54,6 +54,14 @@ func (l *learner) Fill(ctx context.Context, b plugin.Batch) error {
 	})
 }
 
+func (l *learner) Land(ctx context.Context, t plugin.Trial) (vec.Block, error) {
+	g := vec.NewBlock(l.agents.Theta.Dim, 1)
+	return l.env.Walk(ctx, t, l.agents.Theta, nil, func(step int, rng *vec.Stream) error {
+		l.oracle.GradientAt(step, g, l.agents.Theta, rng)
+		return l.agents.Update(step, 0, g)
+	})
+}
+
 func (l *learner) Traits() plugin.Traits {
 	traits := l.oracle.Traits()
 	traits.StepSize, traits.RunLength = l.agents.StepSize, l.agents.RunLength

@@ -1,5 +1,6 @@
 """The classes that a plugin subclasses."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -160,6 +161,11 @@ class Learner(Plugin):
     agents: int
     theta: Array  # starts as a draw from the restart law
 
+    @functools.cached_property
+    def mdp(self) -> Any:
+        """The scenario's MDP, or None: its states, actions, start, discount, transitions, cost and weight_decay."""
+        return self._context.mdp
+
     def step(self, gradient: Array) -> ArrayLike:
         """Move theta, given the gradient there. Return what an observer sees as that gradient."""
         raise NotImplementedError
@@ -176,6 +182,13 @@ class Learner(Plugin):
         """Optional: give estimators a history of the learner's own, in place of rows made from its steps.
 
         Return up to limit rows, after skipping start of them, or None once there are no more.
+        """
+        raise NotImplementedError
+
+    def place(self, theta: Array) -> None:
+        """Optional: go to a checkpoint, and keep any other state. With this, the learner can be another's twin.
+
+        It is then the only agent, start has been called for each run, and step must not restart.
         """
         raise NotImplementedError
 

@@ -93,6 +93,7 @@ class LearnerDriver(Driver):
         super().__init__(cls, start.setup, context)
         self.cls, self.agents, self.single = cls, start.setup.agents, issubclass(cls, Agent)
         self.has_rows = callable(cls.read_rows) and overrides(cls, "read_rows")
+        self.lands = callable(cls.place) and overrides(cls, "place")
         self.instances = [self.make(cls) for _ in range(self.agents if self.single else 1)]
         first, given = self.instances[0], start.problem.restart
         self.dim = first.dim or len(first.coordinates) or start.problem.dim
@@ -118,7 +119,7 @@ class LearnerDriver(Driver):
     def started(self) -> dict[str, Any]:
         own = {} if len(self.context.restart["quantiles"]) else {"restart": self.context.restart}
         about = {"dim": self.dim, "coordinates": self.instances[0].coordinates}
-        offers = {"offers_cost": overrides(self.cls, "cost"), "offers_rows": self.has_rows}
+        offers = {"offers_cost": overrides(self.cls, "cost"), "offers_rows": self.has_rows, "lands": self.lands}
         return super().started() | about | own | offers
 
     def each(self, call: Callable[[Learner, Array], ArrayLike], rows: Array, tail: tuple[int, ...], what: str) -> Array:
@@ -148,6 +149,22 @@ class LearnerDriver(Driver):
                 return {"data": wire.to_bytes(data[:k].swapaxes(2, 3)), "steps": k, "ended": ended}
             self.context.progress()
         return {"data": wire.to_bytes(data.swapaxes(2, 3))}
+
+    def land(self, trial: Any) -> dict[str, Any]:
+        given, one = wire.from_points(trial.theta), self.instances[0]
+        landed, shape, seed = given.copy(), one.theta.shape, self.context.seed
+        for j, (run, step) in enumerate(zip(trial.run, trial.step, strict=True)):
+            if j == 0 or run != trial.run[j - 1]:
+                self.context.seed = seed + run  # each run has noise of its own
+                one.start()
+            else:
+                for t in range(trial.step[j - 1], step):
+                    self.context.begin(t)
+                    one.step(self.gradient(np.reshape(one.theta, (1, -1))).reshape(shape))
+                    self.context.progress()
+                landed[j] = wire.shaped(one.theta, shape, "theta").ravel()
+            one.place((landed if trial.free else given)[j].reshape(shape).copy())
+        return wire.to_points(landed)
 
     def rows(self, request: Any) -> dict[str, Any]:
         return next_rows(self.instances[0], request)

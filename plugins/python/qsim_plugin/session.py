@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -24,7 +25,8 @@ def describe(cls: type[Plugin]) -> dict[str, Any]:
         kind, needs = ("passive", "") if getattr(cls, "passive", True) else ("active", "cost")
     base = {"learner": Agent, "estimator": Estimator}.get(kind, Sampler)
     taken = set(dir(base)).union(*(inspect.get_annotations(one) for one in base.__mro__))
-    taken -= {"declare", "dynamics", "read_rows", "gives_episodes"}  # the first kit left these names free
+    taken -= {"declare", "dynamics", "read_rows", "gives_episodes", "place"}  # earlier kits left these names free
+    taken -= {"mdp"} if kind == "learner" else set()
     for name in taken & declared(cls).keys():
         raise TypeError(f"the option {name} has the name of one of the kit's own attributes; rename it")
     # The executable is only a launcher, so the version carries the hash of the code.
@@ -78,7 +80,8 @@ class Session:
         match kind:
             case "start_learner" if issubclass(self.cls, Learner):
                 driver = EpisodesDriver if episodic(self.cls) else LearnerDriver
-                self.driver = driver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
+                mdp = json.loads(body.problem.spec_json or "{}").get("mdp")
+                self.driver = driver(self.cls, body, Context(body.setup.seed, self.ask, self.progress, mdp=mdp))
                 return {"started": self.driver.started()}
             case "start_passive" | "start_active" if issubclass(self.cls, Sampler):
                 self.driver = SamplerDriver(self.cls, body, Context(body.setup.seed, self.ask, self.progress))
@@ -88,6 +91,8 @@ class Session:
                 return {"started": self.driver.started()}
             case "read_rows":
                 return {"rows": self.driver.rows(body)}
+            case "land":
+                return {"landed": self.driver.land(body)}
             case "observe":
                 self.driver.observe(body)
                 return {"observed": {}}

@@ -123,6 +123,7 @@ func (b *Bench) writeLog(option string) error {
 type session struct {
 	*host.Process
 	*wire.Started
+	setup   host.Setup
 	problem *problem.Problem
 	shared  *host.Shared
 	stream  plugin.Batch // its shape only
@@ -215,11 +216,12 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 			pilot, offset = madeUp(s.room.Batch(0, 0, steps)), s.room.Offset(0)
 		}
 	}
-	setup := host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}
+	s.setup = host.Setup{Options: options, Seed: 3, Jobs: max(1, m.Jobs), Agents: b.Agents}
 	if b.Kind == "estimator" {
-		s.Started, err = s.StartEstimator(setup, []string{"x0", "x1"}, plugin.Reading{}, s.problem.Spec.MDP)
+		s.Train = madeUpTwins
+		s.Started, err = s.StartEstimator(s.setup, []string{"x0", "x1"}, plugin.Reading{}, s.problem.Spec.MDP)
 	} else if err == nil {
-		s.Started, err = s.Start(setup, s.problem, plan, pilot, offset)
+		s.Started, err = s.Start(s.setup, s.problem, plan, pilot, offset)
 	}
 	if err == nil {
 		s.stream = plugin.Batch{
@@ -228,7 +230,7 @@ func (b *Bench) start(m Manner, extra map[string]any) (s *session, err error) {
 			Dim:    cmp.Or(int(s.Dim), s.problem.Spec.Dim),
 		}
 		if s.Started.Schema != "" {
-			s.stream.Dim = 0
+			s.stream.Dim = int(s.Dim)
 		} else if b.Kind != "passive" && b.Kind != "estimator" {
 			err = s.allocate(s.stream.Dim, s.stream.Agents, m)
 		}

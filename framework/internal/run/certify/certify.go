@@ -44,7 +44,8 @@ func Run(ctx context.Context, h *host.Host, p *host.Plugin, options map[string]a
 	case "learner":
 		checks = append(checks,
 			check{"unbiased gradients", "emit the gradient at the very θ beside it, not the update, or stop claiming to be unbiased", false, b.unbiased},
-			check{"rows", "return the rows that follow the number given, whatever the limit", false, b.ownRows})
+			check{"rows", "return the rows that follow the number given, whatever the limit", false, b.ownRows},
+			check{"landings", "go to each checkpoint unless the trial is free, never restart, and keep nothing from an earlier start", false, b.landings})
 	case "estimator":
 		checks[1].mend = "return a fit with a formula in x, its params, and its support"
 		checks[3].mend = "add the rows up in an order that does not depend on where the stream is cut, or stop claiming to be repeatable"
@@ -81,9 +82,8 @@ func (b *Bench) description() error {
 	if b.Kind == "estimator" && b.Needs != "" && b.Needs != "mdp" {
 		return fmt.Errorf(`it needs %q, but an estimator is never given the cost, and may need only "mdp"`, b.Needs)
 	}
-	if b.Schema != "" && (b.Schema != plugin.Episodes && b.Schema != plugin.Audit || b.Role() == "sampler") {
-		return fmt.Errorf("its schema is %q, but only a learner or an estimator has one, and it can only be %q or %q",
-			b.Schema, plugin.Episodes, plugin.Audit)
+	if b.Schema != "" && (!slices.Contains(plugin.Schemas(), b.Schema) || b.Role() == "sampler") {
+		return fmt.Errorf("its schema is %q, but only a learner or an estimator has one, which is one of %q", b.Schema, plugin.Schemas())
 	}
 	if b.Dynamics != "" && (b.Dynamics != plugin.PassiveLangevin || b.Kind != "passive") {
 		return fmt.Errorf("its dynamics are %q, but only a passive sampler has any, and they can only be %q", b.Dynamics, plugin.PassiveLangevin)

@@ -23,6 +23,8 @@ func (b *Bench) playEstimator(m Manner) (string, error) {
 		rows = madeUpEpisodes(rows.Len())
 	case plugin.Audit:
 		rows = madeUpAudit(rows.Len())
+	case plugin.Checkpoints:
+		rows.Grad = vec.Block{}
 	}
 	size := m.Batch * (b.Agents - 1) // so that the cuts fall within the steps
 	for k := 0; k*size < rows.Len(); k++ {
@@ -100,6 +102,8 @@ func (b *Bench) readRows(m Manner, size int) (all []float64, _ error) {
 				all = append(all, float64(rows.Episode[j]), float64(rows.State[j]), float64(rows.Action[j]))
 			} else if rows.Records != nil {
 				all = append(all, float64(crc32.ChecksumIEEE([]byte(rows.Records[j]))))
+			} else if rows.Grad.Len == 0 {
+				all = append(all, rows.Theta.Point(j)...)
 			} else {
 				all = slices.Concat(all, rows.Theta.Point(j), rows.Grad.Point(j))
 			}

@@ -112,6 +112,9 @@ func (s *estimator) fit() (*plugin.Fit, string, error) {
 			s.engine.end()
 		}
 	})()
+	twins := &twins{estimator: s}
+	defer twins.close()
+	s.process.Train = twins.train
 	return s.process.Fit()
 }
 

@@ -56,10 +56,16 @@ func (s *stream) start() (err error) {
 
 // takeRows prepares a stream of another schema than θ and g. It has rows, and no batches.
 func (s *stream) takeRows(started *wire.Started) error {
-	if s.Schema != plugin.Episodes && s.Schema != plugin.Audit || !started.OffersRows {
-		return s.process.Faultf("has the schema %q, but the only others are %q and %q, which need rows", s.Schema, plugin.Episodes, plugin.Audit)
-	} else if s.Schema == plugin.Audit && s.engine.SaveStream {
-		return plugin.Invalid("plugin", "an audit has no stream to save, other than its log; leave out --save-stream")
+	if !slices.Contains(plugin.Schemas(), s.Schema) || !started.OffersRows {
+		return s.process.Faultf("has the schema %q, but the only others are %q, which need rows", s.Schema, plugin.Schemas())
+	} else if s.Schema != plugin.Episodes && s.engine.SaveStream {
+		return plugin.Invalid("plugin", "%s has no stream to save, other than its log; leave out --save-stream", s.role.Plugin.Name)
+	}
+	if s.Schema == plugin.Checkpoints {
+		s.pilot.Dim = int(started.Dim)
+		if err := s.shape(started); err != nil {
+			return err
+		}
 	}
 	s.OwnRows, s.Distinct, s.role.Count = true, int(started.Distinct), cmp.Or(int(started.Agents), s.role.Count)
 	return nil
@@ -74,6 +80,11 @@ func (s *stream) checkSchema(reader, schema string) error {
 		return plugin.Invalid("plugin", "%s cannot read an audit, which has no θ and no g; leave it out", reader)
 	case schema == plugin.Audit:
 		return plugin.Invalid("plugin", "%s reads an audit; give it the folder that qsim.Audit wrote", reader)
+	case s.Schema == plugin.Checkpoints:
+		return plugin.Invalid("plugin", "%s cannot read bare checkpoints%s", reader, s.suggestEstimator())
+	case schema == plugin.Checkpoints:
+		return plugin.Invalid("plugin", "%s reads bare checkpoints; give learner.file, and set learner.plugin = %q",
+			reader, s.builtin("learner", schema))
 	case schema == "":
 		return plugin.Invalid("plugin", "%s reads θ and g, but the learner %s gives episodes of states and actions%s",
 			reader, learner, s.suggestEstimator())
@@ -90,10 +101,18 @@ func (s *stream) checkSchema(reader, schema string) error {
 
 // suggestEstimator names a built-in estimator that reads the stream's schema, if there is one.
 func (s *stream) suggestEstimator() string {
-	builtin, _ := s.engine.Host.Builtin(s.engine.life) // it is only advice
-	for _, p := range builtin {
-		if p.Kind == "estimator" && p.Schema == s.Schema {
-			return "; use [estimator." + p.Name + "]"
+	if name := s.builtin("estimator", s.Schema); name != "" {
+		return "; use [estimator." + name + "]"
+	}
+	return ""
+}
+
+// builtin returns the name of a built-in plugin of a kind and a schema, or "".
+func (s *stream) builtin(kind, schema string) string {
+	all, _ := s.engine.Host.Builtin(s.engine.life) // it is only advice
+	for _, p := range all {
+		if p.Kind == kind && p.Schema == schema {
+			return p.Name
 		}
 	}
 	return ""

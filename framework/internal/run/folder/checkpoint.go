@@ -13,6 +13,9 @@ import (
 // A checkpoint is a gob followed by its SHA-256. Only the build that wrote one reads it.
 var checkpoints = [2]string{"checkpoints/latest", "checkpoints/previous"}
 
+// Trainings is the folder in which twins' landings wait for a resume. It goes with the checkpoints.
+const Trainings = "checkpoints/trainings"
+
 // SaveCheckpoint writes a checkpoint, and keeps the one before.
 func (f Folder) SaveCheckpoint(state any) error {
 	if err := os.Rename(f.Path(checkpoints[0]), f.Path(checkpoints[1])); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -42,6 +42,16 @@ func call[T any](p *Process, request *wire.Request) (body T, err error) {
 				return body, p.Faultf("sent the %v", err)
 			}
 			request = &wire.Request{Body: &wire.Request_Values{Values: values}}
+		case *wire.Reply_Train:
+			p.await(0)
+			if p.Train == nil || len(b.Train.Seeds) != len(b.Train.SettingsJson) {
+				return body, p.Faultf("asked for trainings, which only an estimator may do, with a seed and settings for each")
+			}
+			landed, err := p.Train(b.Train)
+			if err != nil {
+				return body, err
+			}
+			request = &wire.Request{Body: &wire.Request_Landings{Landings: &wire.Landings{Trainings: landed}}}
 		case *wire.Reply_Failure:
 			if f := b.Failure; f.StartAgain {
 				return body, plugin.StartAgain{Reason: f.Message}

@@ -93,10 +93,25 @@ func (p *Process) ReadRows(from, limit, dim int, finish bool) (_ plugin.Rows, en
 	case rows.Len() == 0:
 	case rows.Len() > limit || rows.Theta.Dim != dim || dim == 0 && rows.State == nil && rows.Records == nil:
 		err = p.Faultf("returned the wrong shape: %d rows of %d coordinates, when asked for up to %d of %d", rows.Len(), rows.Theta.Dim, limit, dim)
+	case rows.Grad.Len != rows.Theta.Len && p.Schema != plugin.Checkpoints:
+		err = p.Faultf("returned the wrong shape: each of %d rows needs a gradient", rows.Len())
 	default:
 		if j := max(rows.Theta.NonFinite(), rows.Grad.NonFinite()); j >= 0 {
 			err = fmt.Errorf("%s: θ or g is not finite at step %d of run %d%s", p.label, rows.Step[j], rows.Run[j], p.tail())
 		}
 	}
 	return rows, reply.Rows.GetEnded(), err
+}
+
+// Land has a learner that has just started go through a trial. Its landings need not be finite.
+func (p *Process) Land(trial *wire.Trial) (*wire.Points, error) {
+	reply, err := call[*wire.Reply_Landed](p, &wire.Request{Body: &wire.Request_Land{Land: trial}})
+	if err != nil {
+		return nil, err
+	}
+	dim, count := trial.GetTheta().GetDim(), trial.GetTheta().GetCount()
+	if got := reply.Landed; got.GetDim() != dim || got.GetCount() != count || len(got.GetData()) != int(8*dim*count) {
+		return nil, p.Faultf("returned the wrong shape: a trial has %d points of %d coordinates", count, dim)
+	}
+	return reply.Landed, nil
 }

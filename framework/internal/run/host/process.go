@@ -32,6 +32,8 @@ type Process struct {
 	*Plugin
 	// Problem, if set, answers the plugin's requests for J and ∇J.
 	Problem *problem.Problem
+	// Train, if set, answers an estimator's requests for twins' landings.
+	Train func(*wire.Trainings) ([]*wire.Points, error)
 
 	ctx     context.Context
 	label   string
