@@ -8,7 +8,9 @@ import (
 	"github.com/qsim-project/qsim/plugins/estimators/mdp"
 	"github.com/qsim-project/qsim/plugins/estimators/parametric"
 	"github.com/qsim-project/qsim/plugins/estimators/terms"
+	"github.com/qsim-project/qsim/plugins/estimators/twin"
 	"github.com/qsim-project/qsim/plugins/learners/audit"
+	"github.com/qsim-project/qsim/plugins/learners/checkpoints"
 	"github.com/qsim-project/qsim/plugins/learners/iid"
 	"github.com/qsim-project/qsim/plugins/learners/qlearning"
 	"github.com/qsim-project/qsim/plugins/learners/reinforce"
@@ -23,9 +25,9 @@ import (
 // Builtin returns the built-in plugins.
 func Builtin() []plugin.Plugin {
 	all := []plugin.Plugin{
-		iid.Plugin(), sgd.Plugin(), reinforce.Plugin(), qlearning.Plugin(), audit.Plugin(), replay.Plugin(),
+		iid.Plugin(), sgd.Plugin(), reinforce.Plugin(), qlearning.Plugin(), audit.Plugin(), checkpoints.Plugin(), replay.Plugin(),
 		psgld.Plugin(), multikernel.Plugin(), sgld.Plugin(), killed.Plugin(),
-		field.Plugin(), parametric.Plugin(), mdp.Plugin(), episodes.Plugin(), terms.Plugin(),
+		field.Plugin(), parametric.Plugin(), mdp.Plugin(), episodes.Plugin(), terms.Plugin(), twin.Plugin(),
 	}
 	for i := range all {
 		all[i].Repeatable = true

@@ -20,6 +20,7 @@ import (
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/internal/english"
 	"github.com/qsim-project/qsim/plugins"
+	"github.com/qsim-project/qsim/plugins/learners/function"
 	"github.com/qsim-project/qsim/reports"
 )
 
@@ -29,6 +30,9 @@ func main() {
 	defer runtime.KeepAlive(make([]byte, 16<<20))
 	if len(os.Args) == 2 && os.Args[1] == "serve-plugins" || len(os.Args) == 1 && os.Getenv("QSIM_PLUGIN") != "" {
 		plugin.Serve(plugins.Builtin()...)
+		return
+	} else if len(os.Args) == 3 && os.Args[1] == "serve-function" { // for Python's qsim.twin
+		plugin.Serve(function.Plugin(os.Args[2]))
 		return
 	}
 	// A second Ctrl-C ends qsim at once. A second SIGTERM does not, since a scheduler's may come twice.

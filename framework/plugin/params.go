@@ -17,7 +17,20 @@ type FittedParams struct {
 	Segments []result.Segment `json:"segments,omitempty"` // one more than the Changes, if there are any
 	Curves   []ParamCurve     `json:"curves,omitempty"`
 
-	Unexplained *Shares `json:"unexplained,omitempty"`
+	Unexplained *Shares   `json:"unexplained,omitempty"`
+	Landings    *Landings `json:"landings,omitempty"`
+}
+
+// Landings sets where some twins landed beside the checkpoints.
+type Landings struct {
+	// Real and Twin are how far some weights moved in some hops.
+	Real []float64 `json:"real"`
+	Twin []float64 `json:"twin"`
+	// Path is one weight through the Steps of one run. Each of the Twins has a landing for each step but the first.
+	Weight string      `json:"weight"`
+	Steps  []float64   `json:"steps"`
+	Path   []float64   `json:"path"`
+	Twins  [][]float64 `json:"twins"`
 }
 
 // A ParamCurve is a param at several steps.

@@ -17,6 +17,7 @@ func Topics() map[string][]Kind {
 		"mdps":     mdps(),
 		"logs":     logs(),
 		"audits":   audits(),
+		"twins":    twins(),
 		"fits":     fits(),
 	}
 }

@@ -11,8 +11,23 @@ from .commands import compare, fit, load, run
 from .driver import QsimError, QsimWarning
 from .recorder import Recorder
 from .results import Fields, Fit, Run
+from .twin_hops import Hop
+from .twins import twin
 
-__all__ = ["Fields", "Fit", "QsimError", "QsimWarning", "Recorder", "Run", "compare", "fit", "load", "run"]
+__all__ = [
+    "Fields",
+    "Fit",
+    "Hop",
+    "QsimError",
+    "QsimWarning",
+    "Recorder",
+    "Run",
+    "compare",
+    "fit",
+    "load",
+    "run",
+    "twin",
+]
 
 # Each of these imports its own library, and so waits until it is asked for.
 _AUDITS = {"Audit": ".audit_torch", "JaxAudit": ".audit_jax", "AuditCallback": ".audit_lightning"}

@@ -34,6 +34,10 @@ func (Params) Run(_ context.Context, in *study.Input) (found study.Findings, _ e
 			found.Draw("evidence", drawParam(k, c))
 		}
 	}
+	if fitted.Landings != nil {
+		found.Draw("answer", drawMoves(fitted.Landings))
+		found.Draw("evidence", drawLandings(fitted.Landings))
+	}
 	if fitted.Unexplained != nil {
 		found.Draw("answer", drawShares(fitted.Unexplained))
 	}
@@ -63,7 +67,7 @@ func checkParams(f *plugin.FittedParams) error {
 			return errors.New("what it leaves unexplained must have a number for each part and step")
 		}
 	}
-	return nil
+	return checkLandings(f.Landings)
 }
 
 func drawParam(k int, c plugin.ParamCurve) result.Figure {
