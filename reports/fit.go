@@ -29,7 +29,7 @@ func fits(r *result.Result) (all []fit) {
 				one.Evidence = append(one.Evidence, f)
 			}
 		}
-		if one.Origin != nil || one.FormulaFree() {
+		if one.Origin != nil || one.FormulaFree() || one.Grouping != nil {
 			all = append(all, one)
 		}
 	}
@@ -57,10 +57,20 @@ func (f fit) ParamRows() (rows []paramRow) {
 	return rows
 }
 
+// namedParams returns the known numbers whose names a person chose, and which are not terms of a polynomial.
+func (f fit) namedParams() []paramRow {
+	return slices.DeleteFunc(f.ParamRows(), func(row paramRow) bool {
+		name, _, _ := strings.Cut(row.Name, "[")
+		return !token.IsIdentifier(name) || name == "x" || !row.Value.Known()
+	})
+}
+
 // Answer says in a sentence or two what the fit found.
 func (f fit) Answer() string {
 	if f.FormulaFree() {
 		return f.Estimator.Answer
+	} else if f.Grouping != nil {
+		return f.groupAnswer()
 	} else if len(f.Changes) == 0 {
 		return f.present()
 	}
@@ -97,14 +107,13 @@ func (f fit) present() string {
 	}
 	const most = 3
 	var sentences, parts []string
-	if rows := f.ParamRows(); len(rows) <= most {
-		for _, row := range rows {
-			if token.IsIdentifier(row.Name) && row.Name != "x" && row.Value.Known() { // a name that a person chose, and not a term of the formula
-				parts = append(parts, row.Name+" = "+plusMinus(row.Value, row.SE))
-			}
-		}
+	named := f.namedParams()
+	for _, row := range named {
+		parts = append(parts, row.Name+" = "+plusMinus(row.Value, row.SE))
 	}
-	if parts != nil {
+	if len(named) > 2*most {
+		sentences = append(sentences, fmt.Sprintf("The %d unknown numbers of the learner's cost were fitted, and are listed below.", len(named)))
+	} else if parts != nil {
 		sentences = append(sentences, "The learner's cost has "+list(parts, "and")+".")
 	}
 	parts = nil
@@ -113,6 +122,8 @@ func (f fit) present() string {
 	}
 	switch n, brief := len(f.Minima), len(f.Coordinates) <= 5 && len(f.Minima) <= most; {
 	case n == 0 && sentences != nil:
+	case n == 0 && len(f.Warnings) > 0: // which say why
+		sentences = append(sentences, "The data establish no minimum of the learner's cost.")
 	case n == 0:
 		sentences = append(sentences, "The data establish no minimum of the learner's cost. If it has one, log runs from more widely scattered starts.")
 	case n == 1 && brief:
@@ -134,6 +145,10 @@ func (f fit) present() string {
 func printFit(w io.Writer, f fit) {
 	if f.FormulaFree() {
 		printParams(w, f)
+		return
+	}
+	if f.Grouping != nil {
+		printGroups(w, f)
 		return
 	}
 	const most = 12 // rows of a table

@@ -31,6 +31,7 @@ var shortFlags = []shortFlag{
 	{"gradients", "learner.gradients", "the columns that hold logged gradients, as `A,B,…`", tomlList},
 	{"run-column", "learner.run_column", "the `COLUMN` that tells runs apart", tomlText},
 	{"step-column", "learner.step_column", "the `COLUMN` that counts updates", tomlText},
+	{"by", "learner.group_column", "fit each group of runs by itself, as a `COLUMN` tells them apart", tomlText},
 	{"step-size", "learner.step_size", "the learning `RATE`, or the column that holds it", strings.TrimSpace},
 	{"updates-per-row", "learner.updates_per_row", "`N` updates lie between rows, as in an epoch", strings.TrimSpace},
 	{"optimizer", "learner.optimizer", "the `NAME` of the optimiser to undo, such as sgd or adam", tomlText},

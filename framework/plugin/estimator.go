@@ -48,6 +48,15 @@ type Fit struct {
 	Warnings []result.Warning `json:"warnings,omitempty"`
 	// History is set if the cost changed. Cost is then that since the last change.
 	History *History `json:"history,omitempty"`
+	// Groups, in place of a Cost, are the fits to each of the learner's [Reading.Groups].
+	Groups []Group `json:"groups,omitempty"`
+}
+
+// A Group is the fit to some of the runs. It has no Cost if that could not be fitted.
+type Group struct {
+	Name string `json:"name"`
+	Rows int    `json:"rows"`
+	Fit
 }
 
 // A History is how a cost changed.

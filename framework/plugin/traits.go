@@ -77,6 +77,8 @@ type Reading struct {
 	Minibatch int `json:"minibatch,omitempty"`
 	// Epochs says how the batches were drawn, if that is known.
 	Epochs *Epochs `json:"epochs,omitempty"`
+	// Groups names the group of each run, if groups are to be fitted apart.
+	Groups []string `json:"groups,omitempty"`
 	// Unsound lists the codes of the learner's warnings for which g is not ∇J plus noise, so that a fit must be withheld.
 	// Unscaled lists those for which it is, but for one unknown factor.
 	Unsound  []string `json:"unsound,omitempty"`

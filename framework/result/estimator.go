@@ -39,6 +39,9 @@ type Estimator struct {
 	Answer string `json:"answer,omitempty"`
 	Tests  []Test `json:"tests,omitempty"`
 
+	// Grouping is set if groups of runs were fitted apart. result.json has it at its top.
+	Grouping *Grouping `json:"-"`
+
 	HeldOut *HeldOut  `json:"held_out,omitempty"`
 	Score   *FitScore `json:"score,omitempty"`
 	Note    string    `json:"note,omitempty"`

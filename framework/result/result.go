@@ -64,6 +64,8 @@ type Result struct {
 	MDP            *MDP                  `json:"mdp,omitempty"`
 	Missed         []string              `json:"missed,omitempty"` // what [expect] asked for in vain
 
+	Grouping
+
 	Verdict Verdict `json:"verdict"`
 
 	// Live says that the run still follows its learner, so that a newer result will take this one's place.

@@ -35,7 +35,9 @@ func (s *Sample) Estimate(ctx context.Context, prepare func(Data, *Report) (Data
 		if err = failure; err == nil {
 			d, e.fitter, err = prepare(d, report)
 		}
-		if err == nil {
+		if err == nil && d.Reading.Groups != nil {
+			fit, err = e.estimateGroups(d, report)
+		} else if err == nil {
 			fit, err = e.estimate(d, report)
 		}
 	})

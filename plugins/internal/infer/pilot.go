@@ -14,7 +14,7 @@ func Pilot(d Data) *Model {
 		return nil
 	}
 	unheard := &Report{sample: &Sample{coordinates: make([]string, d.Theta.Dim)}}
-	d = unheard.dropSpikes(unheard.dropFar(d))
+	d = unheard.dropWild(d)
 	if d = d.Pick(d.Some(mostRows)); d.Len() < 2*fewestSince+4*d.Theta.Dim {
 		return nil
 	}

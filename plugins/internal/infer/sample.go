@@ -182,7 +182,7 @@ func (s *Sample) begin() (Data, *Report, error) {
 				"To fit the cost, set learner.maximize for a log, or negate the gradients.")
 	}
 	if d.Len() >= fewestRows {
-		d = report.dropSpikes(report.dropFar(d))
+		d = report.dropWild(d)
 	}
 	if d.Len() < fewestRows && report.wild != nil {
 		return d, nil, fmt.Errorf("too few rows are left for a fit, without these wild ones: %s", Some(report.wild))

@@ -16,9 +16,51 @@ import (
 // Beyond this, the squares of a fit would overflow.
 const overflowing = 1e50
 
-// dropFar leaves out the rows whose θ lies far beyond where the other runs ever go.
-// A run that ends with such rows has diverged, and is left out whole.
-func (r *Report) dropFar(d Data) Data {
+// An outlier is some rows that lie out of line, and where in the log that is.
+type outlier struct {
+	span
+	place string
+}
+
+// dropWild leaves out the rows whose θ or whose step is far out of line.
+func (r *Report) dropWild(d Data) Data {
+	d = r.drop(d, r.farRows(d))
+	return r.drop(d, r.spikes(d))
+}
+
+// drop leaves out some outliers, but for those whose gradients the other rows predict. Those are far, and say most.
+func (r *Report) drop(d Data, outliers []outlier) Data {
+	without := func(outliers []outlier) Data {
+		dropped := make([]bool, d.Len())
+		for _, o := range outliers {
+			for j := max(0, o.lo-spoilt); j < min(o.hi+spoilt, d.Len()); j++ {
+				dropped[j] = dropped[j] || d.Run[j] == d.Run[o.lo]
+			}
+		}
+		return d.Pick(Where(d.Len(), func(j int) bool { return !dropped[j] }))
+	}
+	if outliers == nil {
+		return d
+	}
+	if tame := without(outliers); d.Theta.Dim <= MostDims && tame.Len() >= fewestRows {
+		predict := FitAffine(tame)
+		outliers = slices.DeleteFunc(outliers, func(o outlier) bool {
+			predicted := predict(d.Theta.Slice(o.lo, o.hi))
+			shares := Squares(linalg.Difference(d.Grad.Slice(o.lo, o.hi), predicted))
+			shares.Div(shares, Squares(predicted))
+			return shares.Max() < 0.5 && Squares(predicted).Max() < overflowing
+		})
+	}
+	for k, o := range outliers {
+		if k == 0 || o.lo > outliers[k-1].lo+spoilt || d.Run[o.lo] != d.Run[outliers[k-1].lo] {
+			r.wild = append(r.wild, o.place)
+		}
+	}
+	return without(outliers)
+}
+
+// farRows returns the rows whose θ lies far beyond where the other runs ever go. A run that ends with such rows has diverged.
+func (r *Report) farRows(d Data) (all []outlier) {
 	runs := d.runs()
 	farIn := slices.Repeat([]int{-1}, d.Len()) // a coordinate in which each row is far
 	some := Thin(d.Len(), 1<<20/d.Theta.Dim+64)
@@ -35,22 +77,19 @@ func (r *Report) dropFar(d Data) Data {
 			}
 		}
 	}
-	dropped := make([]bool, d.Len())
 	for _, run := range runs {
 		far := Where(run.hi-run.lo, func(k int) bool { return farIn[run.lo+k] >= 0 })
-		if n := len(far); n > 2 && far[n-1]+run.lo == run.hi-1 {
-			r.wild = append(r.wild, fmt.Sprintf("all of %s, which diverges by step %d", r.runName(d.Run[run.lo]), d.Step[run.lo+far[0]]))
-			copy(dropped[run.lo:run.hi], slices.Repeat([]bool{true}, run.hi-run.lo))
+		if n := len(far); n > spoilt && far[n-1]+run.lo == run.hi-1 {
+			all = append(all, outlier{run, fmt.Sprintf("all of %s, which diverges by step %d", r.runName(d.Run[run.lo]), d.Step[run.lo+far[0]])})
 			continue
 		}
 		for _, k := range far {
 			j := run.lo + k
-			r.wild = append(r.wild, fmt.Sprintf("%s at step %d, where %s is %.4g",
-				r.runName(d.Run[j]), d.Step[j], r.Coordinates()[farIn[j]], d.Theta.Row(farIn[j])[j]))
-			d.dropAround(dropped, j)
+			all = append(all, outlier{span{j, j + 1}, fmt.Sprintf("%s at step %d, where %s is %.4g",
+				r.runName(d.Run[j]), d.Step[j], r.Coordinates()[farIn[j]], d.Theta.Row(farIn[j])[j])})
 		}
 	}
-	return d.without(dropped)
+	return all
 }
 
 // farLimit returns the distance from the centre beyond which a row is far, in one coordinate.
@@ -77,54 +116,23 @@ func farLimit(distances vec.Row, runs []span, dim int) float64 {
 // One bad row spoils this many on either side, since a gradient that is read off the steps takes in up to three.
 const spoilt = 2
 
-// dropAround marks a row and those that it spoils.
-func (d Data) dropAround(dropped []bool, j int) {
-	for k := max(0, j-spoilt); k <= min(j+spoilt, d.Len()-1); k++ {
-		dropped[k] = dropped[k] || d.Run[k] == d.Run[j]
-	}
-}
-
-func (d Data) without(dropped []bool) Data {
-	if !slices.Contains(dropped, true) {
-		return d
-	}
-	return d.Pick(Where(d.Len(), func(j int) bool { return !dropped[j] }))
-}
-
-// dropSpikes leaves out each row whose step is many times those of the rows before and after it,
-// unless the other rows predict it. A run's first steps have nothing before them, and always stay.
-func (r *Report) dropSpikes(d Data) Data {
+// spikes returns each row whose step is many times those of the rows before and after it.
+// A run's first steps have nothing before them, and are none.
+func (r *Report) spikes(d Data) (all []outlier) {
 	const ratio = 20 * 20 // of the squares
 	squares := Squares(d.Grad)
 	for j := 0; j < d.Len() && d.Reading.Averaged && d.Rate[j] > 0; j++ {
 		squares[j] *= d.Rate[j] * d.Rate[j]
 	}
 	usual := linalg.Median(squares)
-	var spikes []int
 	for _, run := range d.runs() {
 		for j := run.lo + spoilt + 1; j < run.hi; j++ {
 			before := squares[max(run.lo, j-3*spoilt) : j-spoilt]
 			after := squares[min(run.hi, j+spoilt+1):min(run.hi, j+3*spoilt+1)]
 			if squares[j] > ratio*max(usual, before.Max(), after.Max()) && usual > 0 {
-				spikes = append(spikes, j)
+				all = append(all, outlier{span{j, j + 1}, fmt.Sprintf("%s around step %d", r.runName(d.Run[j]), d.Step[j])})
 			}
 		}
 	}
-	dropped := make([]bool, d.Len())
-	for _, j := range spikes {
-		d.dropAround(dropped, j)
-	}
-	if tame := d.without(dropped); spikes != nil && d.Theta.Dim <= MostDims && tame.Len() >= fewestRows {
-		predicted := FitAffine(tame)(d.Theta.Pick(spikes))
-		misses, sizes := Squares(linalg.Difference(d.Grad.Pick(spikes), predicted)), Squares(predicted)
-		spikes = pick(spikes, Where(len(spikes), func(k int) bool { return !(misses[k] < sizes[k]) }))
-	}
-	clear(dropped)
-	for _, j := range spikes {
-		if !dropped[j] {
-			r.wild = append(r.wild, fmt.Sprintf("%s around step %d", r.runName(d.Run[j]), d.Step[j]))
-		}
-		d.dropAround(dropped, j)
-	}
-	return d.without(dropped)
+	return all
 }

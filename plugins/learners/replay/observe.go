@@ -1,6 +1,11 @@
 package replay
 
-import "github.com/qsim-project/qsim/plugins/internal/trainlog"
+import (
+	"slices"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/plugins/internal/trainlog"
+)
 
 // observe turns every run into observations.
 func (p *player) observe() (err error) {
@@ -28,6 +33,23 @@ func (p *player) observe() (err error) {
 		p.env.Show(task, 0.99*float64(done)/float64(p.Rows()))
 	}
 	return p.observations.Flush()
+}
+
+// nameGroups tells the estimators which group each run is in, if the log has a column for that.
+func (p *player) nameGroups() error {
+	const most = 200
+	if p.GroupColumn == "" {
+		return nil
+	} else if p.env.Follow {
+		return plugin.Invalid("group_column", "cannot go with --follow; fit the groups once the log is finished")
+	}
+	for _, r := range p.runs {
+		p.traits.Reading.Groups = append(p.traits.Reading.Groups, r.group)
+	}
+	if n := len(slices.Compact(slices.Sorted(slices.Values(p.traits.Reading.Groups)))); n > most {
+		return plugin.Invalid("group_column", "%q sorts the runs into %d groups, and the limit is %d", p.GroupColumn, n, most)
+	}
+	return nil
 }
 
 // A follower takes one run's records, and hands its observations to the player.

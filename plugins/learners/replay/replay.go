@@ -83,6 +83,9 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 	} else if idle > 0 {
 		l.Note("%d of the log's %d runs give no gradient, and are left out", idle, len(l.Runs))
 	}
+	if err := p.nameGroups(); err != nil {
+		return nil, err
+	}
 	p.deal()
 	return p, nil
 }

@@ -9,10 +9,12 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+
+	"github.com/qsim-project/qsim/internal/yardstick"
 )
 
 func main() {
-	for name, write := range map[string]func(io.Writer, *rand.Rand){"training-log": trainingLog, "trial": trial, "gridworld": gridworld, "survey": survey} {
+	for name, write := range map[string]func(io.Writer, *rand.Rand){"training-log": trainingLog, "trial": trial, "gridworld": gridworld, "survey": survey, "federated": federated} {
 		var text bytes.Buffer
 		write(&text, rand.New(rand.NewPCG(1, 0)))
 		if err := os.WriteFile("data/"+name+".csv", text.Bytes(), 0o644); err != nil {
@@ -34,6 +36,12 @@ func trainingLog(w io.Writer, rng *rand.Rand) {
 			b -= rate * (2*gap + 0.3*rng.NormFloat64())
 		}
 	}
+}
+
+// federated is what a server sees of five clients.
+func federated(w io.Writer, _ *rand.Rand) {
+	log, _ := yardstick.Federation(1)
+	w.Write(log)
 }
 
 // trial is a logistic regression with the intercept −1 and the slope 0.8.

@@ -19,7 +19,7 @@ import (
 )
 
 // estimatorStages lists the studies of a fit.
-var estimatorStages = [][]study.Study{{fit.Cost{}, fit.MDP{}, fit.Params{}}}
+var estimatorStages = [][]study.Study{{fit.Cost{}, fit.MDP{}, fit.Params{}, fit.Groups{}}}
 
 // ReadFit reads and checks the fit that an estimator left in a run's folder.
 func ReadFit(dir folder.Folder, name string, s *scenarios.Scenario) (*plugin.Fit, error) {
@@ -66,6 +66,9 @@ func addEstimator(r *result.Result, s subject) {
 	}
 	one.Warnings = s.addWarnings(one.Warnings)
 	r.Estimators[role.Name] = one
+	if one.Grouping != nil && r.Groups == nil {
+		r.Grouping = *one.Grouping
+	}
 	if fitted.MDP != nil {
 		maps.Copy(one.Params, fitted.MDP.Weights)
 		addMDP(r, s, one.RowsUsed)

@@ -25,6 +25,15 @@ import (
 // Check refuses a fit that cannot be evaluated on a problem. The columns are the order of each table's.
 func Check(fit *plugin.Fit, p *problem.Problem, columns map[string][]string) error {
 	switch {
+	case fit.Groups != nil:
+		for _, group := range fit.Groups {
+			if group.Cost == nil {
+				continue
+			} else if err := Check(&group.Fit, p, columns); err != nil {
+				return fmt.Errorf("the group %q: %w", group.Name, err)
+			}
+		}
+		return nil
 	case fit.Params != nil && fit.Cost == nil && fit.MDP == nil:
 		return checkParams(fit.Params)
 	case fit.Params != nil || (fit.Cost == nil) == (fit.MDP == nil):
