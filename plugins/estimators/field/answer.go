@@ -37,7 +37,7 @@ func (a *answer) finish(report *infer.Report) plugin.Fit {
 	}
 	final := a.whereItHolds(best)
 	cost := final.cost(final.data, final.noise)
-	infer.Widen(cost, math.Hypot(max(final.widening*math.Sqrt(a.model.Widening()), a.model.Widening()), a.model.Doubt(a.findings)/math.Sqrt(final.freedom())))
+	infer.Widen(cost, a.widening(final))
 	cost.Projection, cost.Support = a.space.projection, append([]plugin.Region{infer.Cover(final.data)}, final.bounds...)
 	fit := plugin.Fit{Model: final.name(), Used: final.data.Len(), Cost: cost, HeldOut: final.check.HeldOut}
 	switch {
@@ -50,6 +50,17 @@ func (a *answer) finish(report *infer.Report) plugin.Fit {
 	}
 	a.doubtScale(cost)
 	return fit
+}
+
+// widening returns the factor by which the whole picture's errors must grow, to hold its own error and the suspects' moves.
+func (a *answer) widening(final *checked) float64 {
+	own := max(final.widening, a.model.Widening())
+	if a.model.Noiseless() && !final.established() {
+		// Its own error is then all there is. A new run strays further from the rows than those held out, most of which lie near the minimum.
+		const straying = 2
+		own *= straying
+	}
+	return math.Hypot(own, a.model.Doubt(a.findings)/math.Sqrt(final.freedom()))
 }
 
 // whereItHolds returns a model of all the rows or, if that fails, of those near the minimum.

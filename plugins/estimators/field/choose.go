@@ -101,8 +101,8 @@ func (c candidate) crossChecked() *checked {
 		second := halves[1].(linear)
 		leverage = first.solved().Leverage(second.solved()) + second.solved().Leverage(first.solved())
 	}
-	variance := infer.Squares(c.noise.Standard(c.residuals())).Sum() / float64(c.data.Len()*c.data.Theta.Dim)
-	return &checked{candidate: c, check: check, widening: check.Widening(leverage*variance, c.freedom())}
+	variance := infer.Squares(c.noise.Uncorrelated().Standard(c.residuals())).Sum() / float64(c.data.Len()*c.data.Theta.Dim)
+	return &checked{candidate: c, check: check, widening: check.Widening(c.freedom(), variance, leverage)}
 }
 
 // established reports whether the model is a short polynomial that the data single out, and that leaves nothing unexplained.

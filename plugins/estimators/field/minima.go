@@ -27,7 +27,7 @@ func (a *answer) minima(best *checked) []plugin.Minimum {
 	}
 	minima, matter := []plugin.Minimum{}, []infer.Finding(nil)
 	for _, w := range wells {
-		if _, supple := best.model.(*smooth); supple && len(w.at) <= denseDims && a.model.Widening() > 1 {
+		if _, supple := best.model.(*smooth); supple && len(w.at) <= denseDims && (a.model.Widening() > 1 || a.model.Noiseless()) {
 			w.allowForRival(best.model)
 		}
 		stood := w.stands()

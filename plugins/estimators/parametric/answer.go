@@ -25,7 +25,9 @@ func (a answer) finish(report *infer.Report) plugin.Fit {
 	check := infer.CrossCheck(m.Data, a.noise, a.refit)
 	cost := a.linear.cost(values)
 	cost.Factor, cost.Support = a.errors(), []plugin.Region{infer.Cover(m.Data)}
-	infer.Widen(cost, max(check.Widening(2*float64(len(values)), float64(len(values))), m.Widening()))
+	freedom := float64(len(values))
+	variance := infer.Squares(a.noise.Uncorrelated().Standard(m.Residuals())).Sum() / float64(m.Len()*m.Theta.Dim)
+	infer.Widen(cost, max(check.Widening(freedom, variance, 2*freedom), m.Widening()))
 	findings := m.Examine(append(a.slips(), infer.Suspects()...))
 	switch {
 	case len(m.Reading.Unsound)+len(m.Reading.Unscaled) > 0 || a.misfits(report, check, findings):

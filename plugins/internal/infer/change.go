@@ -175,7 +175,10 @@ func (m *Model) findChange() (found result.Change, rough, ok bool) {
 	if !(t.Share > least) {
 		return found, false, false
 	}
-	if lasting > 1 || m.rough {
+	runsDiffer := func() bool {
+		return slices.ContainsFunc(m.Examine([]Suspect{separateRuns()}), func(f Finding) bool { return f.Significant })
+	}
+	if lasting > 1 || m.rough || m.uneven() || runsDiffer() {
 		found, ok = m.findJump()
 		return found, true, ok
 	}

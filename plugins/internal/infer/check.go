@@ -55,20 +55,25 @@ func (t Tally) Least() float64 {
 // A Check is how a model did on the rows that were held out.
 type Check struct {
 	Tally
-	HeldOut *result.HeldOut
-	dim     float64
+	HeldOut      *result.HeldOut
+	dim, squares float64
 }
 
 // Widening returns the factor by which a model's standard errors must grow, to hold its error on the rows held out.
-// Claimed is the squared error that those errors lead one to expect of the two halves' fits, summed over all rows.
-func (c Check) Widening(claimed, freedom float64) float64 {
-	expected := c.Pairs * claimed / float64(c.HeldOut.Rows)
-	byChance := 2.5*math.Sqrt(min(c.Variance, 4*c.Pairs*c.dim)) + 2*expected*math.Sqrt(2/freedom)
-	if !(c.Residuals > expected+byChance) {
-		return 1
+// The model fitted so many numbers, and left so much variance in each of its own rows' numbers.
+// Its errors lead one to expect that of the two halves' fits, times their leverage on each other's rows.
+func (c Check) Widening(freedom, variance, leverage float64) float64 {
+	rows, chance := float64(c.HeldOut.Rows), 2*math.Sqrt(2/freedom)
+	factor, expected := 1.0, c.Pairs*leverage*variance/rows
+	if c.Residuals > expected*(1+chance)+2.5*math.Sqrt(min(c.Variance, 4*c.Pairs*c.dim)) {
+		// The whole fit has half the variance of a half's, which is a quarter of the squared gap, and the same bias.
+		factor = (c.Residuals - min(c.Gaps/4, c.Residuals/2)) / (expected / 2)
 	}
-	// The whole fit has half the variance of a half's, which is a quarter of the squared gap, and the same bias.
-	return math.Sqrt((c.Residuals - min(c.Gaps/4, c.Residuals/2)) / (expected / 2))
+	// Where steps are long, no rows are neighbours. The error then shows in how much worse the rows held out are fitted.
+	if worse := (c.squares/variance - rows*c.dim) / (leverage + freedom); worse > 1+2*chance {
+		factor = max(factor, worse)
+	}
+	return math.Sqrt(factor)
 }
 
 // CrossCheck checks a model on some rows.
@@ -85,10 +90,10 @@ func CrossCheck(d Data, noise Noise, refit Refit) Check {
 		}
 	}
 	// Where noise is correlated, its quiet directions could hide an error in the loud ones. So each coordinate counts by itself.
-	plain, residuals := noise.uncorrelated(), linalg.Difference(d.Grad, predicted)
+	plain, residuals := noise.Uncorrelated(), linalg.Difference(d.Grad, predicted)
 	standard, signal := plain.Standard(residuals), Squares(plain.Standard(predicted))
 	gaps = plain.Standard(gaps)
-	c := Check{dim: float64(d.Grad.Dim)}
+	c := Check{dim: float64(d.Grad.Dim), squares: Squares(standard).Sum()}
 	for _, rows := range d.cells() {
 		c.Tally = c.plus(tally(standard.Pick(rows), gaps.Pick(rows), pick(signal, rows), pick(second, rows)))
 	}

@@ -59,5 +59,6 @@ func (m *Model) findJump() (found result.Change, ok bool) {
 	if likeliest := m.likeliestChange(); found.Low <= likeliest.Step && likeliest.Step <= found.High {
 		found = likeliest // which is placed by all the rows
 	}
-	return found, beyondChance(best, freedom, n)
+	// The score test allows for noise that is larger around that step, and for what the model can mimic.
+	return found, beyondChance(best, freedom, n) && m.letMove(m.suddenProfile(found.Step)).P < FalseAlarms/100
 }

@@ -180,6 +180,19 @@ func (d Data) dependence(residuals vec.Block) float64 {
 	return max(1, factor)
 }
 
+// uneven reports whether a few rows hold most of the residuals, though each was weighed by its noise.
+// Those are then the model's own error, as in the long first steps of a training with no noise.
+func (m *Model) uneven() bool {
+	squares := Squares(m.residuals)
+	return linalg.Median(squares) < squares.Sum()/float64(len(squares))/10
+}
+
+// Noiseless reports whether the residuals are mostly the model's own error.
+func (m *Model) Noiseless() bool { return m.uneven() || m.dependence(m.residuals) > smoothFrom }
+
+// smoothFrom is the dependence from which residuals are a model's error rather than noise.
+const smoothFrom = 3
+
 // Widening returns the factor by which errors that take the rows to be independent must grow.
 func (m *Model) Widening() float64 { return math.Sqrt(m.dependence(m.residuals)) }
 

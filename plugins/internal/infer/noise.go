@@ -132,8 +132,8 @@ func (n Noise) Whitened(g vec.Block) vec.Block {
 	return out
 }
 
-// uncorrelated returns the noise with only the diagonal of Σ.
-func (n Noise) uncorrelated() Noise {
+// Uncorrelated returns the noise with only the diagonal of Σ.
+func (n Noise) Uncorrelated() Noise {
 	var sd, inverse []float64
 	for _, row := range linalg.RowsOf(n.Colour) {
 		size := math.Sqrt(vec.Row(row).Dot(row))

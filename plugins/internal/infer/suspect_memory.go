@@ -29,12 +29,11 @@ func (m *Model) Memory() float64 {
 	const (
 		others = 4
 		least  = 0.2 // a smaller share is left to the estimators' suspects, which widen the errors
-		smooth = 3   // the dependence from which residuals are a model's error rather than noise
 	)
 	t := m.LetIn(tied(m.lagged(m.Grad, 1), m.recent(m.Grad, 2, 1+others)))
 	alone := m.LetIn(memory().Terms(m))
 	own := t.Weights[0] - max(0, t.Weights[1])/others
-	noiseless := m.dependence(alone.residuals) > smooth
+	noiseless := m.dependence(alone.residuals) > smoothFrom
 	if alone.P < FalseAlarms/10 && own*own > least*least && alone.Share > Tolerance/3 && (!noiseless || alone.Share > Tolerance) {
 		return alone.Weights[0]
 	}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/linalg"
@@ -15,18 +17,14 @@ import (
 func hiddenRate() Suspect {
 	return Suspect{
 		Terms: func(m *Model) Terms {
-			var terms Terms
-			step := m.likeliestChange().Step
-			for _, profile := range append(m.slowProfiles(2), m.suddenProfile(step)) {
-				// The answer moves to that of the rows whose factor is 0. The declared rate is likely to be the first ones'.
-				origin := profile.Sum() / float64(m.Len())
-				if m.Reading.Averaged && m.noiseChanges(step) {
-					origin = profile[0]
-				}
-				profile.Affine(1, profile, -origin)
-				terms.Tied = append(terms.Tied, linalg.Scaled(m.Predicted, profile))
+			return m.factors(func(profile vec.Row) float64 { return profile.Sum() / float64(len(profile)) })
+		},
+		// If it is the rate, then the declared one is likely to be that of the first rows.
+		moves: func(m *Model, t Trial) []*mat.Dense {
+			if !m.Reading.Averaged || t.Share < Tolerance || !m.Noiseless() && !m.noiseChanges(m.likeliestChange().Step) {
+				return nil
 			}
-			return terms
+			return []*mat.Dense{m.LetIn(m.factors(func(profile vec.Row) float64 { return profile[0] })).Shift}
 		},
 		Blame: func(m *Model, _ Trial) result.Warning {
 			step := m.likeliestChange().Step
@@ -38,6 +36,15 @@ func hiddenRate() Suspect {
 					"and it is no change of cost. Log the rate, and give its column as learner.step_size.", step)}
 		},
 	}
+}
+
+// factors returns the model's gradients times each profile, less its origin. The answer moves to that of the rows at the origin.
+func (m *Model) factors(origin func(profile vec.Row) float64) (terms Terms) {
+	for _, profile := range append(m.slowProfiles(2), m.suddenProfile(m.likeliestChange().Step)) {
+		profile.Affine(1, profile, -origin(profile))
+		terms.Tied = append(terms.Tied, linalg.Scaled(m.Predicted, profile))
+	}
+	return terms
 }
 
 // noiseChanges reports whether the noise has another size than the gradients explain: from some step on, or towards the end.
