@@ -117,10 +117,14 @@ func (a *answer) warnOfFlat(cost *plugin.FittedCost, directions []vec.Row) {
 		cost.Undetermined = append(cost.Undetermined, a.space.direction(v))
 		names = append(names, a.report.Direction(a.space.direction(v)))
 	}
+	advice := "Log more runs from scattered starts"
+	if a.stillDescending() {
+		advice = "The runs were still going downhill when they ended, so train longer, or log more runs from scattered starts"
+	}
 	a.report.Warn("flat-direction", "",
 		"The cost's curvature is undetermined along %d of its %d directions (%s), so no minimum is given. Either the cost is level there, or the "+
-			"learner's few paths do not show it. Log more runs from scattered starts, or give the cost's formula (--cost, for the estimator parametric).",
-		len(names), a.data.Theta.Dim, infer.Some(names))
+			"learner's few paths do not show it. %s. Or give the cost's formula (--cost, for the estimator parametric).",
+		len(names), a.data.Theta.Dim, infer.Some(names), advice)
 }
 
 // doubtScale widens the errors by how far the cost may be off as a whole, and withholds the curvatures if that is unknown.

@@ -25,7 +25,7 @@ func (a answer) finish(report *infer.Report) plugin.Fit {
 	check := infer.CrossCheck(m.Data, a.noise, a.refit)
 	cost := a.linear.cost(values)
 	cost.Factor, cost.Support = a.errors(), []plugin.Region{infer.Cover(m.Data)}
-	freedom := float64(len(values))
+	own, freedom := variances(cost.Factor), float64(len(values))
 	variance := infer.Squares(a.noise.Uncorrelated().Standard(m.Residuals())).Sum() / float64(m.Len()*m.Theta.Dim)
 	infer.Widen(cost, max(check.Widening(freedom, variance, 2*freedom), m.Widening()))
 	findings := m.Examine(append(a.slips(), infer.Suspects()...))
@@ -37,7 +37,7 @@ func (a answer) finish(report *infer.Report) plugin.Fit {
 		infer.Withhold(cost)
 	default:
 		a.markUndetermined(cost, report)
-		report.Blame(m, a.allowFor(cost, findings))
+		report.Blame(m, a.allowFor(cost, own, findings))
 	}
 	return plugin.Fit{Model: "parametric", Used: m.Len(), Cost: cost, HeldOut: check.HeldOut}
 }
@@ -74,10 +74,9 @@ func variances(factor [][]float64) vec.Row {
 	return sums
 }
 
-// allowFor widens the errors by how far the findings move each number. It returns those findings that matter.
+// allowFor widens the errors by how far the findings move each number. It returns those that matter beside its own variance.
 // The suspects overlap, so each number takes only the one that moves it most.
-func (a answer) allowFor(cost *plugin.FittedCost, findings []infer.Finding) (matter []infer.Finding) {
-	own := variances(cost.Factor)
+func (a answer) allowFor(cost *plugin.FittedCost, own vec.Row, findings []infer.Finding) (matter []infer.Finding) {
 	worst, moves := make(vec.Row, len(own)), make([][][]float64, len(findings))
 	culprits := slices.Repeat([]int{-1}, len(own))
 	for k, f := range findings {

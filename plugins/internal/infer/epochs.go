@@ -200,6 +200,7 @@ func (s *runningSums) starts(length, phase, following int) (rows []int) {
 }
 
 // inEpochs returns the rows with their epochs, given a model's predictions. If the learner has not told of any, it looks for them.
+// Only a model that was fitted through the filter can show the pool. Any other is biased, and so leaves less cancelling.
 func (d Data) inEpochs(predicted vec.Block) Data {
 	if d.Reading.Epochs == nil {
 		d.Reading.Epochs = d.findEpochs(predicted)
@@ -207,11 +208,14 @@ func (d Data) inEpochs(predicted vec.Block) Data {
 	if d.Reading.Epochs == nil || d.Reading.Epochs.Steps() < 2*d.spacing(0) {
 		return d
 	}
+	filtered := d.Shuffled()
+	if d.pool = d.Reading.Epochs.Length / float64(d.spacing(0)); !filtered {
+		return d
+	}
 	// The sum of m of the pool's batches has the share 1 − (m − 1)/(pool − 1) of the variance of independent ones.
 	residuals, sizes := linalg.Difference(d.Grad, predicted), Squares(predicted)
 	rows := d.Reading.Epochs.Steps() / d.spacing(0)
 	m := min(rows-1, longestFilter)
-	d.pool = d.Reading.Epochs.Length / float64(d.spacing(0))
 	var shares, signals []float64
 	for _, epoch := range d.epochs() {
 		if epoch.hi-epoch.lo >= m && m > 1 {
@@ -219,7 +223,7 @@ func (d Data) inEpochs(predicted vec.Block) Data {
 			for i := range own.Dim {
 				sums += own.Row(i).Sum() * own.Row(i).Sum()
 			}
-			shares, signals = append(shares, sums/max(Squares(own).Sum(), 1e-300)), append(signals, sizes[epoch.lo:epoch.lo+m].Sum())
+			shares, signals = append(shares, sums/max(Squares(own).Sum(), 1e-300)), append(signals, sizes[epoch.lo])
 		}
 	}
 	// Where the gradients are small, so is the model's own error, which would pass for noise that does not cancel.

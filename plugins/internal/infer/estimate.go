@@ -101,12 +101,15 @@ func (e *estimation) remedied(d Data, report *Report) (_ Data, m *Model, answer 
 		d = d.inEpochs(FitAffine(d)(d.Theta))
 	}
 	m, answer, err = e.fit(d)
-	if err == nil && (!told || d.Reading.Epochs.Length > 1) { // the pilot's own error may have hidden the epochs, or part of their cancelling
+	// The estimator's own model may show epochs that the pilot hid, and then how much of their noise cancels.
+	for round := 0; round < 2 && err == nil; round++ {
 		const noticed = 0.2 // batches
-		if better := d.inEpochs(m.Predict(d)); math.Abs(better.pool-d.pool) > noticed {
-			d = better
-			m, answer, err = e.fit(d)
+		better := d.inEpochs(m.Predict(d))
+		if math.Abs(better.pool-d.pool) < noticed {
+			break
 		}
+		d = better
+		m, answer, err = e.fit(d)
 	}
 	if d.Shuffled() {
 		source := "The noise shows that the batches came"

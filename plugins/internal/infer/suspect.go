@@ -30,7 +30,7 @@ type Suspect struct {
 	// stay put (Dickey and Fuller), which makes the statistic up to three times too large in a single run.
 	Wanders bool
 	// statistic, if set, replaces the trial's own.
-	statistic func(*Model) float64
+	statistic func(*Model, Trial) float64
 	// moves returns the ways in which the model's weights may be off, if its trial's Shift is not the only one.
 	moves func(*Model, Trial) []*mat.Dense
 }
@@ -61,7 +61,7 @@ func (m *Model) Examine(suspects []Suspect) (found []Finding) {
 		}
 		f := Finding{Trial: m.LetIn(terms), Suspect: s}
 		if s.statistic != nil {
-			f.Statistic = min(f.Statistic, s.statistic(m))
+			f.Statistic = min(f.Statistic, s.statistic(m, f.Trial))
 		} else if s.Wanders {
 			f.Statistic /= 1 + 2/float64(m.Runs())
 		}

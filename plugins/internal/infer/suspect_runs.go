@@ -22,14 +22,16 @@ func separateRuns() Suspect {
 			}
 			return Terms{Untied: groups.Rows(0, last)}
 		},
-		// With a slope for each run, the rest of the fit is biased by the noise within it (Nickell's bias).
-		// So the test is on the sums of the model's own residuals, which that does not touch.
-		statistic: func(m *Model) (statistic float64) {
+		// With a slope for each run, the rest of the fit is biased by the noise within it (Nickell's bias), which can
+		// more than double the statistic. The sums of the model's own residuals are free of that, but miss what it has absorbed.
+		statistic: func(m *Model, t Trial) (statistic float64) {
+			const inflation = 2.5
 			sums := m.Noise.Weighted(m.runGroups())
 			for k, products := range linalg.RowsOf(linalg.Products(sums, m.residuals)) {
 				statistic += vec.Row(products).Dot(products) / max(sums.Row(k).Dot(sums.Row(k)), 1e-300)
 			}
-			return statistic / m.varianceAlong(m.residuals, sums, vec.Block{}) / m.dependence(m.residuals)
+			statistic /= m.varianceAlong(m.residuals, sums, vec.Block{}) * m.dependence(m.residuals)
+			return max(statistic, t.Statistic/inflation)
 		},
 		moves: func(m *Model, t Trial) (all []*mat.Dense) {
 			slopes := linalg.RowsOf(t.untiedWeights)

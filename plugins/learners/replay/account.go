@@ -128,7 +128,7 @@ func (l *log) findAccumulation(sample []stretch) (moves bool) {
 	if rows > l.spacing && len(steps) >= fewestMoves && l.UpdatesPerRow == 0 {
 		l.accumulate = accumulation{rows: rows, last: steps[0], merged: !l.logged}
 		l.infer("accumulation", rows)
-		l.Note("the weights move only once in %v steps, as when gradients accumulate over micro-batches, so those are taken for one update", rows)
+		l.Note("the weights move only once in %v steps, as when gradients accumulate over micro-batches, so those count as one update", rows)
 	}
 	return steps != nil
 }
