@@ -33,6 +33,7 @@ func (a *answer) minima(best *checked) []plugin.Minimum {
 		stood := w.stands()
 		matter = append(matter, w.allowFor(a.free, a.findings)...)
 		if dim := len(w.at); stood && w.leastCurvature() > 1 {
+			w.allowForOrder()
 			se, places := w.errors(), len(w.figures)-dim
 			minima = append(minima, plugin.Minimum{
 				At: result.Numbers(w.figures[:places]), AtSE: result.Numbers(se[:places]),

@@ -104,10 +104,12 @@ func (w *well) figuresAfter(change *mat.Dense) vec.Row {
 	return append(w.space.point(at), curvatures...)
 }
 
+// draws is how many are taken to find an error, which is then good to 7%.
+const draws = 100
+
 // draw finds the figures' errors from draws of the tangent. That holds for curvatures which lie close together too.
 // Noise drives such eigenvalues apart, which an error to first order would miss.
 func (w *well) draw() {
-	const draws = 100
 	dim := len(w.at)
 	normals := mat.NewDense(1+dim, dim, nil)
 	w.figures = w.figuresAfter(normals)
@@ -143,7 +145,7 @@ func (w *well) allowFor(whole *infer.Free, findings []infer.Finding) (matter []i
 			}
 			matters = matters || square > 4*own[i] && math.Sqrt(square) > worthSaying*math.Abs(size)
 		}
-		if matters && f.Significant {
+		if matters && f.Significant && f.Share > infer.Tolerance/10 {
 			matter = append(matter, f)
 		}
 	}
@@ -169,6 +171,25 @@ func (w *well) agrees(other *well) bool {
 		}
 	}
 	return true
+}
+
+// allowForOrder widens the curvatures' errors by what it does to their order. One that is unsure may pass its neighbours,
+// and so move each of them along by a place.
+func (w *well) allowForOrder() {
+	first := len(w.figures) - len(w.at)
+	curvatures, se := w.figures[first:], w.errors()[first:]
+	drawn, squares := make(vec.Row, len(se)), make(vec.Row, len(se))
+	for k := range draws {
+		vec.Seed(1).Stream(k, 0).Normal(drawn)
+		drawn.MulAdd(drawn, se, curvatures)
+		slices.Sort(drawn)
+		squares.AddSquaredDiff(squares, 1.0/draws, drawn, curvatures)
+	}
+	for i, square := range squares {
+		if square > 2*se[i]*se[i] { // less could be the chance of the draws
+			w.variances[first+i] = square
+		}
+	}
 }
 
 func (w *well) errors() vec.Row {

@@ -54,21 +54,32 @@ func (d Data) epochs() []span {
 }
 
 // epochFilter returns each row's share of the sum so far, which is 0 where a sum begins, and its weight.
-// A log that begins inside an epoch lacks part of the sum. Its rows are then a smaller sample of the same batches.
+// A log that begins inside an epoch lacks part of the sum. Its rows are then a smaller sample of the same batches,
+// and keep some bias. After each gap in a run that would add up, so such rows get no weight, if enough others are left.
 func (d Data) epochFilter() (carry, weight vec.Row) {
 	weight = Ones(d.Len()).Row(0)
 	if !d.Shuffled() {
 		return nil, weight
 	}
 	carry = make(vec.Row, d.Len())
-	for _, epoch := range d.epochs() {
+	epochs, whole := d.epochs(), 0
+	gapped := func(epoch span) bool {
+		j := epoch.lo
+		return j > 0 && d.Run[j] == d.Run[j-1] && !d.follows(j) && d.place(j) >= d.spacing(j)
+	}
+	for _, epoch := range epochs {
+		if !gapped(epoch) {
+			whole += epoch.hi - epoch.lo
+		}
+	}
+	for _, epoch := range epochs {
 		for j := epoch.lo; j < epoch.hi; j++ {
 			left := d.pool - float64(j-epoch.lo)
 			if j > epoch.lo {
 				carry[j] = 1 / left
 			}
 			weight[j] = left / max(left-1, 0.5) // the cancelling is never exact, since θ moves
-			if d.place(j)+d.spacing(j) >= d.Reading.Epochs.Steps() {
+			if d.place(j)+d.spacing(j) >= d.Reading.Epochs.Steps() || gapped(epoch) && 4*whole > d.Len() {
 				weight[j] = 0
 			}
 		}

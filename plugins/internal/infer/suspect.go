@@ -67,7 +67,9 @@ func (m *Model) Examine(suspects []Suspect) (found []Finding) {
 		}
 		f.P = survival(f.Statistic, f.Freedom)
 		// With no noise, a free fit's own error is beyond chance however small it is. Its errors already carry that.
-		if !(f.P < hint) || m.untied.Dim > 0 && f.Share < Tolerance/3 {
+		// A small share counts only if the suspect explains nearly all that is left.
+		slight := m.untied.Dim > 0 && f.Share < Tolerance/3 && f.Gain < mostOf*Squares(m.residuals).Sum()
+		if !(f.P < hint) || slight {
 			continue
 		}
 		f.Significant, f.Moves = f.P < FalseAlarms/float64(len(suspects)), []*mat.Dense{mat.DenseCopyOf(f.Shift)}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"math"
+	"slices"
 
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/plugins/internal/optimiser"
@@ -28,6 +29,7 @@ const (
 	noGradient   = "they hold no gradient"
 	noRate       = "their learning rate is 0 or missing, so no gradient can be read off their step"
 	notEveryStep = "they follow a gap, and an adaptive optimiser can be undone only from one step to the next"
+	standStill   = "their weights had stopped changing, within their rounding"
 	clippedHere  = "they lie where gradients were being clipped"
 )
 
@@ -41,6 +43,7 @@ type undoer struct {
 	origin     float64 // the step before the first update
 	seen       int     // the steps in a row that have been followed
 	span, rate float64 // of the last step
+	still      int     // the rows in a row whose weights are those of the row before
 	out        observation
 }
 
@@ -68,6 +71,9 @@ func (u *undoer) push(next record) (_ observation, reason string) {
 	case row == nil:
 	case u.logged:
 		found, reason = u.takeLogged(row, next)
+		if u.still++; next == nil || !slices.Equal(u.Theta(row), u.Theta(next)) {
+			u.still = 0
+		}
 	case next != nil:
 		found, reason = u.readStep(row, next)
 		u.lastRate = row.Rate()
@@ -103,6 +109,8 @@ func (u *undoer) takeLogged(row, next record) (found bool, reason string) {
 		return false, ""
 	} else if sum := u.Gradient(holder).Sum(); sum-sum != 0 {
 		return false, noGradient
+	} else if float64(u.still) > 2+u.accumulate.rows { // the true weights have moved on unseen, or there is nothing new
+		return false, standStill
 	}
 	u.begin(row, next)
 	u.g(u.out).Affine(u.factor, u.Gradient(holder), 0)
