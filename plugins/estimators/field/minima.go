@@ -35,6 +35,11 @@ func (a *answer) minima(best *checked) []plugin.Minimum {
 		if dim := len(w.at); stood && w.leastCurvature() > 1 {
 			w.allowForOrder()
 			se, places := w.errors(), len(w.figures)-dim
+			for i := places; i < len(se); i++ {
+				if se[i] > w.figures[i] { // it says nothing
+					w.figures[i], se[i] = math.NaN(), math.NaN()
+				}
+			}
 			minima = append(minima, plugin.Minimum{
 				At: result.Numbers(w.figures[:places]), AtSE: result.Numbers(se[:places]),
 				Curvatures: result.Numbers(w.figures[places:]), CurvaturesSE: result.Numbers(se[places:]),
