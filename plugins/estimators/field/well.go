@@ -61,10 +61,11 @@ func (n neighbourhood) measure(s space) *well {
 	inner := mix(infer.FitScales(near, n.noise.Pick(rows), frame), near, s)
 	for i := 0; i < len(inner.figures) && inner.found; i++ {
 		v := inner.figures[i]
-		// The change counts in full if the fewer rows say nearly as much, or if it is beyond their noise.
+		// Chance alone changes a figure by the difference of the two variances (Hausman).
+		// The rest counts in full if the fewer rows say nearly as much, or if it is far beyond their noise.
 		change, noise := (v-w.figures[i])*(v-w.figures[i]), max(inner.variances[i], 1e-300)
-		say := min(1, 3*w.variances[i]/noise)
-		w.variances[i] += max(change*say*say, change-6*noise)
+		chance, say := max(0, noise-w.variances[i]), min(1, 3*w.variances[i]/noise)
+		w.variances[i] += max(0, (change-chance)*say*say, change-6*noise)
 	}
 	return w
 }
