@@ -2,6 +2,7 @@ package parametric
 
 import (
 	"github.com/qsim-project/qsim/framework/plugin"
+	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/plugins/internal/infer"
@@ -46,7 +47,7 @@ func (m *model) search(d infer.Data, guess vec.Row) (*state, error) {
 			d.Step[j], d.Run[j], d.Theta.Point(j)[:min(d.Theta.Dim, 5)])
 	}
 	s := m.stateAt(d, guess, predicted, false)
-	if slopes := s.equations.Right.Sum(); slopes-slopes != 0 {
+	if !s.hasSlopes() {
 		return nil, plugin.Invalid("unknown", "at these first guesses, J's gradient has no finite derivative by the unknowns, as sqrt(k) has none at 0; try others")
 	}
 	damping := 0.0
@@ -69,7 +70,7 @@ func (m *model) search(d infer.Data, guess vec.Row) (*state, error) {
 			s = m.stateAt(d, values, predicted, true)
 			damping /= 10
 		case damping > 1e6: // no step helps, so this is the least
-			s.settled = true
+			s.settled = s.hasSlopes()
 			return s, nil
 		default:
 			damping = max(10*damping, 1e-4)
@@ -77,6 +78,9 @@ func (m *model) search(d infer.Data, guess vec.Row) (*state, error) {
 	}
 	return s, nil
 }
+
+// hasSlopes reports whether the derivatives by the unknowns are finite.
+func (s *state) hasSlopes() bool { return result.Number(s.equations.Right.Sum()).Known() }
 
 // scaled returns some predictions in the units of the rows' g.
 func (m *model) scaled(d infer.Data, predicted vec.Block) vec.Block {

@@ -127,7 +127,7 @@ func (m *Model) likeliestChange() result.Change {
 	t, own := m.timeline(), factorise(m.gram)
 	variance := Squares(m.residuals).Sum() / float64(m.residuals.Dim*m.Len())
 	lo, hi := fewestSince, m.Len()-fewestSince
-	found := result.Change{Step: t.steps[m.Len()/2]}
+	found := result.Change{Step: t.steps[m.Len()/2], Low: t.steps[0], High: t.steps[m.Len()-1]}
 	for round := 0; round < 3 && lo < hi; round++ { // each tries steps between the ends of the last one's interval
 		var rows []int
 		for k := range tries + 1 {

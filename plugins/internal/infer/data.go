@@ -114,6 +114,15 @@ func (d Data) spacing(j int) int {
 	return 1
 }
 
+// usualSpacing returns the median of that.
+func (d Data) usualSpacing() int {
+	var all []float64
+	for _, j := range Thin(d.Len(), 100) {
+		all = append(all, float64(d.spacing(j)))
+	}
+	return int(linalg.Median(all))
+}
+
 // follows reports whether a row comes right after the one before it, with none missing.
 func (d Data) follows(j int) bool {
 	return j > 0 && d.Run[j] == d.Run[j-1] && d.Step[j]-d.Step[j-1] <= d.spacing(j-1)

@@ -74,7 +74,7 @@ func (d Data) epochFilter() (carry, weight vec.Row) {
 	}
 	for _, epoch := range epochs {
 		for j := epoch.lo; j < epoch.hi; j++ {
-			left := d.pool - float64(j-epoch.lo)
+			left := max(d.pool-float64(j-epoch.lo), 0.05)
 			if j > epoch.lo {
 				carry[j] = 1 / left
 			}
@@ -144,7 +144,7 @@ type runningSums struct {
 
 func newRunningSums(d Data, residuals vec.Block) *runningSums {
 	n := d.Len()
-	s := &runningSums{residuals: vec.NewBlock(residuals.Dim, n+1), squares: make(vec.Row, n+1), steps: d.Step, spacing: d.spacing(0), runs: d.Runs()}
+	s := &runningSums{residuals: vec.NewBlock(residuals.Dim, n+1), squares: make(vec.Row, n+1), steps: d.Step, spacing: d.usualSpacing(), runs: d.Runs()}
 	for i := range residuals.Dim {
 		floats.CumSum(s.residuals.Row(i)[1:], residuals.Row(i)[:n])
 	}
@@ -216,16 +216,17 @@ func (d Data) inEpochs(predicted vec.Block) Data {
 	if d.Reading.Epochs == nil {
 		d.Reading.Epochs = d.findEpochs(predicted)
 	}
-	if d.Reading.Epochs == nil || d.Reading.Epochs.Steps() < 2*d.spacing(0) {
+	if d.Reading.Epochs == nil || d.Reading.Epochs.Steps() < 2*d.usualSpacing() {
 		return d
 	}
 	filtered := d.Shuffled()
-	if d.pool = d.Reading.Epochs.Length / float64(d.spacing(0)); !filtered {
+	d.pool = d.Reading.Epochs.Length / float64(d.usualSpacing())
+	if !filtered {
 		return d
 	}
 	// The sum of m of the pool's batches has the share 1 − (m − 1)/(pool − 1) of the variance of independent ones.
 	residuals, sizes := linalg.Difference(d.Grad, predicted), Squares(predicted)
-	rows := d.Reading.Epochs.Steps() / d.spacing(0)
+	rows := d.Reading.Epochs.Steps() / d.usualSpacing()
 	m := min(rows-1, longestFilter)
 	var shares, signals []float64
 	for _, epoch := range d.epochs() {

@@ -2,6 +2,7 @@ package infer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -16,32 +17,49 @@ type Fitter func(Data) (*Model, Answer, error)
 // An Answer finishes a fit.
 type Answer func(*Report) plugin.Fit
 
+// A Preparer is given some rows, less any wild ones, and returns those to fit and how.
+type Preparer func(Data, *Report) (Data, Fitter, error)
+
+// fewestRows is the least that a fit is attempted on.
+const fewestRows = 12
+
 // An estimation is one fit under way.
 type estimation struct {
 	ctx      context.Context
 	env      plugin.Env
+	prepare  Preparer
 	fitter   Fitter
 	progress float64
 }
 
 const fittingTask = "fitting"
 
-// Estimate fits the sample. Prepare is given its rows, less any wild ones, and returns those to fit and how.
-func (s *Sample) Estimate(ctx context.Context, prepare func(Data, *Report) (Data, Fitter, error)) (fit plugin.Fit, err error) {
+// Estimate fits the sample.
+func (s *Sample) Estimate(ctx context.Context, prepare Preparer) (fit plugin.Fit, err error) {
 	defer s.env.Show(fittingTask, 1)
 	s.env.Await(func() {
-		e := &estimation{ctx: ctx, env: s.env}
-		d, report, failure := s.begin()
-		if err = failure; err == nil {
-			d, e.fitter, err = prepare(d, report)
-		}
-		if err == nil && d.Reading.Groups != nil {
+		e := &estimation{ctx: ctx, env: s.env, prepare: prepare}
+		if d, report := s.begin(); d.Reading.Groups != nil {
 			fit, err = e.estimateGroups(d, report)
-		} else if err == nil {
-			fit, err = e.estimate(d, report)
+		} else {
+			fit, err = e.estimateOne(d, report)
 		}
 	})
 	return fit, err
+}
+
+// estimateOne fits one cost to some rows, less any wild ones.
+func (e *estimation) estimateOne(d Data, report *Report) (_ plugin.Fit, err error) {
+	if d.Len() < fewestRows {
+		return plugin.Fit{}, fmt.Errorf("a fit needs at least %d rows, and there are %d; watch the learner for longer", fewestRows, d.Len())
+	}
+	if d = report.dropWild(d); d.Len() < fewestRows {
+		return plugin.Fit{}, fmt.Errorf("too few rows are left for a fit, without these wild ones: %s", Some(report.wild))
+	}
+	if d, e.fitter, err = e.prepare(d, report); err != nil {
+		return plugin.Fit{}, err
+	}
+	return e.estimate(d, report)
 }
 
 // fit calls the estimator. How many more calls there will be is not known, so each takes the bar part of the way that is left.
@@ -53,7 +71,11 @@ func (e *estimation) fit(d Data) (*Model, Answer, error) {
 	}
 	e.progress += (1 - e.progress) / 4
 	e.env.Show(fittingTask, e.progress)
-	return e.fitter(d)
+	m, answer, err := e.fitter(d)
+	if err == nil && m.residuals.NonFinite() >= 0 { // every test would pass
+		err = errors.New("the fit's residuals are not finite, so it cannot be checked; look for extreme values in the log")
+	}
+	return m, answer, err
 }
 
 func (e *estimation) answer(d Data, report *Report) (plugin.Fit, error) {

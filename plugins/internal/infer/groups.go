@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,7 @@ func (e *estimation) estimateGroups(d Data, report *Report) (plugin.Fit, error) 
 	groups := d.Reading.Groups
 	for _, name := range labels.Ordered(slices.Compact(slices.Sorted(slices.Values(groups)))) {
 		rows := d.Pick(Where(d.Len(), func(j int) bool { return groups[d.Run[j]] == name }))
-		fit, err := e.estimate(rows, &Report{sample: report.sample})
+		fit, err := e.estimateOne(rows, &Report{sample: report.sample})
 		if e.ctx.Err() != nil {
 			return all, e.ctx.Err()
 		} else if err != nil {
@@ -24,7 +25,7 @@ func (e *estimation) estimateGroups(d Data, report *Report) (plugin.Fit, error) 
 			w.Text = fmt.Sprintf("In the group %q: %s", name, w.Text)
 			report.warnings = append(report.warnings, w)
 		}
-		all.Model, all.Used = fit.Model, all.Used+fit.Used
+		all.Model, all.Used = cmp.Or(all.Model, fit.Model), all.Used+fit.Used
 		all.Groups = append(all.Groups, plugin.Group{Name: name, Rows: rows.Len(), Fit: fit})
 	}
 	return report.finish(all), nil

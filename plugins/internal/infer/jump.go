@@ -39,7 +39,7 @@ func (m *Model) findJump() (found result.Change, ok bool) {
 		}
 		return squares / (1/before + 1/after) / variance // NaN if a window is empty
 	}
-	best, shortest := 0.0, m.spacing(0)
+	best, shortest := 0.0, m.usualSpacing()
 	if m.Shuffled() { // the filter makes any error grow through each epoch
 		shortest = m.Reading.Epochs.Steps()
 	}

@@ -196,14 +196,11 @@ const smoothFrom = 3
 // Widening returns the factor by which errors that take the rows to be independent must grow.
 func (m *Model) Widening() float64 { return math.Sqrt(m.dependence(m.residuals)) }
 
-// Doubt returns how far the worst of some findings moves the model's gradients, summed over its rows in units of their noise.
+// Doubt returns how far the worst of some findings moves a free fit's gradients, summed over its rows in units of their noise.
 func (m *Model) Doubt(found []Finding) (worst float64) {
 	for _, f := range found {
 		squares := 0.0
 		for _, move := range f.Moves {
-			if m.tied.Dim > 0 {
-				move = mat.DenseCopyOf(move.T())
-			}
 			squares += inner(move, Product(m.gram, move))
 		}
 		worst = max(worst, math.Sqrt(squares))

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -167,11 +166,8 @@ func (s *Sample) Data() Data {
 	}
 }
 
-// fewestRows is the least that a fit is attempted on.
-const fewestRows = 12
-
-// begin begins a fit. It returns the sample's rows without any wild ones, and a report that says what was left out.
-func (s *Sample) begin() (Data, *Report, error) {
+// begin begins a fit. It returns the sample's rows, and a report that says what was left out.
+func (s *Sample) begin() (Data, *Report) {
 	report, d := &Report{sample: s}, s.Data()
 	if kept := d.Len(); kept < s.state.Seen {
 		report.Note("The fit takes a sample of %s rows: stretches of up to %d, chosen at random, and more often from early in a run.", english.Count(kept), stretchLength)
@@ -181,13 +177,5 @@ func (s *Sample) begin() (Data, *Report, error) {
 			"The learner moves along its gradients, not against them, so it climbs the fitted J: J is its reward, and its cost is −J. "+
 				"To fit the cost, set learner.maximize for a log, or negate the gradients.")
 	}
-	if d.Len() >= fewestRows {
-		d = report.dropWild(d)
-	}
-	if d.Len() < fewestRows && report.wild != nil {
-		return d, nil, fmt.Errorf("too few rows are left for a fit, without these wild ones: %s", Some(report.wild))
-	} else if d.Len() < fewestRows {
-		return d, nil, fmt.Errorf("a fit needs at least %d rows, and there are %d; watch the learner for longer", fewestRows, d.Len())
-	}
-	return d, report, nil
+	return d, report
 }

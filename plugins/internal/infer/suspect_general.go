@@ -46,7 +46,7 @@ func sameBatch() Suspect {
 		if !m.Shuffled() {
 			return Terms{}
 		}
-		return tied(m.lagged(m.Residuals(), m.Reading.Epochs.Steps()/m.spacing(0)-m.overlap))
+		return tied(m.lagged(m.Residuals(), m.Reading.Epochs.Steps()/m.usualSpacing()-m.overlap))
 	}}
 }
 

@@ -1,6 +1,10 @@
 package optimiser
 
-import "math"
+import (
+	"math"
+
+	"github.com/qsim-project/qsim/framework/plugin"
+)
 
 // RMSprop divides by the root of a running mean square, and may then keep a velocity b. Its decay adds λθ to g.
 //
@@ -15,8 +19,14 @@ type rmspropSettings struct {
 
 func rmspropKind() Kind {
 	return Kind{
-		Name: "rmsprop", New: func() Optimiser { return &rmsprop{} }, Adaptive: true, Check: sgdKind().Check,
+		Name: "rmsprop", New: func() Optimiser { return &rmsprop{} }, Adaptive: true,
 		FirstStep: func(s *Settings) float64 { return 1 / math.Sqrt(1-s.Alpha) },
+		Check: func(s *Settings) error {
+			if s.Nesterov || s.Dampening > 0 {
+				return plugin.Invalid("optimizer", "rmsprop has neither nesterov nor dampening")
+			}
+			return nil
+		},
 	}
 }
 

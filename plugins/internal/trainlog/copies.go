@@ -40,6 +40,7 @@ func (l *Log) dropCopies() error {
 			kept = append(kept, r)
 			continue
 		}
+		r.Copy = true
 		l.Skip(copiedRun, r.Len())
 		example = fmt.Sprintf("the run %q repeats %q", r.Name, original.Name)
 	}

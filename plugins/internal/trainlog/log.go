@@ -65,7 +65,7 @@ type Log struct {
 	rows     *Spool
 	reader   *reader
 	headings []string
-	recorded map[string]any // the optimiser's settings, if the files hold them
+	Recorded map[string]any // the optimiser's settings, if the files hold them
 	groups   table.Groups
 	rivals   []*rival
 }
@@ -81,6 +81,7 @@ type Run struct {
 	Name        string
 	Group       string  // its value in the group column, if there is one
 	Number      int     // in the order of the files
+	Copy        bool    // it repeats another, and is left out
 	from, count int     // its records in the spool
 	order       []int32 // those to use, counted from the first, unless that is all as they stand
 	opening     uint64  // a hash of its first rows

@@ -15,12 +15,12 @@ import (
 
 // takeSettings checks that all recordings hold one set of settings, which the host has merged into the options.
 func (l *Log) takeSettings(t *table.Table) error {
-	if l.Dim > 0 && !reflect.DeepEqual(inForce(t.Settings), inForce(l.recorded)) {
-		return fmt.Errorf("%s was recorded with the settings %s, and the files before it with %s; fit them apart", t.Path, asJSON(t.Settings), asJSON(l.recorded))
+	if l.Dim > 0 && !reflect.DeepEqual(inForce(t.Settings), inForce(l.Recorded)) {
+		return fmt.Errorf("%s was recorded with the settings %s, and the files before it with %s; fit them apart", t.Path, asJSON(t.Settings), asJSON(l.Recorded))
 	} else if l.Dim > 0 || t.Settings == nil {
 		return nil
 	}
-	l.recorded, l.groups = t.Settings, t.Groups
+	l.Recorded, l.groups = t.Settings, t.Groups
 	if l.Columns == nil {
 		l.Columns = l.withoutUnused(t, slices.DeleteFunc(slices.Clone(t.Names), func(name string) bool {
 			return name == "step" || name == "lr" || strings.HasPrefix(name, "grad_")

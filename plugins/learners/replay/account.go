@@ -28,7 +28,7 @@ func (l *log) account(sample []stretch) error {
 		return nil
 	}
 	l.spacing = linalg.Median(gaps)
-	l.findOverrides(sample[0].rows[0])
+	l.findOverrides()
 	l.findPeriods(sample)
 	if moves := l.findAccumulation(sample); !moves {
 		return l.stillError()
@@ -128,7 +128,8 @@ func (l *log) findAccumulation(sample []stretch) (moves bool) {
 	if rows > l.spacing && len(steps) >= fewestMoves && l.UpdatesPerRow == 0 {
 		l.accumulate = accumulation{rows: rows, last: steps[0], merged: !l.logged}
 		l.infer("accumulation", rows)
-		l.Note("the weights move only once in %v steps, as when gradients accumulate over micro-batches, so those count as one update", rows)
+		l.Note("the weights move only once in %v steps, as when gradients accumulate over micro-batches, so those count as one update; "+
+			"if they moved at every step and were only logged less often, set learner.updates_per_row = 1", rows)
 	}
 	return steps != nil
 }

@@ -58,6 +58,9 @@ type equation struct {
 func (l *log) equations(sample []stretch, later int, clip float64) (all []equation) {
 	most, kinds := max(20, 8_000/l.Dim), append([]optimiser.Kind{l.Kind()}, optimiser.Kinds()...)
 	for _, s := range sample {
+		if !s.first && l.Kind().Adaptive { // its state comes from all the rows before
+			continue
+		}
 		var states [][]optimiser.Optimiser
 		for _, kind := range kinds {
 			states = append(states, newState(kind, l.Dim))

@@ -17,7 +17,9 @@ func (p *player) watch() {
 	p.keep = func(o observation) { p.fresh = append(p.fresh, o...) }
 	emit := func(one record) {
 		f := p.followers[one.Run()]
-		if f == nil {
+		if p.RunOf(one.Run()).Copy {
+			return
+		} else if f == nil {
 			f = p.newFollower(p.RunOf(one.Run()))
 			p.followers[one.Run()] = f
 		} else if f.last != nil && one.Step() <= f.last.Step() { // the run was resumed from an earlier step

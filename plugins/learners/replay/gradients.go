@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/plugins/internal/infer"
 	"github.com/qsim-project/qsim/plugins/internal/optimiser"
@@ -109,9 +110,38 @@ func (l *log) reproduceSteps(sample []stretch) {
 	switch {
 	case e.share > 0:
 		l.compareSettings(e, sample)
+	case l.restsOffZero(sample):
+		l.warnUnsound("steps-disagree", "gradients", "The runs come to rest where the logged gradients are not 0, and no optimiser that qsim knows makes the steps from them. "+
+			"So they are not the gradients that the learner follows: they may be one worker's, or lack a penalty or a constraint. "+
+			"Log the whole gradients. Or, to fit what the steps followed, set learner.use_steps.")
 	case l.Rated:
 		l.warnOfUnexplained(ways[ones(late)])
 	}
+}
+
+// restsOffZero reports whether, late in the runs, some gradient keeps its sign far more than any move does.
+// Whatever the optimiser, a gradient that it follows cannot do that.
+func (l *log) restsOffZero(sample []stretch) bool {
+	const farMore = 5
+	// Each is a mean of (Σx)²/Σx², which is 1 for noise.
+	pulls, drifts := make(vec.Row, l.Dim), make(vec.Row, l.Dim)
+	for _, s := range sample {
+		for i := range l.Dim {
+			var g, moves vec.Row
+			for k, row := range s.rows[:len(s.rows)-1] {
+				if v := l.Gradient(row)[i]; result.Number(v).Known() {
+					g, moves = append(g, v), append(moves, l.Theta(row)[i]-l.Theta(s.rows[k+1])[i])
+				}
+			}
+			persistence := func(x vec.Row, slight float64) float64 {
+				late := x[len(x)/2:]
+				return late.Sum() * late.Sum() / (late.Dot(late) + slight*slight*x.Dot(x) + 1e-300) / float64(len(sample))
+			}
+			pulls[i] += persistence(g, infer.Tolerance)
+			drifts[i] += persistence(moves, 0)
+		}
+	}
+	return pulls.Max() > farMore*max(1, drifts.Max())
 }
 
 // findCut returns the length to which the logged gradients were cut before they were used, or 0.
@@ -199,6 +229,10 @@ func (l *log) takeFactor(gain float64, adaptive bool) {
 	switch {
 	case adaptive:
 		l.env.WarnOf("steps-disagree", "step_size", "%s This optimiser's steps do not depend on the gradients' size, so the rate is wrong: correct learner.step_size. The fit stands.", found)
+	case math.Abs(gain/l.accumulate.rows-1) < 10*exactly:
+		l.warnUnscaled("steps-disagree", "gradients", "%s Each move is the sum of %v rows' steps, so the cost's scale is unknown. "+
+			"If those are micro-batches whose loss was divided by their number, set learner.use_steps. "+
+			"If the weights were logged less often than the gradients, keep only the rows in which they were.", found, l.accumulate.rows)
 	case !typed || math.Abs(power) > 2.5 && math.Abs(power-math.Round(power)) < 10*exactly:
 		l.factor = gain
 		l.env.WarnOf("steps-disagree", "step_size", "%s So the gradients were scaled before they were logged, and that factor has been taken off. "+

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -57,15 +58,15 @@ func (l *log) move(from, to record) vec.Row {
 	return move
 }
 
-// findOverrides compares the options with the settings of a recording's first row. The host has merged the two, and the user's win.
-func (l *log) findOverrides(first record) {
+// findOverrides compares the options with a recording's settings. The host has merged the two, and the user's win.
+func (l *log) findOverrides() {
+	replaced := func(key string, value any) bool {
+		return l.env.Given(key) && fmt.Sprint(l.Recorded[key]) != fmt.Sprint(value)
+	}
 	_, typed := l.StepSize.(float64)
-	l.overrides = map[string]bool{"step_size": typed}
-	for name, field := range changing(&l.Settings) {
-		if len(l.Groups) == 1 { // with several groups, an option could be any one's
-			recorded, _ := l.Setting(first, 0, name)
-			l.overrides[name] = first.Step() == 0 && math.Abs(recorded-*field) > exactly**field
-		}
+	l.overrides = map[string]bool{
+		"step_size": typed, "weight_decay": replaced("weight_decay", l.WeightDecay), "momentum": replaced("momentum", l.Momentum),
+		"beta1": replaced("betas", l.Betas), "beta2": replaced("betas", l.Betas),
 	}
 }
 

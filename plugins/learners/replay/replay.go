@@ -57,6 +57,9 @@ func newLearner(o *options, env plugin.Env, _ *problem.Problem) (plugin.Learner,
 		return nil, err
 	}
 	defer files.Close()
+	if o.AMSGrad && !files.Logged {
+		return nil, plugin.Invalid("amsgrad", "cannot be undone from the steps; log the gradients")
+	}
 	l := &log{Log: files, training: o.training, env: env, logged: files.Logged, spacing: 1, factor: 1}
 	l.traits = &plugin.Traits{Inferred: map[string]float64{}}
 	l.traits.StepSize, _ = o.StepSize.(float64)

@@ -22,6 +22,9 @@ type trainer struct {
 	accumulate      int
 	rateAhead       bool    // each row has the next one's rate
 	gradientScale   float64 // 0 if no gradients are logged
+	skipped         float64 // the share of the updates that are not made
+	stale           int     // the weights are logged anew only once in so many rows
+	offset          float64 // by which the first logged gradient is off
 	still           bool    // every row has the run's first weights
 }
 
@@ -35,14 +38,18 @@ func (c trainer) log() (text string, gradients map[[2]int]vec.Row) {
 	}
 	for run := range 12 {
 		x, velocity, mean := vec.Row{2 * rng.NormFloat64(), 2 * rng.NormFloat64()}, make(vec.Row, 2), make(vec.Row, 2)
+		var shown vec.Row
 		for step := range 80 {
+			if step%max(1, c.stale) == 0 {
+				shown = slices.Clone(x)
+			}
 			g := vec.Row{x[0] - 1 + 0.1*rng.NormFloat64(), 2*x[1] + 0.1*rng.NormFloat64()}
-			line := fmt.Sprint(run, ",", step, ",", rate(step+ones(c.rateAhead)), ",", x[0], ",", x[1])
+			line := fmt.Sprint(run, ",", step, ",", rate(step+ones(c.rateAhead)), ",", shown[0], ",", shown[1])
 			if c.gradientScale > 0 {
-				line += fmt.Sprint(",", c.gradientScale*g[0], ",", c.gradientScale*g[1])
+				line += fmt.Sprint(",", c.gradientScale*g[0]+c.offset, ",", c.gradientScale*g[1])
 			}
 			lines = append(lines, line)
-			if mean.AddScaled(mean, 1/float64(every), g); (step+1)%every > 0 || c.still {
+			if mean.AddScaled(mean, 1/float64(every), g); (step+1)%every > 0 || c.still || c.skipped > 0 && rng.Float64() < c.skipped {
 				continue
 			}
 			gradients[[2]int{run, step / every}] = slices.Clone(mean)
@@ -102,11 +109,18 @@ func TestTheGradientsThatWereTakenAreFound(t *testing.T) {
 }
 
 func TestWhatCannotBeReadIsMarked(t *testing.T) {
-	text, _ := trainer{momentum: 0.6}.log()
-	if p, _ := play(t, text, func(*options) {}); !slices.Equal(p.Traits().Reading.Unsound, []string{"optimiser-memory"}) {
-		t.Error("undeclared momentum is read as", p.Traits().Reading)
+	for c, want := range map[trainer]string{
+		{momentum: 0.6}:               "[optimiser-memory] []",
+		{gradientScale: 1, offset: 2}: "[steps-disagree] []",
+		{gradientScale: 1, stale: 5}:  "[] [steps-disagree]",
+		{skipped: 0.2}:                "[] [unknown-scale]",
+	} {
+		text, _ := c.log()
+		if p, _ := play(t, text, func(*options) {}); fmt.Sprint(p.traits.Reading.Unsound, p.traits.Reading.Unscaled) != want {
+			t.Errorf("%+v is read as %+v", c, p.traits.Reading)
+		}
 	}
-	text, _ = trainer{still: true, gradientScale: 1}.log()
+	text, _ := trainer{still: true, gradientScale: 1}.log()
 	if _, err := play(t, text, func(*options) {}); err == nil || !strings.Contains(err.Error(), "never change") {
 		t.Error(err)
 	}

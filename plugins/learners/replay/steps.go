@@ -25,6 +25,7 @@ func (l *log) accountForSteps(sample []stretch) {
 		l.warnUnscaled("unknown-scale", "updates_per_row", "Each row of the log is an epoch, and nothing counts the updates within one. So the cost's scale is unknown: "+
 			"it would come out too steep, by the number of updates in an epoch. Set learner.updates_per_row to that number.")
 	}
+	l.checkPauses(sample)
 	if l.Kind().Adaptive {
 		l.checkClipping(l.gradients(sample), false)
 		return
@@ -37,6 +38,36 @@ func (l *log) accountForSteps(sample []stretch) {
 		l.checkDampening(sample)
 	}
 	l.checkGaps(sample)
+}
+
+// checkPauses warns if the weights often stand still between moves that are far longer than their rounding.
+// A step that was skipped then looks just like a gradient of 0.
+func (l *log) checkPauses(sample []stretch) {
+	const (
+		most = 0.05 // of the steps
+		long = 10   // times the rounding
+	)
+	pauses, all := 0, 0
+	for _, s := range sample {
+		still := 0
+		for k, row := range s.rows[:len(s.rows)-1] {
+			if !l.accumulate.keeps(row) || row.Rate() == 0 {
+				continue
+			}
+			length := floats.Norm(l.move(row, s.rows[k+1]), 2)
+			if all++; length == 0 {
+				still++
+				continue
+			} else if still > 0 && length > long*rounding(l.Theta(row)) {
+				pauses += still
+			}
+			still = 0
+		}
+	}
+	if share := float64(pauses) / float64(all); share > most && l.UpdatesPerRow == 0 {
+		l.warnUnscaled("unknown-scale", "updates_per_row", "In %.0f%% of the steps the weights do not move at all, so the cost's scale is unknown. "+
+			"If those updates were skipped, log a learning rate of 0 for them. If their gradients were 0, set learner.updates_per_row = 1.", 100*share)
+	}
 }
 
 // chooseReading tries the other ways in which loggers and optimisers keep the rate, and returns a pilot fit to the best.
