@@ -104,14 +104,24 @@ def test_a_losss_scale_does_not_show_under_adam():
 
 
 def test_pairs_of_files_are_hops_that_do_not_follow_on():
-    clients = [written("c" * k, last=1).replace("*", "w{}") for k in range(1, 7)]
-    pairs, seen = [(name.format(0), name.format(1)) for name in clients], set()
+    server, pairs, seen = {"head": np.ones(40) * 3, "body": np.linspace(-2, 2, 40)}, [], set()
+    np.savez("server.npz", **server)
+    np.random.seed(0)
+    for k in range(6):
+
+        def hops(set, get, k=k):
+            set({name: array.copy() for name, array in server.items()})
+            yield qsim.Hop(0, 1, 0, None)
+            np.savez(f"client{k}.npz", **get())
+
+        descent({}, hops)
+        pairs.append(("server.npz", f"client{k}.npz"))
 
     def client(unknown, hops):
-        descent(unknown, lambda **both: (seen.add((h.index, h.file.parent.name)) or h for h in hops(**both)))
+        descent(unknown, lambda **both: (seen.add((h.index, h.file.stem)) or h for h in hops(**both)))
 
     assert holds(qsim.twin(pairs, client, RANGE).params["target"], 1)
-    assert seen == {(k, "c" * (k + 1)) for k in range(6)}
+    assert seen == {(k, f"client{k}") for k in range(6)}
 
 
 def save_lightning(model, stem):

@@ -9,7 +9,7 @@ import torch
 import twin_nets as nets
 
 LONG = bool(os.environ.get("QSIM_LONG_TESTS"))
-FIRST_SEED = 1000  # the thresholds were chosen on seeds below 100
+FIRST_SEED = 2020  # the thresholds were chosen on seeds below 100
 pytestmark = pytest.mark.filterwarnings("ignore::qsim.QsimWarning")
 torch.set_num_threads(1)
 
@@ -31,31 +31,31 @@ def wrong(misses, errors, truth):
     return ((misses > 4 * errors) & (misses > 0.05 * np.abs(list(truth.values())))).any()
 
 
+def kind(seed):
+    return ["deep", "mlp"][seed % 2], ["sgd", "adamw"][seed // 2 % 2]
+
+
 def test_four_settings_are_found_with_honest_errors(tmp_path):
-    warned = 0
-    for net in ["mlp", "deep"] if LONG else ["deep"]:
-        covered = []
-        for seed in seeds(25):
-            optimiser = ["adamw", "sgd"][seed % 2]
-            loop, truth = nets.classifier(net, optimiser), nets.truth(optimiser)
-            fit, misses, errors = fitted(tmp_path / net, loop, loop, truth, nets.ranges(optimiser), seed)
-            warned += bool(fit.warnings)
-            covered += list(misses < 1.96 * errors)
-            assert not (misses > 0.15 * np.array(list(truth.values()))).any() and not wrong(misses, errors, truth)
-        print(net, "covers", np.mean(covered))
-        assert np.mean(covered) >= 0.88 or not LONG
-    assert warned <= (2 if LONG else 0)
+    covered, warned, far = {}, 0, 0
+    for seed in seeds(50):
+        net, optimiser = kind(seed)
+        loop, truth = nets.classifier(net, optimiser), nets.truth(optimiser)
+        fit, misses, errors = fitted(tmp_path, loop, loop, truth, nets.ranges(optimiser), seed)
+        covered.setdefault(net, []).extend(misses < 1.96 * errors)
+        warned += bool(fit.warnings)
+        far += (misses > 0.15 * np.array(list(truth.values()))).any() or wrong(misses, errors, truth)
+    assert far == 0 and warned <= (2 if LONG else 0)
+    assert min(map(np.mean, covered.values())) >= 0.88 or not LONG
 
 
-@pytest.mark.parametrize("fault", [{"l1": 5e-4}, {"batch": 128}, {"data_seed": 2}][: 3 if LONG else 1], ids=str)
-def test_a_wrong_twin_gives_no_wrong_number(tmp_path, fault):
-    failures = 0
-    for seed in seeds(20):
-        net, optimiser = ["mlp", "deep"][seed // 2 % 2], ["sgd", "adamw"][seed % 2]
-        learner, twin = nets.classifier(net, optimiser, **fault), nets.classifier(net, optimiser)
+def test_a_wrong_twin_gives_no_wrong_number(tmp_path):
+    faults, failures = [{"data_seed": 2}, {"l1": 5e-4}, {"batch": 64}], [0, 0, 0]
+    for seed in seeds(60):
+        net, optimiser = kind(seed)
+        learner, twin = nets.classifier(net, optimiser, **faults[seed % 3]), nets.classifier(net, optimiser)
         _, misses, errors = fitted(tmp_path, learner, twin, nets.truth(optimiser), nets.ranges(optimiser), seed)
-        failures += wrong(misses, errors, nets.truth(optimiser))
-    assert failures <= (2 if LONG else 0)
+        failures[seed % 3] += wrong(misses, errors, nets.truth(optimiser))
+    assert max(failures) <= (2 if LONG else 0)
 
 
 def test_a_transformers_mixture(tmp_path):

@@ -27,7 +27,7 @@ def ranges(optimiser):
     return RANGES | {"decay": (0, 1 if optimiser == "adamw" else 0.03)}
 
 
-def classifier(net, optimiser, *, l1=0.0, batch=64, data_seed=1, width=32):
+def classifier(net, optimiser, *, l1=0.0, batch=128, data_seed=1, width=32):
     """Return a loop. The net "deep" has BatchNorm, dropout and a schedule, and "mlp" has none."""
     x, y = data(data_seed)
 
@@ -40,9 +40,9 @@ def classifier(net, optimiser, *, l1=0.0, batch=64, data_seed=1, width=32):
             )
         model = nn.Sequential(body, nn.Linear(width, CLASSES))
         if optimiser == "adamw":
-            opt = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=s["decay"], fused=True)
+            opt = torch.optim.AdamW(model.parameters(), 0.02, weight_decay=s["decay"], fused=True)
         else:
-            opt = torch.optim.SGD(model.parameters(), 0.05, momentum=0.9, weight_decay=s["decay"], fused=True)
+            opt = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9, weight_decay=s["decay"], fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(opt, EPOCHS + 1)
         weights = torch.where(y < 3, s["weight"], 1.0)
         targets = (nn.functional.one_hot(y) * (1 - s["smoothing"]) + s["smoothing"] / CLASSES) * weights[:, None]
