@@ -36,7 +36,7 @@ var keys = map[string][]plugin.Option{
 			Name:  "beta",
 			Type:  "number",
 			Range: "(0, inf)",
-			Help:  "β, the inverse temperature. By default 1 where J is known, and otherwise chosen to keep the draws inside the data.",
+			Help:  "β, the inverse temperature, or a formula in t. By default 1 where J is known, and otherwise chosen to keep the draws inside the data.",
 		},
 		{Name: "J", Type: "formula", Help: "The cost, in x."},
 		{Name: "reference", Type: "file", Help: "Draws to score against, in place of qsim's own reference law."},
@@ -72,7 +72,8 @@ var keys = map[string][]plugin.Option{
 	"restart": {
 		{Name: "mean", Type: "vector", Default: 0.0, Help: "Of a Gaussian law."},
 		{Name: "sd", Type: "vector", Default: 1.0, Range: "[0, inf)", Help: "Of a Gaussian law."},
-		{Name: "density", Type: "formula", Help: "In place of mean and sd: a density in x, which each coordinate follows independently."},
+		{Name: "density", Type: "formula", Help: "In place of mean and sd: a density in x, which each coordinate follows independently. One that names x[1] or beyond is that of the whole point."},
+		{Name: "joint", Type: "bool", Default: false, Help: "The density is that of the whole point, even if it names no coordinate, as with dot(x, x). Up to 20 coordinates."},
 		{Name: "scale", Type: "number", Default: 1.0, Range: "(0, inf)", Help: "γ: the law is that of γx."},
 	},
 	"learner": {
@@ -84,7 +85,7 @@ var keys = map[string][]plugin.Option{
 		{Name: "plugin", Type: "string", Help: "By default the table's name."},
 		{Name: "chains", Type: "int", Default: 2048.0, Range: "[1, 5e7]", Help: "Chains, or particles. Each gives one draw."},
 		{Name: "steps", Type: "int", Range: "[1, 1e12]", Help: "Steps of each chain."},
-		{Name: "step_size", Type: "vector", Range: "(0, inf)", Help: "ε: one number, or one for each coordinate."},
+		{Name: "step_size", Type: "vector", Range: "(0, inf)", Help: "ε: one number or formula in t, or one for each coordinate."},
 		{
 			Name: "start",
 			Help: `A law, written like [restart], or "restart" or "observations". By default [restart], else the first observations, else N(0, I).`,

@@ -16,8 +16,11 @@ func (top section) problem() *problem.Problem {
 	s := top.sub("problem").with(keys["problem"]...)
 	top.sub("data").readTables()
 	spec := problem.Spec{
-		Dim: get[int](s, "dim"), Beta: get[float64](s, "beta"), Params: s.params, Data: s.tables, Restart: top.sub("restart").law(),
+		Dim: get[int](s, "dim"), Params: s.params, Data: s.tables, Restart: top.sub("restart").law(),
 		J: get[string](s, "J"), A: get[string](s, "A"), Kappa: get[string](s, "kappa"), Domain: get[string](s, "domain"),
+	}
+	if s.schedule("beta") == nil {
+		spec.Beta = get[float64](s, "beta")
 	}
 	formulas := spec.J+spec.A+spec.Kappa+spec.Domain != ""
 	if rowCall.MatchString(spec.J + " " + spec.A + " " + spec.Kappa + " " + spec.Domain) {
@@ -58,8 +61,7 @@ func leastDim(spec problem.Spec) (*problem.Problem, error) {
 	var last error
 	for spec.Dim = 1; spec.Dim <= 64; spec.Dim++ {
 		p, err := problem.New(spec)
-		if err == nil || strings.HasPrefix(err.Error(), "restart.density") ||
-			last != nil && err.Error() == last.Error() { // the dimension is not the trouble
+		if err == nil || last != nil && err.Error() == last.Error() { // the dimension is not the trouble
 			return p, err
 		}
 		last = err
@@ -105,6 +107,9 @@ func (s section) law() problem.LawSpec {
 		law.Mean, law.SD = get[[]float64](s, "mean"), get[[]float64](s, "sd")
 	} else if law.Density = new(s.formula(get[string](s, "density"))); s.has("mean") || s.has("sd") {
 		s.failf("density", "stands in place of mean and sd; keep one or the other")
+	}
+	if law.Joint = get[bool](s, "joint"); law.Joint && law.Density == nil {
+		s.failf("joint", "needs a density")
 	}
 	return law
 }

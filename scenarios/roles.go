@@ -44,6 +44,8 @@ func (top section) roles(s *Scenario) {
 	for _, name := range names {
 		s.Samplers = append(s.Samplers, samplers.sub(name).sampler(name, s, top.has("learner")))
 	}
+	s.Annealing = top.sub("problem").schedule("beta")
+	top.anneal(s)
 	top.sub("estimator").estimators(s, top.estimatorNames(s))
 	watched, killed := len(s.Estimators) > 0, false
 	for _, r := range s.Samplers {
@@ -203,8 +205,12 @@ func (s section) checkHeld(r *Role, coordinates int) {
 func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
 	dim := in.Problem.Spec.Dim
 	r, s := s.role("sampler", name, in.Problem)
-	r.Name, r.Count, r.StepSize = name, get[int](s, "chains"), get[[]float64](s, "step_size")
-	r.Steps = get[int](s, "steps")
+	r.Name, r.Count, r.Steps = name, get[int](s, "chains"), get[int](s, "steps")
+	if r.StepSchedule = s.schedule("step_size"); r.StepSchedule != nil {
+		r.StepSize = r.StepSchedule.At(r.Steps - 1)
+	} else {
+		r.StepSize = get[[]float64](s, "step_size")
+	}
 	s.checkSize("chains", r.Count*dim)
 	if dim > 0 && r.StepSize != nil {
 		_, err := problem.PerCoordinate(r.StepSize, dim)

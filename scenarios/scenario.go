@@ -25,6 +25,8 @@ type Scenario struct {
 	Title   string
 	Seed    uint64
 	Problem *problem.Problem
+	// Annealing is β as a formula in t, or nil. Problem then has its value at the first sampler's last step.
+	Annealing *problem.Schedule
 	// HasRestart says that [restart] was given. Otherwise Problem holds N(0, I).
 	HasRestart bool
 	Learner    *Role // nil if nothing needs a stream
@@ -56,6 +58,8 @@ type Role struct {
 
 	// The rest is for samplers.
 	StepSize []float64
+	// StepSchedule is the step size as a formula in t, or nil. StepSize is then its value at the last step.
+	StepSchedule *problem.Schedule
 	// On names the estimator on whose fit an active sampler runs. If it is empty, the sampler gets the problem.
 	On string
 	// From is "restart", "observations", or "" if chains start from the law Start.

@@ -31,7 +31,7 @@ func (s *Scenario) TOML() string {
 	}
 	w.table("problem")
 	w.putAuto("dim", spec.Dim)
-	w.putAuto("beta", spec.Beta)
+	w.putAuto("beta", Written(s.Annealing, spec.Beta))
 	for _, pair := range [][2]string{{"J", spec.J}, {"A", spec.A}, {"kappa", spec.Kappa}, {"domain", spec.Domain}, {"reference", s.Files["problem.reference"]}} {
 		w.putGiven(pair[0], pair[1])
 	}
@@ -131,6 +131,9 @@ func literal(v any) string {
 func (w *writer) law(prefix string, law problem.LawSpec) {
 	if law.Density != nil {
 		w.putUnder(prefix, "density", *law.Density)
+		if law.Joint {
+			w.putUnder(prefix, "joint", true)
+		}
 	} else {
 		w.putUnder(prefix, "mean", law.Mean)
 		w.putUnder(prefix, "sd", law.SD)
@@ -165,7 +168,7 @@ func (w *writer) role(s *Scenario, r *Role) {
 	}
 	if r != s.Learner {
 		if !scheduled {
-			w.putAuto("step_size", r.StepSize)
+			w.putAuto("step_size", Written(r.StepSchedule, r.StepSize))
 		}
 		w.putGiven("start", r.From)
 		if r.From == "" {

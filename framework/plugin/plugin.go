@@ -97,6 +97,21 @@ type Plan struct {
 	Stride   int          // stream steps to one step of a passive sampler: 1 unless it changes this
 	// Bandwidth, if it is not 0, is the width to give a kernel whose own option leaves that open.
 	Bandwidth float64
+	// Annealing and StepSchedule are β and the step size as formulas in t, or nil. Beta and StepSize
+	// are then their values at the last step. Only a sampler whose description sets Anneals gets them.
+	Annealing, StepSchedule *problem.Schedule
+}
+
+// At returns β and the step sizes at one of the sampler's steps, of which the first is 0.
+func (p *Plan) At(step int) (beta float64, stepSize []float64) {
+	beta, stepSize = p.Beta, p.StepSize
+	if p.Annealing != nil {
+		beta = p.Annealing.At(step)[0]
+	}
+	if p.StepSchedule != nil {
+		stepSize, _ = problem.PerCoordinate(p.StepSchedule.At(step), len(p.StepSize)) // the host has checked their number
+	}
+	return beta, stepSize
 }
 
 // State is where a sampler's chains are.
@@ -122,6 +137,8 @@ type Description struct {
 	Schema     string `json:"schema,omitempty"`   // what an estimator reads, or a learner always gives: as in [Info]
 	// FollowsTime says that it takes its gradients from [problem.Problem.At], and so can be given a J that depends on t.
 	FollowsTime bool `json:"follows_time,omitempty"`
+	// Anneals says that a sampler takes β and its step size from [Plan.At], and so can be given formulas in t for them.
+	Anneals bool `json:"anneals,omitempty"`
 	// Default marks a built-in learner or estimator that a scenario may get without naming it.
 	// The host chooses among those by their Needs, their Schema and their required options.
 	Default bool `json:"default,omitempty"`

@@ -84,7 +84,7 @@ func (s *server) Describe(context.Context, *wire.DescribeRequest) (*wire.Describ
 			Name: p.Name, Kind: p.Kind, Help: p.Help, Version: p.Version, Needs: p.Needs,
 			Repeatable: p.Repeatable, Unbiased: p.Unbiased, Dynamics: p.Dynamics, Schema: p.Schema, FollowsTime: p.FollowsTime,
 			IsDefault: p.Default, GivesJson: string(gives), FitLimit: int64(p.FitLimit),
-			SharedMemory: true, Queues: true,
+			Anneals: p.Anneals, SharedMemory: true, Queues: true, JointLaws: true,
 		}
 		for _, o := range p.Options {
 			option := &wire.Option{Name: o.Name, Type: o.Type, Help: o.Help, Required: o.Required, Range: o.Range, Choices: o.Choices, HoldsSteps: o.HoldsSteps}

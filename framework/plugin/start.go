@@ -120,7 +120,12 @@ func decodePlan(p *wire.Plan) (*Plan, error) {
 		return nil, err
 	}
 	restart, err := p.Restart.Law(start.Dim)
-	return &Plan{Beta: p.Beta, Start: start, Steps: int(p.Steps), StepSize: p.StepSize, Restart: restart, Stride: 1, Bandwidth: p.Bandwidth}, err
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Beta: p.Beta, Start: start, Steps: int(p.Steps), StepSize: p.StepSize, Restart: restart, Stride: 1, Bandwidth: p.Bandwidth}
+	plan.Annealing, plan.StepSchedule, err = p.Schedules()
+	return plan, err
 }
 
 func decodeTask(start *wire.StartEstimator) (*Task, error) {

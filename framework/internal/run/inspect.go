@@ -43,12 +43,14 @@ func Bound(ctx context.Context, scenario string, options Options) (*result.Bound
 		return nil, s.Blame(nil, plugin.Invalid("problem.J", "is not given, and the theorem needs it"))
 	} else if s.Problem.Moving != nil {
 		return nil, s.Blame(nil, plugin.Invalid("problem.J", "depends on t, and the theorem is about a cost that stays as it is"))
+	} else if s.Annealing != nil {
+		return nil, s.Blame(nil, plugin.Invalid("problem.beta", "depends on t, and the theorem is about a β that stays as it is"))
 	}
 	// The pilot gives the gradient noise, and any automatic settings. A schedule has no need of the samplers'.
 	trial := *s
 	trial.Theorem.Schedule, trial.Estimators = false, nil
 	trial.Samplers = slices.DeleteFunc(slices.Clone(s.Samplers), func(r *scenarios.Role) bool {
-		return s.Theorem.Schedule || r.Plugin.Dynamics != plugin.PassiveLangevin
+		return s.Theorem.Schedule || r.Plugin.Dynamics != plugin.PassiveLangevin || r.StepSchedule != nil
 	})
 	e, err := o.start(ctx, &trial, "")
 	if err != nil {

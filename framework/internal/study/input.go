@@ -56,8 +56,24 @@ func (s *Shared) At(step int) *Shared {
 	if s.Scenario.Problem.Moving == nil {
 		return s
 	}
+	return s.with(s.Scenario.Problem.At(step))
+}
+
+// CooledFor returns what the studies share, with β as it was at the last of a sampler's steps.
+func (s *Shared) CooledFor(steps int) *Shared {
+	if s.Scenario.Annealing == nil {
+		return s
+	}
+	p := *s.Scenario.Problem
+	if p.Spec.Beta = s.Scenario.Annealing.At(steps - 1)[0]; p.Spec.Beta == s.Scenario.Problem.Spec.Beta {
+		return s
+	}
+	return s.with(&p)
+}
+
+func (s *Shared) with(p *problem.Problem) *Shared {
 	then, scenario := *s, *s.Scenario
-	then.Scenario, scenario.Problem = &scenario, scenario.Problem.At(step)
+	then.Scenario, scenario.Problem = &scenario, p
 	then.Gibbs = cores.Once(s.Cores, then.gibbsTarget)
 	return &then
 }
@@ -106,6 +122,9 @@ func (in *Input) Killed() bool { return in.Role.Plugin.Needs == "diffusion" }
 
 // PassiveLangevin reports whether the sampler follows eq. 2.9 of Snow and Krishnamurthy.
 func (in *Input) PassiveLangevin() bool { return in.Role.Plugin.Dynamics == plugin.PassiveLangevin }
+
+// Scheduled reports whether β or the sampler's step size depends on t.
+func (in *Input) Scheduled() bool { return in.Scenario.Annealing != nil || in.Role.StepSchedule != nil }
 
 // Resampled reports whether the chains are weighted particles, which share ancestors.
 func (in *Input) Resampled() bool { return in.Part.Series["effective"] != nil }

@@ -4,6 +4,7 @@ package wire
 //go:generate go run -C ../tools ./protogen
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -97,6 +98,31 @@ func Evaluated(cost problem.Cost, p *Points, dim int) (*Values, error) {
 	return &Values{Cost: NewPoints(j), Gradient: NewPoints(g)}, nil
 }
 
+// schedules are the formulas in a plan's SchedulesJson.
+type schedules struct{ Beta, StepSize []problem.Formula }
+
+// SetSchedules encodes those of β and of the step size. Either may be nil.
+func (p *Plan) SetSchedules(beta, stepSize *problem.Schedule) {
+	if beta != nil || stepSize != nil {
+		none := &problem.Schedule{}
+		text, _ := json.Marshal(schedules{cmp.Or(beta, none).Formulas, cmp.Or(stepSize, none).Formulas}) // params are finite
+		p.SchedulesJson = string(text)
+	}
+}
+
+// Schedules is the inverse of SetSchedules.
+func (p *Plan) Schedules() (beta, stepSize *problem.Schedule, err error) {
+	var sent schedules
+	if err = json.Unmarshal([]byte(cmp.Or(p.SchedulesJson, "null")), &sent); err != nil {
+		return nil, nil, err
+	}
+	if beta, err = problem.NewSchedule(sent.Beta); err != nil {
+		return nil, nil, err
+	}
+	stepSize, err = problem.NewSchedule(sent.StepSize)
+	return beta, stepSize, err
+}
+
 // NewLaw encodes a law, or nil.
 func NewLaw(l *problem.Law) *Law {
 	if l == nil {
@@ -104,7 +130,7 @@ func NewLaw(l *problem.Law) *Law {
 	}
 	spec, _ := json.Marshal(l.Spec) // finite numbers and strings cannot fail
 	out := &Law{Mean: l.Mean, Sd: l.SD, SpecJson: string(spec)}
-	if !l.Gaussian() {
+	if !l.Gaussian() && !l.Joint() {
 		const n = 1 << 14
 		for i := range n {
 			out.Quantiles = append(out.Quantiles, l.Quantile(0, (float64(i)+0.5)/n))

@@ -135,7 +135,11 @@ type Description struct {
 	// For a learner whose schema depends on its options: a JSON list of cases, of which the first that holds decides.
 	GivesJson string `protobuf:"bytes,15,opt,name=gives_json,json=givesJson,proto3" json:"gives_json,omitempty"`
 	// For an active sampler: the most coordinates of a fit that it can run on. 0 for any.
-	FitLimit      int64 `protobuf:"varint,16,opt,name=fit_limit,json=fitLimit,proto3" json:"fit_limit,omitempty"`
+	FitLimit int64 `protobuf:"varint,16,opt,name=fit_limit,json=fitLimit,proto3" json:"fit_limit,omitempty"`
+	// For the Go kit alone: a sampler follows a plan's `schedules_json`.
+	Anneals bool `protobuf:"varint,20,opt,name=anneals,proto3" json:"anneals,omitempty"`
+	// For the Go kit alone: the plugin reads a law's `spec_json`, and so can be given one whose coordinates are not independent.
+	JointLaws     bool `protobuf:"varint,21,opt,name=joint_laws,json=jointLaws,proto3" json:"joint_laws,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -280,6 +284,20 @@ func (x *Description) GetFitLimit() int64 {
 		return x.FitLimit
 	}
 	return 0
+}
+
+func (x *Description) GetAnneals() bool {
+	if x != nil {
+		return x.Anneals
+	}
+	return false
+}
+
+func (x *Description) GetJointLaws() bool {
+	if x != nil {
+		return x.JointLaws
+	}
+	return false
 }
 
 type Option struct {
@@ -1387,7 +1405,7 @@ func (x *Setup) GetDefaulted() []string {
 	return nil
 }
 
-// A Law has independent coordinates.
+// A Law has independent coordinates, unless the plugin's description sets `joint_laws`.
 type Law struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Mean  []float64              `protobuf:"fixed64,1,rep,packed,name=mean,proto3" json:"mean,omitempty"`
@@ -1533,7 +1551,8 @@ type Plan struct {
 	Steps         int64                  `protobuf:"varint,3,opt,name=steps,proto3" json:"steps,omitempty"`                               // 0 if the sampler should choose
 	StepSize      []float64              `protobuf:"fixed64,4,rep,packed,name=step_size,json=stepSize,proto3" json:"step_size,omitempty"` // one for each coordinate; empty if the sampler should choose
 	Restart       *Law                   `protobuf:"bytes,5,opt,name=restart,proto3" json:"restart,omitempty"`
-	Bandwidth     float64                `protobuf:"fixed64,6,opt,name=bandwidth,proto3" json:"bandwidth,omitempty"` // for a kernel whose width the scenario leaves open; 0 if the sampler should choose
+	Bandwidth     float64                `protobuf:"fixed64,6,opt,name=bandwidth,proto3" json:"bandwidth,omitempty"`                            // for a kernel whose width the scenario leaves open; 0 if the sampler should choose
+	SchedulesJson string                 `protobuf:"bytes,7,opt,name=schedules_json,json=schedulesJson,proto3" json:"schedules_json,omitempty"` // opaque: for the Go kit alone
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1608,6 +1627,13 @@ func (x *Plan) GetBandwidth() float64 {
 		return x.Bandwidth
 	}
 	return 0
+}
+
+func (x *Plan) GetSchedulesJson() string {
+	if x != nil {
+		return x.SchedulesJson
+	}
+	return ""
 }
 
 type StartLearner struct {
@@ -3075,7 +3101,7 @@ const file_qsim_proto_rawDesc = "" +
 	"qsim.proto\x12\aqsim.v1\"\x11\n" +
 	"\x0fDescribeRequest\"?\n" +
 	"\rDescribeReply\x12.\n" +
-	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\xcf\x03\n" +
+	"\aplugins\x18\x01 \x03(\v2\x14.qsim.v1.DescriptionR\aplugins\"\x88\x04\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -3097,7 +3123,10 @@ const file_qsim_proto_rawDesc = "" +
 	"is_default\x18\x0e \x01(\bR\tisDefault\x12\x1d\n" +
 	"\n" +
 	"gives_json\x18\x0f \x01(\tR\tgivesJson\x12\x1b\n" +
-	"\tfit_limit\x18\x10 \x01(\x03R\bfitLimit\"\xd4\x01\n" +
+	"\tfit_limit\x18\x10 \x01(\x03R\bfitLimit\x12\x18\n" +
+	"\aanneals\x18\x14 \x01(\bR\aanneals\x12\x1d\n" +
+	"\n" +
+	"joint_laws\x18\x15 \x01(\bR\tjointLaws\"\xd4\x01\n" +
 	"\x06Option\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x12\n" +
@@ -3184,14 +3213,15 @@ const file_qsim_proto_rawDesc = "" +
 	"\x03dim\x18\x01 \x01(\x03R\x03dim\x12\x19\n" +
 	"\bhas_cost\x18\x02 \x01(\bR\ahasCost\x12&\n" +
 	"\arestart\x18\x03 \x01(\v2\f.qsim.v1.LawR\arestart\x12\x1b\n" +
-	"\tspec_json\x18\x04 \x01(\tR\bspecJson\"\xba\x01\n" +
+	"\tspec_json\x18\x04 \x01(\tR\bspecJson\"\xe1\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04beta\x18\x01 \x01(\x01R\x04beta\x12%\n" +
 	"\x05start\x18\x02 \x01(\v2\x0f.qsim.v1.PointsR\x05start\x12\x14\n" +
 	"\x05steps\x18\x03 \x01(\x03R\x05steps\x12\x1b\n" +
 	"\tstep_size\x18\x04 \x03(\x01R\bstepSize\x12&\n" +
 	"\arestart\x18\x05 \x01(\v2\f.qsim.v1.LawR\arestart\x12\x1c\n" +
-	"\tbandwidth\x18\x06 \x01(\x01R\tbandwidth\"`\n" +
+	"\tbandwidth\x18\x06 \x01(\x01R\tbandwidth\x12%\n" +
+	"\x0eschedules_json\x18\a \x01(\tR\rschedulesJson\"`\n" +
 	"\fStartLearner\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.qsim.v1.SetupR\x05setup\x12*\n" +
 	"\aproblem\x18\x02 \x01(\v2\x10.qsim.v1.ProblemR\aproblem\"}\n" +

@@ -24,7 +24,8 @@ type options struct {
 // Plugin returns the plugin.
 func Plugin() plugin.Plugin {
 	p := plugin.NewPassive("multikernel", newSampler)
-	p.Help = "Passive Langevin on a kernel regression of a pool of gradients. It needs no restart law."
+	p.Help = "Passive Langevin dynamics in which each chain takes random steps, and goes downhill by a weighted fit to many of the learner's gradients near it."
+	p.Anneals = true
 	return p
 }
 
@@ -86,6 +87,7 @@ func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
 	}); err != nil {
 		return err
 	}
+	taken := int(s.Step)
 	return s.Run(ctx, len(fields), seen.Dim, func(lo int, g vec.Block) chains.Mover {
 		work := newWorkspace(seen.Dim, s.pool.Steps*s.pool.Agents)
 		return func(k int, alpha vec.Block, rng *vec.Stream) {
@@ -94,7 +96,8 @@ func (s *sampler) Advance(ctx context.Context, _ int, seen plugin.Batch) error {
 			}
 			missed, _ := fields[k].gradients(g, alpha, work)
 			s.missed[lo/vec.Width] += float64(missed)
-			chains.Langevin(alpha, g, s.plan.Beta, s.plan.StepSize, rng)
+			beta, eps := s.plan.At(taken + k)
+			chains.Langevin(alpha, g, beta, eps, rng)
 		}
 	})
 }

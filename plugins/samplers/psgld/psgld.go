@@ -24,8 +24,8 @@ type options struct {
 // Plugin returns the plugin.
 func Plugin() plugin.Plugin {
 	p := plugin.NewPassive("psgld", newSampler)
-	p.Help = "Passive SGLD: one observation a step, weighted by a kernel and by the restart density."
-	p.Dynamics = plugin.PassiveLangevin
+	p.Help = "Passive stochastic gradient Langevin dynamics: each chain takes random steps, and is pulled downhill whenever the learner takes a gradient near it."
+	p.Dynamics, p.Anneals = plugin.PassiveLangevin, true
 	return p
 }
 
@@ -82,7 +82,7 @@ func (s *sampler) Traits() plugin.Traits {
 }
 
 func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) error {
-	dim := seen.Dim
+	dim, taken := seen.Dim, int(s.Step)
 	return s.Run(ctx, steps, dim+3, func(lo int, scratch vec.Block) chains.Mover {
 		n, score := scratch.Len, scratch.Rows(0, dim)
 		pull, pi, move := scratch.Row(dim), scratch.Row(dim+1), scratch.Row(dim+2)
@@ -100,8 +100,9 @@ func (s *sampler) Advance(ctx context.Context, steps int, seen plugin.Batch) err
 			pull.Exp(pull)
 			s.plan.Restart.LogDensity(pi, score, alpha)
 			pi.Exp(pi)
-			for i, eps := range s.plan.StepSize {
-				move.Products(-eps, pull, g.Row(i), s.sign*eps, score.Row(i), pi) // ∇π = π ∇ln π
+			beta, stepSize := s.plan.At(taken + k)
+			for i, eps := range stepSize {
+				move.Products(-eps*(beta/s.plan.Beta), pull, g.Row(i), s.sign*eps, score.Row(i), pi) // ∇π = π ∇ln π
 				rng.AddNormal(move, math.Sqrt(eps))
 				alpha.Row(i).MulAdd(move, pi, alpha.Row(i))
 			}

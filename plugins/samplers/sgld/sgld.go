@@ -37,8 +37,8 @@ type options struct {
 // Plugin returns the plugin.
 func Plugin() plugin.Plugin {
 	p := plugin.NewActive("sgld", newSampler)
-	p.Help = "Classical stochastic gradient Langevin dynamics, which asks for gradients where it likes."
-	p.FollowsTime = true
+	p.Help = "Stochastic gradient Langevin dynamics: each chain takes random steps, and goes downhill by a gradient that it asks for wherever it is."
+	p.FollowsTime, p.Anneals = true, true
 	return p
 }
 
@@ -90,7 +90,7 @@ func (s *sampler) choose(o *options, env plugin.Env, p *problem.Problem) {
 		_, enough := chains.Tune(env, &tuned, slices.Repeat([]float64{1e9}, p.Spec.Dim), s.fence, func(g, x vec.Block, _ []float64, rng *vec.Stream) {
 			s.oracle.Gradient(g, x, rng)
 		})
-		if enough || o.Metric != "" || s.plan.StepSize != nil || s.sigma != nil {
+		if enough || o.Metric != "" || s.plan.StepSize != nil || s.sigma != nil || s.plan.Annealing != nil {
 			*s.plan = tuned
 		} else {
 			o.Metric = "full"
@@ -131,23 +131,26 @@ func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error 
 
 // mover returns the step of a block of chains, with g for scratch. Its own steps count as t.
 func (s *sampler) mover(first int, g vec.Block) chains.Mover {
-	dim, beta, eps := s.X.Dim, s.plan.Beta, s.plan.StepSize
+	dim := s.X.Dim
 	if s.metric != nil {
 		spare := vec.NewBlock(dim, g.Len)
 		return func(k int, x vec.Block, rng *vec.Stream) {
 			s.oracle.GradientAt(first+k, g, x, rng)
+			beta, eps := s.plan.At(first + k)
 			s.metric.Langevin(x, g, spare, beta, eps, rng)
 		}
 	}
 	if s.sigma == nil {
 		return func(k int, x vec.Block, rng *vec.Stream) {
 			s.oracle.GradientAt(first+k, g, x, rng)
+			beta, eps := s.plan.At(first + k)
 			chains.Langevin(x, g, beta, eps, rng)
 		}
 	}
 	sigma, slope := vec.NewBlock(1, g.Len), vec.NewBlock(dim, g.Len)
 	return func(k int, x vec.Block, rng *vec.Stream) {
 		s.oracle.GradientAt(first+k, g, x, rng)
+		beta, eps := s.plan.At(first + k)
 		s.sigma.Eval(sigma, x)
 		s.slope.Eval(slope, x)
 		for i := range x.Dim {

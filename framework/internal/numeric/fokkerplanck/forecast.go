@@ -23,8 +23,9 @@ type Run struct {
 	Pi         *problem.Law
 	Kernel     *problem.Kernel
 	Delta, Eps []float64
-	Noise      []float64 // the mean square of each coordinate of g − ∇J
-	Start      []vec.Row // even quantiles of each coordinate
+	Noise      []float64    // the mean square of each coordinate of g − ∇J
+	Start      []vec.Row    // even quantiles of each coordinate
+	Joint      *problem.Law // the start's law, if its coordinates are not independent
 	// Theta and Grad are a sample of the stream. If it is empty, θ follows π.
 	Theta, Grad vec.Block
 }
@@ -78,6 +79,12 @@ func New(r Run) *Model {
 		}
 		m.Kick = append(m.Kick, r.Eps[j]*r.Beta/2*peak*kick)
 		m.setRates(j, slope, diffusion)
+	}
+	if r.Joint != nil {
+		r.Joint.LogDensity(m.grid.Mass, score, x)
+		m.grid.Mass.Exp(m.grid.Mass)
+		m.grid.Mass.Affine(1/m.grid.Mass.Sum(), m.grid.Mass, 0)
+		return m
 	}
 	m.grid.Mass.Fill(1)
 	for axis, start := range r.Start {

@@ -57,7 +57,7 @@ func readSampler(shared *study.Shared, role *scenarios.Role) (in *study.Input, e
 		return in, nil
 	}
 	if len(part.Steps) > 0 {
-		in.Shared = shared.At(in.LearnerStep(len(part.Steps) - 1))
+		in.Shared = shared.At(in.LearnerStep(len(part.Steps) - 1)).CooledFor(in.Steps())
 	}
 	if in.X, err = table.Points(dir.Path(record.Samples(role.Name))); err != nil {
 		return nil, folder.Refuse("%v", err)

@@ -26,6 +26,9 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 			r.Formulas[name] = source
 		}
 	}
+	if s.Annealing != nil {
+		r.Formulas["beta"] = s.Annealing.Formulas[0].Source
+	}
 	r.Params, r.Notes = map[string]result.Values{}, slices.Concat(s.Unused.Notes, rec.Learner.Declared().Notes)
 	for _, name := range slices.Sorted(maps.Keys(spec.Params)) {
 		r.Params[name] = result.Numbers(spec.Params[name].Data)
@@ -51,7 +54,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 		part := rec.Samplers[role.Name]
 		one := &result.Sampler{Outcome: outcome(role, part.Part), On: role.On, Mean: part.Mean, SD: part.SD}
 		one.Passive = role.Plugin.Kind == "passive" || role.On != ""
-		one.Options["chains"], one.Options["step_size"] = role.Count, Shown(role.StepSize)
+		one.Options["chains"], one.Options["step_size"] = role.Count, scenarios.Written(role.StepSchedule, Shown(role.StepSize))
 		if role.Plugin.Needs == "diffusion" && role.On == "" && part.Error == "" {
 			one.Killing = killing.Estimate(&study.Input{Role: role, Part: part})
 		}

@@ -103,6 +103,10 @@ func moveInside(x vec.Block, p *problem.Problem, inside vec.Block) {
 func (s *sampler) startAt(x vec.Block, p *problem.Problem) (err error) {
 	e, role := s.engine, &s.role
 	plan := &plugin.Plan{Beta: p.Spec.Beta, Start: x, Steps: role.Steps, Restart: p.Restart, Bandwidth: e.Prescribed[role.Name].Bandwidth}
+	plan.Annealing, plan.StepSchedule = e.scenario.Annealing, role.StepSchedule
+	if plan.Annealing != nil {
+		plan.Beta = plan.Annealing.At(role.Steps - 1)[0]
+	}
 	if role.StepSize != nil {
 		if plan.StepSize, err = problem.PerCoordinate(role.StepSize, x.Dim); err != nil {
 			return plugin.Invalid("step_size", "%w", err)

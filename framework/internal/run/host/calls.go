@@ -91,6 +91,9 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 	if err != nil {
 		return nil, err
 	}
+	if given != nil && given.Restart != nil && given.Restart.Joint() && !p.JointLaws {
+		return nil, plugin.Invalid("restart.density", "ties the coordinates together, and %s takes only laws whose coordinates are independent", p.Name)
+	}
 	var told *wire.Problem
 	if p.Kind != "passive" {
 		spec, err := json.Marshal(given.Spec)
@@ -116,6 +119,7 @@ func (p *Process) Start(s Setup, given *problem.Problem, plan *plugin.Plan, pilo
 			Restart:   wire.NewLaw(plan.Restart),
 			Bandwidth: plan.Bandwidth,
 		}
+		asked.SetSchedules(plan.Annealing, plan.StepSchedule)
 		request.Body = &wire.Request_StartActive{StartActive: &wire.StartActive{Setup: setup, Plan: asked, Problem: told}}
 		if p.Kind == "passive" {
 			request.Body = &wire.Request_StartPassive{

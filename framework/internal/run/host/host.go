@@ -51,6 +51,7 @@ type Plugin struct {
 	Builtin      bool   `json:"builtin"`
 	SharedMemory bool   `json:"-"`
 	Queues       bool   `json:"-"`
+	JointLaws    bool   `json:"-"`
 
 	// Hash returns the executable's SHA-256, which is worked out while plugins start.
 	Hash func() (string, error) `json:"-"`
@@ -167,7 +168,7 @@ func (h *Host) ask(ctx context.Context, file *Plugin) (found []*Plugin, err erro
 	if file.Builtin && len(h.Served) > 0 {
 		for _, served := range h.Served {
 			one := *file
-			one.Description, one.SharedMemory, one.Queues = served.Description, true, true
+			one.Description, one.SharedMemory, one.Queues, one.JointLaws = served.Description, true, true, true
 			found = append(found, &one)
 		}
 		return found, nil
@@ -193,7 +194,7 @@ func (h *Host) ask(ctx context.Context, file *Plugin) (found []*Plugin, err erro
 }
 
 func (p *Plugin) decode(d *wire.Description) error {
-	p.SharedMemory, p.Queues = d.SharedMemory, d.Queues
+	p.SharedMemory, p.Queues, p.JointLaws = d.SharedMemory, d.Queues, d.JointLaws
 	p.Description = plugin.Description{
 		Name:        d.Name,
 		Kind:        d.Kind,
@@ -205,6 +206,7 @@ func (p *Plugin) decode(d *wire.Description) error {
 		Dynamics:    d.Dynamics,
 		Schema:      d.Schema,
 		FollowsTime: d.FollowsTime,
+		Anneals:     d.Anneals,
 		Default:     d.IsDefault,
 		FitLimit:    int(d.FitLimit),
 	}

@@ -83,7 +83,7 @@ func checkMotion(in *study.Input, found *study.Findings) (stranded bool) {
 		found.Warn("barely-moved", "step_size", "%.0f%% of the chains barely moved. %s", 100*still, remedy)
 	default:
 		found.Verdict = study.Usable
-		if in.Scenario.Problem.Moving == nil {
+		if in.Scenario.Problem.Moving == nil && in.Scenario.Annealing == nil { // or else the target itself moves
 			checkSettled(in, found)
 		}
 	}

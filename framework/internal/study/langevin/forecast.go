@@ -30,7 +30,7 @@ type Forecast struct{}
 
 func (Forecast) Applies(in *study.Input) bool {
 	return in.PassiveLangevin() && in.Traits.Kernel != nil && in.Sampled() && in.X.Dim <= 2 && in.Scenario.Problem.Cost != nil &&
-		in.Scenario.Problem.Moving == nil
+		in.Scenario.Problem.Moving == nil && !in.Scheduled()
 }
 
 func (Forecast) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
@@ -103,6 +103,9 @@ func describe(in *study.Input) (fokkerplanck.Run, error) {
 	start := in.Pi
 	if in.Role.From == "" {
 		start, _ = problem.NewLaw(in.Role.Start, dim) // the chains were drawn from it, so it is sound
+	}
+	if start.Joint() && (in.Role.From != "observations" || in.Learner.Fresh) {
+		r.Joint = start
 	}
 	for i := range dim {
 		r.Start = append(r.Start, study.Quantiles(start, i, 1<<15))

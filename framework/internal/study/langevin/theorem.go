@@ -50,6 +50,9 @@ func settingOf(in *study.Input) (*bound.Setting, error) {
 	if in.Scenario.Problem.Moving != nil {
 		return nil, errors.New("the cost J depends on t, and the theorem is about a cost that stays as it is")
 	}
+	if in.Scheduled() {
+		return nil, errors.New("step_size or beta depends on t, and the theorem is about settings that stay as they are")
+	}
 	gibbs, err := in.Gibbs()
 	if gibbs == nil {
 		return nil, cmp.Or(err, errors.New("the true cost is not known"))
