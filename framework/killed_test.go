@@ -117,3 +117,40 @@ func TestKilledSamplerNamesWhatIsWrong(t *testing.T) {
 	within(t, "λ₀ less 1e9", s.Killing.Lambda0-1e9, pi2/2, 0.04*pi2/2)
 	wantWarning(t, run(t, killedScenario("interval"), "problem.kappa=1e9 * x").Samplers["killed"].Warnings, "few-particles", "step_size")
 }
+
+func TestAFarWellIsFound(t *testing.T) {
+	t.Parallel()
+	const scenario = "[problem]\nkappa = 'min(x[0]^2 + 0.5, (x[0]-6)^2) + x[1]^2 + x[2]^2'\n[sampler.killed]\n"
+	s := run(t, scenario).Samplers["killed"]
+	within(t, "λ₀", s.Killing.Lambda0, 1.5*math.Sqrt2, 3*float64(s.Killing.Lambda0SE))
+	between(t, "its error", s.Killing.Lambda0SE, 0, 0.03)
+	within(t, "the mean", s.Mean[0], 6, 0.1)
+
+	// Particles that are kept from it say so, and their error reaches it.
+	s = run(t, scenario, "sampler.killed.warm_up=off").Samplers["killed"]
+	between(t, "the error that it adds", s.Killing.Errors["rare_survivors"], 0.4, 0.6)
+	wantWarning(t, s.Warnings, "rare-survivors", "warm_up")
+}
+
+func TestTheErrorHoldsTheBiasOfADiffusionWithNoGap(t *testing.T) {
+	t.Parallel()
+	k := run(t, "[problem]\nA = '-x[0] - x[1]^2 - x[2]^2'\ndomain = 'x[0] > 0'\n[sampler.killed]\nstart = { mean = 1, sd = 0 }").Samplers["killed"].Killing
+	within(t, "λ₀", k.Lambda0, 0.5, 3*float64(k.Lambda0SE))
+	between(t, "its miss, in errors of noise alone", (k.Lambda0-0.5)/k.Errors["noise"], 3, 100)
+}
+
+func TestTheSpectraAgreeWithTheClosedForm(t *testing.T) {
+	t.Parallel()
+	// With σ² = 2 and τ² = 4 on the line, the slides' eigenvalues are 3n/8. In the plane they come in pairs.
+	for problem, want := range map[string][]float64{
+		killedCases["ou"].problem:                            {0, 0.375, 0.75, 1.125, 1.5},
+		"dim = 2\nJ = 'dot(x, x) / 2'\nA = '-dot(x, x) / 8'": {0, 0.75, 0.75, 1.5, 1.5},
+	} {
+		k := run(t, "[problem]\n"+problem+"\n[sampler.killed]\nchains = 256\nsteps = 200\nstep_size = 0.1").Samplers["killed"].Killing
+		for n, v := range want {
+			within(t, "the closed form", k.ExactSpectrum[n], v, 1e-9)
+			within(t, "the killed generator's", k.Spectrum[n]-k.Spectrum[0], v, 0.01*v)
+			within(t, "the Q-process's", k.QSpectrum[n], v, 0.01*v)
+		}
+	}
+}

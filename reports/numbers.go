@@ -38,7 +38,7 @@ func power(log10 result.Number) string {
 	if math.Abs(float64(log10)) < 6 {
 		return rough(result.Number(math.Pow(10, float64(log10))))
 	}
-	return "10^" + number(result.Number(math.Round(float64(log10))))
+	return "10^" + number(result.Number(math.Round(10*float64(log10))/10))
 }
 
 // toPlace writes a value with as many digits as an error of some size allows.

@@ -30,6 +30,10 @@ func newRunView(r *result.Result) *runView {
 	if s := v.speaker(); s != nil && v.Lead == nil {
 		v.Lead = s.pictures()
 	}
+	if judged := v.Judged(); len(judged) > 0 { // the theorem's picture stands beside the first
+		pictures := judged[0].Section("theorem")
+		v.Lead = slices.Insert(v.Lead, min(1, len(v.Lead)), pictures[:min(1, len(pictures))]...)
+	}
 	return v
 }
 
@@ -87,6 +91,11 @@ func (v *runView) figures(sampler, section string) []result.Figure {
 // Scored reports whether any sampler has a W2.
 func (v *runView) Scored() bool {
 	return slices.ContainsFunc(v.Samplers, func(s sampler) bool { return s.W2 != nil })
+}
+
+// Drew reports whether any sampler left draws.
+func (v *runView) Drew() bool {
+	return slices.ContainsFunc(v.Samplers, func(s sampler) bool { return s.Error == "" })
 }
 
 // Readers returns the samplers that count the rows which they read.

@@ -86,13 +86,15 @@ func (s sampler) Short(values []result.Number) string {
 	return point(values, s.noise())
 }
 
-// Place writes a peak of the draws, which is less sure than their mean.
-func (s sampler) Place(at []result.Number) string {
-	sizes := s.noise()
-	for i := range sizes {
-		sizes[i] *= 3
+// Place writes a peak of the draws, with its errors.
+func (s sampler) Place(m result.Minimum) string {
+	switch {
+	case len(m.AtSE) != len(m.At): // an earlier release stored none
+		return s.Short(m.At)
+	case len(m.At) == 1:
+		return plusMinus(m.At[0], m.AtSE[0])
 	}
-	return point(at, sizes)
+	return "(" + plusMinuses(m.At, m.AtSE) + ")"
 }
 
 // A momentRow is one coordinate's mean and standard deviation, each followed by the target's if there is one.
@@ -123,10 +125,10 @@ func (s sampler) Moments() (rows []momentRow) {
 func (s sampler) answer() string {
 	var places []string
 	for _, m := range s.Minima {
-		places = append(places, s.Place(m.At))
+		places = append(places, s.Place(m))
 	}
 	switch n := len(places); {
-	case s.Killing != nil && s.Killing.Lambda0.Known() && s.Killing.Events == 0:
+	case s.Killing != nil && decay(s.Killing) != "" && s.Killing.Events == 0:
 		return decay(s.Killing)
 	case n == 1:
 		return fmt.Sprintf("The cost recovered by %s has one minimum, near %s.", s.Name, places[0])
@@ -138,10 +140,26 @@ func (s sampler) answer() string {
 	return fmt.Sprintf("The draws of %s have the mean %s and the standard deviation %s.", s.Name, s.Short(s.Mean), s.Short(s.SD))
 }
 
+// Errors lists the parts of the decay rate's error.
+func (s sampler) Errors() string {
+	var parts []string
+	for _, part := range [][2]string{
+		{"noise", "noise"}, {"settling", "settling slowly"}, {"time_step", "the time step"},
+		{"particles", "the number of particles"}, {"rare_survivors", "survivors that the run lacks"},
+	} {
+		if size, ok := s.Killing.Errors[part[0]]; ok {
+			parts = append(parts, rough(size)+" for "+part[1])
+		}
+	}
+	return list(parts, "and")
+}
+
 // decay compares a killed diffusion's decay rate with theory.
 func decay(k *result.Killing) string {
 	measured := "The decay rate is " + plusMinus(k.Lambda0, k.Lambda0SE)
 	switch theory := toPlace(k.ReferenceLambda0, k.Lambda0SE); {
+	case !k.Lambda0.Known() && k.Errors != nil:
+		return "The decay rate is withheld, since its error would be too large."
 	case !k.Lambda0.Known():
 		return ""
 	case !k.ReferenceLambda0.Known():
@@ -151,4 +169,25 @@ func decay(k *result.Killing) string {
 	default:
 		return measured + ", but theory gives " + theory + ": they differ by more than the error bar allows."
 	}
+}
+
+// A level is one row of a killed diffusion's spectrum.
+type level struct {
+	Killed, Shifted result.Number
+	Others          []result.Number // of the Q-process, and in closed form, where those are known
+}
+
+// Levels returns the least eigenvalues side by side.
+func (s sampler) Levels() (rows []level) {
+	k := s.Killing
+	for n, value := range k.Spectrum {
+		row := level{Killed: value, Shifted: value - k.Spectrum[0]}
+		for _, other := range [][]result.Number{k.QSpectrum, k.ExactSpectrum} {
+			if n < len(other) {
+				row.Others = append(row.Others, other[n])
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

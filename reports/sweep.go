@@ -14,8 +14,11 @@ import (
 // A sweepView is a sweep, with the words that its report needs.
 type sweepView struct{ *result.Sweep }
 
-// Answers say for each sampler whether the settings made a difference, and which is best.
+// Answers give any of the theorem's rates, and say for each sampler how the settings made a difference, and which is best.
 func (v sweepView) Answers() (all []string) {
+	for _, rate := range v.Rates {
+		all = append(all, rateSentence(rate))
+	}
 	for _, best := range v.Best {
 		switch w2 := plusMinus(best.W2, best.Margin); {
 		case best.Others == 0:
@@ -23,13 +26,27 @@ func (v sweepView) Answers() (all []string) {
 		case best.Tied == best.Others:
 			all = append(all, fmt.Sprintf("For %s, the settings differ by no more than their noise.", best.Sampler))
 		default:
-			all = append(all, fmt.Sprintf("For %s, W2 is least at %s.", best.Sampler, v.Choice(best)))
+			all = append(all, fmt.Sprintf("For %s, W2 %sis least at %s.", best.Sampler, v.trends(best.Sampler), v.Choice(best)))
 		}
 	}
 	if all == nil {
 		all = append(all, "No cell has a W2 to compare, so each cell's own result is listed below.")
 	}
 	return all
+}
+
+// trends returns the start of a sentence on how a sampler's W2 goes, or nothing.
+func (v sweepView) trends(sampler string) string {
+	var parts []string
+	for _, t := range v.Trends {
+		if t.Sampler == sampler {
+			parts = append(parts, t.Shape+" as "+t.Key+" grows")
+		}
+	}
+	if parts == nil {
+		return ""
+	}
+	return strings.Join(parts, ", and ") + ". It "
 }
 
 // Choice names a best setting, unless noise alone could have chosen it.

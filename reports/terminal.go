@@ -35,7 +35,14 @@ func printLines(w io.Writer, lines []string) {
 func PrintRun(w io.Writer, r *result.Result) {
 	v := newRunView(r)
 	printOpening(w, r.Title, v.Answers(), r.Verdict)
-	var warnings, notes, chosen []string
+	var rulings, warnings, notes, chosen []string
+	for _, s := range v.Judged() {
+		rulings = append(rulings, s.Ruling())
+		if split := s.Split(); split != "" {
+			rulings = append(rulings, "  "+split)
+		}
+	}
+	printLines(w, rulings)
 	for _, one := range v.Advice() {
 		warnings = append(warnings, fmt.Sprintf("warning: %s: %s", one.Who, one.Text))
 	}
@@ -118,8 +125,9 @@ func (s sampler) notes() (lines []string) {
 	if k := s.Killing; k != nil && k.Events > 0 {
 		lines = append(lines, fmt.Sprintf("%s: the bound on the rate failed in %s of %s events", s.Name, english.Count(k.FailedBounds), english.Count(k.Events)))
 	}
-	if s.Theorem != nil {
-		lines = append(lines, fmt.Sprintf("%s: Theorem 3.9: %s", s.Name, s.Theorem.Verdict))
+	if s.Route != nil {
+		lines = append(lines, fmt.Sprintf("%s: its draws give the advantages %s", s.Name,
+			plusMinuses(slices.Concat(s.Route.Advantages...), slices.Concat(s.Route.AdvantagesSE...))))
 	}
 	if s.Forecast != nil {
 		lines = append(lines, fmt.Sprintf("%s: forecast: %s", s.Name, s.Forecast.Verdict))

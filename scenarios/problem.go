@@ -61,7 +61,9 @@ func leastDim(spec problem.Spec) (*problem.Problem, error) {
 	var last error
 	for spec.Dim = 1; spec.Dim <= 64; spec.Dim++ {
 		p, err := problem.New(spec)
-		if err == nil || last != nil && err.Error() == last.Error() { // the dimension is not the trouble
+		ofOne := spec.Restart.Density != nil && !strings.Contains(spec.Restart.Density.Source, "[")
+		if err == nil || ofOne && strings.HasPrefix(err.Error(), "restart.density") ||
+			last != nil && err.Error() == last.Error() { // the dimension is not the trouble
 			return p, err
 		}
 		last = err

@@ -88,13 +88,17 @@ func TestTheGoNamesThatTheReleaseShowedStand(t *testing.T) {
 // rounding is how far a number may move because a sum over data or over states is taken in another order.
 const rounding = 1e-7
 
+// corrected matches what the changelog lists as corrected: the theorem's bound, which now takes
+// its best m, and the error of λ₀, which now holds its biases.
+var corrected = regexp.MustCompile(`\.theorem\.(log10_bound|bound|unmet)$|\.killing\.lambda0_se$`)
+
 // differences lists what a result.json held that another lacks or has changed. The other may add to it.
 func differences(old, now string) (found []string) {
 	// These say which build ran and where, or are prose.
 	free := regexp.MustCompile(`^\.(version|commit|plugins|dir)$|\.(text|note|sentence|detail)$`)
 	var compare func(path string, old, now any)
 	compare = func(path string, old, now any) {
-		if free.MatchString(path) {
+		if free.MatchString(path) || corrected.MatchString(path) {
 			return
 		}
 		switch old := old.(type) {

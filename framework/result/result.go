@@ -72,7 +72,13 @@ type Result struct {
 	Live bool `json:"live,omitempty"`
 
 	Figures []Figure `json:"-"`
-	InSweep bool     `json:"-"` // the run is a cell of a sweep, whose folder is two above its own
+	Cell    *Cell    `json:"-"` // nil unless the run is a cell of a sweep, whose folder is then two above its own
+}
+
+// A Cell is a run's place in a sweep.
+type Cell struct {
+	Name     string
+	Settings []string // that set it apart, each as KEY=VALUE
 }
 
 // A Verdict says how far to trust a run's answer, as its report does.
@@ -113,7 +119,8 @@ type Warning struct {
 // Outcome is how a plugin's part went.
 type Outcome struct {
 	Plugin   string         `json:"plugin"`
-	Status   string         `json:"status"` // "ok" or "failed"
+	About    string         `json:"about,omitempty"` // the plugin's own sentence on what it is
+	Status   string         `json:"status"`          // "ok" or "failed"
 	Error    string         `json:"error,omitempty"`
 	Options  map[string]any `json:"options"` // all of its table's settings, as run
 	Warnings []Warning      `json:"warnings"`
@@ -153,6 +160,7 @@ type Sampler struct {
 	Evidence    *Evidence    `json:"evidence,omitempty"`
 	Theorem     *Theorem     `json:"theorem,omitempty"`
 	Forecast    *Forecast    `json:"forecast,omitempty"`
+	Route       *Route       `json:"route,omitempty"`
 	Killing     *Killing     `json:"killing,omitempty"`
 	Spending    *Spending    `json:"spending,omitempty"` // of its draws on average, in an MDP with constraints
 	Reading     *Reading     `json:"reading,omitempty"`
@@ -200,6 +208,7 @@ type W2 struct {
 // A Minimum is one well of the recovered cost.
 type Minimum struct {
 	At    []Number `json:"at"`
+	AtSE  []Number `json:"at_se"`
 	Cost  Number   `json:"cost"`  // above the lowest
 	Share Number   `json:"share"` // of the draws
 }
@@ -221,14 +230,16 @@ type Evidence struct {
 	Withheld  bool   `json:"withheld"` // too little to draw the cost
 }
 
-// Killing is about a killed diffusion. The last three numbers are independent of the sampler.
+// Killing is about a killed diffusion. The numbers from ReferenceLambda0 on are independent of the sampler.
 type Killing struct {
-	Lambda0   Number   `json:"lambda0"`
-	Lambda0SE Number   `json:"lambda0_se"`
-	Mean      []Number `json:"mean"` // averaged over the run's second half
-	MeanSE    []Number `json:"mean_se,omitempty"`
-	Variance  []Number `json:"variance"`
-	Effective Number   `json:"effective"` // the least effective number of particles in that half
+	Lambda0   Number `json:"lambda0"`
+	Lambda0SE Number `json:"lambda0_se"`
+	// Errors are the parts of that error: noise, settling, time_step, particles and rare_survivors. Without them it is noise alone.
+	Errors    map[string]Number `json:"lambda0_errors,omitempty"`
+	Mean      []Number          `json:"mean"` // averaged over the run's second half
+	MeanSE    []Number          `json:"mean_se,omitempty"`
+	Variance  []Number          `json:"variance"`
+	Effective Number            `json:"effective"` // the least effective number of particles in that half
 	// With a subsampled rate: how often it was estimated, and how often the estimate was above its bound.
 	Events       int `json:"events,omitempty"`
 	FailedBounds int `json:"failed_bounds,omitempty"`
@@ -236,4 +247,8 @@ type Killing struct {
 	ReferenceLambda0 Number `json:"reference_lambda0"`
 	Gap              Number `json:"gap"`
 	QGap             Number `json:"q_gap"`
+	// The least few eigenvalues: of the killed generator, of its Q-process's, and of that in closed form.
+	Spectrum      []Number `json:"spectrum,omitempty"`
+	QSpectrum     []Number `json:"q_spectrum,omitempty"`
+	ExactSpectrum []Number `json:"exact_spectrum,omitempty"`
 }

@@ -14,6 +14,8 @@ type Sweep struct {
 	Rows     []Row          `json:"rows"`
 	Best     []Best         `json:"best"`
 	Slopes   []Slope        `json:"slopes"`
+	Trends   []Trend        `json:"trends,omitempty"`
+	Rates    []Rate         `json:"rates,omitempty"`
 
 	Figures []Figure `json:"-"`
 }
@@ -42,6 +44,7 @@ type Row struct {
 	AdvantageError Number           `json:"advantage_error"`
 	GradientError  Number           `json:"gradient_error"` // of a fitted cost
 	Params         map[string]Param `json:"params,omitempty"`
+	Parts          *Parts           `json:"parts,omitempty"` // of W2
 	Verdict        string           `json:"verdict,omitempty"`
 	Warnings       []string         `json:"warnings,omitempty"` // their codes
 	HasReport      bool             `json:"-"`                  // the cell's folder has one
@@ -57,6 +60,24 @@ type Best struct {
 	// Others counts the other settings that were measured, and Tied those of them that only noise may have made worse.
 	Others int `json:"others"`
 	Tied   int `json:"tied"`
+}
+
+// A Trend is how W2 goes, beyond its noise, as one key grows and the others stay at their best.
+type Trend struct {
+	Sampler string `json:"sampler"`
+	Key     string `json:"key"`
+	Shape   string `json:"shape"` // such as "rises", or "falls and then rises"
+}
+
+// A Rate is how one of the [Parts] of W2 changes along a key: the power of ε with which
+// the discretisation grows, or the exponential rate in kε at which the diffusion falls.
+type Rate struct {
+	Sampler      string `json:"sampler"`
+	Part         string `json:"part"`
+	Key          string `json:"key"`
+	Rate         Number `json:"rate"`
+	SE           Number `json:"se"`
+	Log10Claimed Number `json:"log10_claimed"` // of the rate in the paper's bound: ½, or 1/(β c_LS)
 }
 
 // A Slope is that of ln W2 against the logarithm of one key, with the others at their best.

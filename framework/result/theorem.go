@@ -18,7 +18,7 @@ type Bound struct {
 type Input struct {
 	Name   string `json:"name"`
 	Value  Number `json:"value"`
-	Source string `json:"source"` // "declared", "exact", "estimated" or "default"
+	Source string `json:"source"` // "declared", "exact", "estimated", "chosen" or "default"
 }
 
 // A Check is one of the theorem's hypotheses.
@@ -38,6 +38,37 @@ type Theorem struct {
 	Trivial    Number   `json:"trivial"`    // the bound that second moments alone give
 	Resolution Number   `json:"resolution"` // of the measured W2, if the verdict needed it
 	Bound      *Bound   `json:"bound,omitempty"`
+	Parts      *Parts   `json:"parts,omitempty"`
+}
+
+// Waived names the two hypotheses that no run can meet, for a sentence which says that a run meets the rest.
+const Waived = "with two waivers (the bandwidth's rule (3.4) is dropped, and A3.1 and A3.2 need hold only on a box)"
+
+// Parts are the two distances into which the proof splits W2, as measured. They are null if that would take too long.
+type Parts struct {
+	Discretisation      Number `json:"discretisation"` // from the chains to their diffusion at the time kε
+	DiscretisationFloor Number `json:"discretisation_floor"`
+	Diffusion           Number `json:"diffusion"` // from that diffusion to the Gibbs law
+	DiffusionFloor      Number `json:"diffusion_floor"`
+	// The paper's terms for them are (5.4) and (5.8).
+	Log10DiscretisationBound Number `json:"log10_discretisation_bound"`
+	Log10DiffusionBound      Number `json:"log10_diffusion_bound"`
+
+	StepSize Number `json:"step_size"` // ε, or the geometric mean of the coordinates'
+	Time     Number `json:"time"`      // kε
+
+	Advice string `json:"advice"`
+	// Change holds the factor by which the advice multiplies each of step_size, bandwidth and steps, if it does.
+	Change map[string]Number `json:"change,omitempty"`
+}
+
+// A Route is an MDP's cost, read from a passive sampler's draws as in §3.4.2 of Snow and Krishnamurthy.
+type Route struct {
+	Advantages    [][]Number `json:"advantages"` // as [MDP] has them
+	AdvantagesSE  [][]Number `json:"advantages_se"`
+	WeightDecay   Number     `json:"weight_decay"`
+	WeightDecaySE Number     `json:"weight_decay_se"`
+	Policy        []string   `json:"policy"` // the optimal action in each state; empty where the errors do not settle it
 }
 
 // Forecast compares a run of psgld with the Fokker-Planck equation of its update. In two

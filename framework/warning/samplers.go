@@ -26,6 +26,8 @@ func samplers() []Kind {
 		{"rough-reference", "the chains that drew from the true law did not mix"},
 		{"few-particles", "a killed diffusion's weights collapse"},
 		{"lambda0", "a killed diffusion's λ₀ misses the reference's"},
+		{"rare-survivors", "a killed diffusion's λ₀ misses that of particles without drift in its best well"},
+		{"lambda0-withheld", "λ₀'s error is over a fifth of it"},
 		{"rough-cost", "J has a kink, which a killing rate that is derived from it misses"},
 		{"failed-bounds", "a subsampled killing rate passed its bound often enough to bias the draws"},
 	}

@@ -137,7 +137,7 @@ func (f *findings) judgeSamplers(r *result.Result) {
 			f.note(false, "The run of %s departs from its forecast.", name)
 		}
 		if s.Theorem != nil && s.Theorem.Verdict == "violated" {
-			f.note(false, "The run of %s meets the hypotheses of Theorem 3.9, yet breaks the bound.", name)
+			f.note(false, "The run of %s meets the hypotheses of Theorem 3.9, %s, yet breaks the bound.", name, result.Waived)
 		}
 	}
 	if near != nil {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/run/analysis"
@@ -111,7 +113,7 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	r := analysis.Summary(s, rec)
 	r.Version, r.Chosen, r.Provenance = Version(), m.Chosen, m.provenance()
 	r.Live, r.Copies = o.live, m.copies(f)
-	r.InSweep = f.Has("../../"+sweepFile) && f.Has("../../cells")
+	r.Cell = cellOf(f)
 	if column := s.Unused.Ends; column != "" && r.Learner != nil {
 		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "dropped-ends", Key: "problem.mdp.table", Text: fmt.Sprintf(
 			"The qsim that made this run ignored the table's column %q, so no episode ever ended. It is analysed as it was run. Run the scenario afresh.", column)})
@@ -136,6 +138,18 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 		return nil, err
 	}
 	return &Outcome{Dir: string(f), Result: r}, failure(r, rec)
+}
+
+// cellOf returns a run's place in the sweep that holds it, or nil.
+func cellOf(f folder.Folder) *result.Cell {
+	var m sweepManifest
+	path, _ := filepath.Abs(string(f))
+	name := filepath.Base(path)
+	cell, err := strconv.Atoi(name)
+	if err != nil || f.ReadJSON("../../"+sweepFile, &m) != nil || cell < 0 || cell >= m.Grid.Cells() {
+		return nil
+	}
+	return &result.Cell{Name: name, Settings: m.Grid.Sets(cell)}
 }
 
 func publish[T any](f folder.Folder, report func(T) (map[string][]byte, error), r T) error {

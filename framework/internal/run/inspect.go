@@ -70,7 +70,7 @@ func Bound(ctx context.Context, scenario string, options Options) (*result.Bound
 	}
 	var run *bound.Run
 	if role := cmp.Or(settled.Samplers...); role != nil {
-		run = &bound.Run{Key: role.Key(), Steps: role.Steps, StepSize: role.StepSize}
+		run = &bound.Run{Steps: role.Steps, StepSize: role.StepSize}
 	}
 	b, err := setting.Bound(run)
 	if err != nil {

@@ -19,6 +19,9 @@ import (
 // Unknown stands for a figure that could not be measured.
 var Unknown = result.Number(math.NaN())
 
+// LargestOccupation is how far, in its sds, the learner's points may lie from π before they bias passive Langevin dynamics.
+const LargestOccupation = 0.15
+
 // A Study answers one question.
 type Study interface {
 	Applies(*Input) bool
@@ -43,6 +46,7 @@ type Values struct {
 	MDP       *result.MDP
 
 	Verdict   Verdict
+	FarOff    bool               // W2 is well beyond its floor, and large beside the target's spread
 	Target    *Target            // nil if the true law is unknown
 	Curve     result.Series      // the distance to the target over the steps
 	Diffusion *problem.Diffusion // of a killed sampler
@@ -56,6 +60,8 @@ func (v Values) With(more Values) Values {
 	v.Diagnostics = cmp.Or(more.Diagnostics, v.Diagnostics)
 	v.Evidence = cmp.Or(more.Evidence, v.Evidence)
 	v.Theorem = cmp.Or(more.Theorem, v.Theorem)
+	v.Route = cmp.Or(more.Route, v.Route)
+	v.FarOff = v.FarOff || more.FarOff
 	v.Forecast = cmp.Or(more.Forecast, v.Forecast)
 	v.Killing = cmp.Or(more.Killing, v.Killing)
 	v.Spending = cmp.Or(more.Spending, v.Spending)

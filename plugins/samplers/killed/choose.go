@@ -45,7 +45,11 @@ func reach(d *problem.Diffusion, point []float64, axis int, side float64) float6
 type trial struct {
 	*sampler
 	decay float64 // the recent rate of death
-	loss  float64 // how fast the weights' variance grew in the last stretch
+
+	// These are of the last stretch.
+	lambda0  float64
+	loss     float64 // how fast the weights' variance grew
+	variance float64 // in the widest direction
 }
 
 const warmingUp = "warming up"
@@ -53,34 +57,44 @@ const warmingUp = "warming up"
 // longestStep is reached only if nothing ever holds the particles together.
 const longestStep = 1e8
 
-// warmUp runs a trial until it has settled. It moves the plan's start to where that ended, and fills the plan's unset settings.
-func warmUp(o options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) error {
-	defer env.Show(warmingUp, 1)
-	own := *plan
-	own.Start, own.Steps = plan.Start.Pick(cycle(plan.Start.Len, 2*vec.Width)), math.MaxInt
-	// The trial heeds no setting that it may fill in, so that a run repeats from the scenario in its folder.
-	own.StepSize = []float64{firstStep(d, plan.Start.Point(0))}
+// newTrial heeds no setting that a warm-up may fill in, so that a run repeats from the scenario in its folder.
+func newTrial(o options, env plugin.Env, start vec.Block, d *problem.Diffusion) (*trial, error) {
+	plan := &plugin.Plan{Start: start.Pick(cycle(start.Len, 2*vec.Width)), Steps: math.MaxInt}
+	plan.StepSize = []float64{firstStep(d, start.Point(0))}
 	o.Method, o.Draws, o.Lookahead, env.Seed = "weights", "", 0, env.Seed.For("trial")
-	particles, err := newParticles(&o, env, &own, d)
-	if err != nil {
-		return err
-	}
-	t := trial{sampler: particles}
-	most := budget(d, plan.Start)
-	var before, after vec.Block
-	var variance float64
+	particles, err := newParticles(&o, env, plan, d)
+	return &trial{sampler: particles}, err
+}
+
+// settle takes ever longer stretches until two are alike, or until it has used a part of the most steps.
+func (t *trial) settle(most int) error {
+	defer t.env.Show(warmingUp, 1)
+	var before vec.Block
 	for steps := 250; ; steps *= 2 {
-		if after, err = t.stretch(steps); err != nil {
+		after, err := t.stretch(steps)
+		if err != nil {
 			return err
 		}
-		_, variance = chains.Widest(after)
+		_, t.variance = chains.Widest(after)
 		if steps == 250 && t.leap() {
 			continue
 		}
-		if before.Len > 0 && float64(steps)*t.motion.h > 4*variance && alike(before, after) || 8*steps > most {
-			break
+		if before.Len > 0 && float64(steps)*t.motion.h > 4*t.variance && alike(before, after) || 8*steps > most {
+			return nil
 		}
 		before = after
+	}
+}
+
+// warmUp runs a trial until it has settled. It moves the plan's start to where that ended, and fills the plan's unset settings.
+func warmUp(o options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) error {
+	t, err := newTrial(o, env, plan.Start, d)
+	if err != nil {
+		return err
+	}
+	most := budget(d, plan.Start)
+	if err := t.settle(most); err != nil {
+		return err
 	}
 	if plan.StepSize == nil {
 		plan.StepSize = []float64{chains.Round(t.motion.h)}
@@ -88,7 +102,7 @@ func warmUp(o options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) 
 	if plan.Steps == 0 {
 		// The slowest change takes a time of about twice the largest variance. Resampling leaves about
 		// chains/(loss × that time) independent particles, and the average over time makes up for it.
-		time := max(40*variance, 5000*t.loss*variance*variance/float64(plan.Start.Len))
+		time := max(40*t.variance, 5000*t.loss*t.variance*t.variance/float64(plan.Start.Len))
 		plan.Steps = int(chains.Round(max(2000, min(time/plan.StepSize[0], float64(most)))))
 	}
 	plan.Start.Copy(t.x.Pick(systematic(t.w, 0.5)).Pick(cycle(t.x.Len, plan.Start.Len)))
@@ -118,6 +132,7 @@ func cycle(length, n int) (picks []int) {
 func (t *trial) stretch(steps int) (vec.Block, error) {
 	const snapshots = 25
 	pooled, time := vec.NewBlock(t.x.Dim, snapshots*t.x.Len), 0.0
+	alive := t.logSurvival
 	t.loss = 0
 	for k := range steps {
 		counted, survival := 1/t.w.Dot(t.w), t.logSurvival
@@ -134,7 +149,7 @@ func (t *trial) stretch(steps int) (vec.Block, error) {
 			t.env.Show(warmingUp, float64(t.step)/float64(t.step+4000))
 		}
 	}
-	t.loss /= time
+	t.loss, t.lambda0 = t.loss/time, (alive-t.logSurvival)/time
 	return pooled, nil
 }
 

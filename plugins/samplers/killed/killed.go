@@ -30,16 +30,18 @@ type options struct {
 	Lookahead int       `qsim:"lookahead" range:"[1, 1e12]" help:"For a Q-process that has no closed form: the further steps that a draw must survive. By default a tenth of the run."`
 	Cap       float64   `qsim:"cap" default:"0" range:"[0, inf)" help:"For thinning: a bound on the killing rate within the box."`
 	Box       []float64 `qsim:"box" default:"[-1e300, 1e300]" help:"For thinning: the interval [low, high] that every coordinate dies on leaving."`
-	WarmUp    string    `qsim:"warm_up" choices:"on off" help:"Run a trial that finds the problem's scales, and start where it ends. By default on, unless steps and step_size are both given."`
+	WarmUp    string    `qsim:"warm_up" choices:"on off" help:"Run a trial that finds the problem's scales, and start where it ends. By default on, unless steps and step_size are both given. With off, no particle is moved to a far well either."`
 	Minibatch int       `qsim:"minibatch" default:"0" range:"[0, 1e7]" help:"Estimate the rate that is derived from J by two minibatches of so many rows, with no bias and no error from the time step; 0 uses all rows."`
 	EventRate float64   `qsim:"event_rate" range:"(0, inf)" help:"With a minibatch: how often the rate is estimated, for a particle at the mode. By default a trial finds a bound on the estimates."`
 	Draws     string    `qsim:"draws" choices:"last pooled" help:"Take the draws from the last step, or from all through the run's second half. By default pooled after a warm-up."`
+
+	signed bool // the rate may be negative
 }
 
 // Plugin returns the plugin.
 func Plugin() plugin.Plugin {
 	p := plugin.NewActive("killed", newSampler)
-	p.Help, p.Needs = "Particles that follow a killed diffusion to its quasistationary law.", "diffusion"
+	p.Help, p.Needs = "Particles move at random and may be killed, and the survivors are copied, so that they settle into the quasistationary law.", "diffusion"
 	p.FitLimit = 10 // the rate takes the fit's Laplacian, whose size grows with the square of the coordinates
 	return p
 }
@@ -51,6 +53,8 @@ type sampler struct {
 	plan   *plugin.Plan
 	motion *motion
 	events *events // which move the particles instead, if the rate is subsampled
+
+	controls []control
 
 	x           vec.Block
 	logW, w     vec.Row // normalised
@@ -81,6 +85,13 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if p.Support != nil { // it is a union of balls, and a bridge would take their seams for walls
 		o.Bridge = false
 	}
+	var wells []well
+	if p.Support == nil && (d.Rate == nil || d.Rate.Rows() == 0) { // a fit or a table would make the search too slow
+		wells = findWells(env, *o, d, plan.Start)
+	}
+	if o.WarmUp != "off" {
+		populate(plan.Start, wells)
+	}
 	if plan.Steps == 0 || plan.StepSize == nil {
 		o.WarmUp = cmp.Or(o.WarmUp, "on")
 	}
@@ -93,7 +104,11 @@ func newSampler(o *options, env plugin.Env, plan *plugin.Plan, p *problem.Proble
 	if plan.Steps = cmp.Or(plan.Steps, 2000); plan.StepSize == nil {
 		plan.StepSize = []float64{firstStep(d, plan.Start.Point(0))}
 	}
-	return newParticles(o, env, plan, d)
+	s, err := newParticles(o, env, plan, d)
+	if err == nil && (d.Rate != nil || d.Walls != nil) && p.Support == nil {
+		err = s.addControls(wells)
+	}
+	return s, err
 }
 
 func newParticles(o *options, env plugin.Env, plan *plugin.Plan, d *problem.Diffusion) (_ *sampler, err error) {
@@ -158,6 +173,11 @@ func (s *sampler) Advance(ctx context.Context, steps int, _ plugin.Batch) error 
 			return fmt.Errorf("at step %d: %w", step+1, err)
 		}
 		s.step++
+		for _, c := range s.controls {
+			if err := c.advance(ctx, s.step); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -241,11 +261,18 @@ func (s *sampler) State() plugin.State {
 		state.Series["events"], state.Series["failed_bounds"] = []float64{float64(e.count)}, []float64{float64(e.failed)}
 		state.Series["excess"] = []float64{float64(e.excess) / 1000}
 	} else if rate := s.motion.Rate; rate != nil && rate.Rows() > 0 {
-		state.Series["rows_read"] = []float64{2 * float64(s.step) * float64(s.x.Len) * float64(rate.Rows())}
+		moves := s.step * int64(s.x.Len)
+		for _, c := range s.controls {
+			moves += c.step * int64(c.x.Len)
+		}
+		state.Series["rows_read"] = []float64{2 * float64(moves) * float64(rate.Rows())}
 	}
 	if s.motion.Rate != nil || s.motion.Walls != nil || s.events != nil {
 		state.LogWeights = s.logW
 		state.Series["log_survival"], state.Series["effective"] = []float64{s.logSurvival}, []float64{s.effective}
+	}
+	for _, c := range s.controls {
+		state.Series[c.series] = []float64{c.survivalBy(float64(s.step) * s.motion.h)}
 	}
 	if s.pooled.Len > 0 && int(s.step) == s.plan.Steps {
 		state.X, state.LogWeights = s.pooled.Pick(s.env.Seed.For("pooled").Rand(0, 0).Perm(s.pooled.Len)), nil

@@ -107,7 +107,7 @@ func (m *motion) rates(dst, x vec.Block, logW vec.Row) error {
 		switch {
 		case logW[j] < -math.MaxFloat64:
 			dst.Row(0)[j] = 0
-		case v >= 0:
+		case v >= 0 || m.signed && v > math.Inf(-1):
 		case m.LogPhi != nil:
 			return fmt.Errorf(
 				"the derived killing rate is %.4g at x = %.4g, where J is not smooth or the search for K missed a lower point",

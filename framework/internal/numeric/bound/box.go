@@ -14,8 +14,11 @@ import (
 // The box must hold every observed θ, and all but this much of the Gibbs law.
 const spill = 1e-6
 
+// The box leaves out this much of each tail of π, which for a Gaussian begins at so many standard deviations.
+const tail, tailSDs = 1e-10, 6.36
+
 // chooseBox returns the declared box, or else the least one of round numbers that holds the origin,
-// the Gibbs law, six standard deviations of π and every observed θ.
+// the Gibbs law and every observed θ. It also holds nearly all of π, so that the seed seldom moves it.
 func (s *Setting) chooseBox() [][2]float64 {
 	dim := s.given.Problem.Spec.Dim
 	if declared := s.given.Box; declared != nil {
@@ -26,12 +29,12 @@ func (s *Setting) chooseBox() [][2]float64 {
 		for i := range box {
 			held := []float64{0, s.gibbs.Mean[i] - reach*s.gibbs.SD[i], s.gibbs.Mean[i] + reach*s.gibbs.SD[i]}
 			if pi := s.given.Restart; pi != nil && !s.given.Schedule {
-				held = append(held, pi.Mean[i]-6*pi.SD[i], pi.Mean[i]+6*pi.SD[i])
+				held = append(held, pi.Mean[i]-tailSDs*pi.SD[i], pi.Mean[i]+tailSDs*pi.SD[i], pi.Quantile(i, tail), pi.Quantile(i, 1-tail))
 			}
 			if s.given.Low != nil && !s.given.Schedule {
 				held = append(held, s.given.Low[i], s.given.High[i])
 			}
-			unit := math.Pow(10, math.Floor(math.Log10(max(1e-300, slices.Max(held)-slices.Min(held))))-1)
+			unit := math.Pow(10, math.Floor(math.Log10(max(1e-300, slices.Max(held)-slices.Min(held))))-2)
 			box[i] = [2]float64{tidy(unit * math.Floor(slices.Min(held)/unit)), tidy(unit * math.Ceil(slices.Max(held)/unit))}
 		}
 	}

@@ -8,10 +8,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// constants are the theorem's constants for the base density π₀(x) = exp(−π|x|²). Those from the
+// constants are the theorem's constants. Those from the
 // Poincaré constant on can overflow, so only their logarithms are kept.
 type constants struct {
 	inputs
+	base       *base
+	lnStretch  float64 // takes a distance in the theorem's coordinates to a bound on that in the run's
 	c0, c2, c3 float64
 	lnLS       float64 // ln c_LS
 	ln         map[string]float64
@@ -19,8 +21,8 @@ type constants struct {
 
 func lse(terms ...float64) float64 { return floats.LogSumExp(terms) }
 
-func evaluate(in inputs) *constants {
-	c := &constants{inputs: in, ln: map[string]float64{}}
+func evaluate(in inputs, pi *base, stretch float64) *constants {
+	c := &constants{inputs: in, base: pi, lnStretch: math.Log(stretch), ln: map[string]float64{}}
 	n, beta, m, b, l, bigB, kappa0, i := in["N"], in["beta"], in["m"], in["b"], in["L_grad"], in["B"], in["kappa0"], in["I"]
 	mTheta := kappa0 + 2*max(1, 1/m)*(b+2*bigB*bigB) // (7.3)
 	c.c0 = 3*l*l*mTheta*(1+2*bigB*bigB) + bigB*bigB + in["zeta"]
@@ -50,14 +52,6 @@ func evaluate(in inputs) *constants {
 	return c
 }
 
-// addRun evaluates (5.9) at a run's values.
-func (c *constants) addRun(lnK float64) {
-	c1, c4 := c.c1c4(c.inputs["run_eps"])
-	d0, step, mixing := c.bound59(lnK, math.Log(c.inputs["run_eps"]), math.Log(c.inputs["run_gamma"]))
-	c.ln["run_C1"], c.ln["run_C4"], c.ln["run_D0"] = math.Log(c1), math.Log(c4), math.Log(d0)
-	c.ln["run_step_term"], c.ln["run_mixing_term"], c.ln["run_bound_59"] = step, mixing, lse(step, mixing)
-}
-
 // entropy is (7.2) without its term in the density's peak.
 func (c *constants) entropy(q float64) float64 {
 	in := c.inputs
@@ -80,20 +74,16 @@ func (c *constants) schedule(ell float64) (lnEps, lnK float64) {
 func (c *constants) bound37(ell float64) float64 {
 	lnEps, _ := c.schedule(ell)
 	_, c4 := c.c1c4(math.Exp(lnEps))
-	return -ell + lse(math.Log(c4), (math.Log(2*max(0, c.c3))+c.lnLS)/2, (math.Log(10*c.inputs["N"]*ell)+c.lnLS)/2)
+	return c.lnStretch - ell + lse(math.Log(c4), (math.Log(2*max(0, c.c3))+c.lnLS)/2, (math.Log(10*c.inputs["N"]*ell)+c.lnLS)/2)
 }
 
 // bound59 returns D0, and the logarithms of the terms of k ε^1.5 C4 + √(2 c_LS D0) exp(−kε/(β c_LS)).
-// (7.1) is infinite for a wide π, so above γ = 1 the second moment stands in for it.
 func (c *constants) bound59(lnK, lnEps, lnGamma float64) (d0, step, mixing float64) {
-	n, square := c.inputs["N"], math.Exp(2*lnGamma)
-	q := n * square / (2 * math.Pi)
-	if lnGamma <= 0 {
-		q = -n / 2 * math.Log1p(-square/math.Pi)
-	}
 	_, c4 := c.c1c4(math.Exp(lnEps))
-	d0 = c.entropy(q) - n*lnGamma
-	return d0, lnK + 1.5*lnEps + math.Log(c4), (math.Log(2*max(0, d0))+c.lnLS)/2 - math.Exp(lnK+lnEps-math.Log(c.inputs["beta"])-c.lnLS)
+	d0 = c.entropy(c.base.spread(lnGamma)) - c.inputs["N"]*lnGamma
+	step = lnK + 1.5*lnEps + math.Log(c4)
+	mixing = (math.Log(2*max(0, d0))+c.lnLS)/2 - math.Exp(lnK+lnEps-math.Log(c.inputs["beta"])-c.lnLS)
+	return d0, c.lnStretch + step, c.lnStretch + mixing
 }
 
 // toBeat returns the ℓ from which (3.7) is below a value.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/qsim-project/qsim/framework/internal/numeric/reference"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -14,6 +15,19 @@ import (
 )
 
 type inputs map[string]float64
+
+// stretched returns inputs that hold for J(Sy), if S is diagonal and its entries lie between low and high.
+func (in inputs) stretched(low, high float64) inputs {
+	out := maps.Clone(in)
+	for name, factor := range (inputs{
+		"L_J": high, "B": high, "L_grad": high * high, "zeta": high * high, "m": low * low, "eta": 1 / (low * low),
+	}) {
+		if v, ok := in[name]; ok {
+			out[name] = v * factor
+		}
+	}
+	return out
+}
 
 // Given is what a scenario and its learner tell the theorem. Only Problem is required.
 type Given struct {
@@ -31,56 +45,69 @@ type Given struct {
 
 // A Run is the settings of one sampler.
 type Run struct {
-	Key      string // of its table in the scenario
 	Steps    int
 	StepSize []float64
 }
 
 // A Setting is what the theorem needs to know of a problem.
 type Setting struct {
-	given  Given
-	gibbs  *reference.Law
-	box    [][2]float64
-	inputs inputs
-	listed []result.Input
+	given   Given
+	gibbs   *reference.Law
+	box     [][2]float64
+	survey  *survey
+	inputs  inputs
+	sources map[string]string // of each input
+
+	// These come with a run.
+	base    *base
+	eps     float64
+	stretch vec.Row
 }
 
-// New gathers the inputs: those that are declared, and the rest from the problem.
+func (s *Setting) clone() *Setting {
+	c := *s
+	c.inputs, c.sources = maps.Clone(s.inputs), maps.Clone(s.sources)
+	return &c
+}
+
+// listed returns the inputs that have been taken, in the paper's order.
+func (s *Setting) listed() (all []result.Input) {
+	const order = "N beta delta L_J L_grad m b A B zeta eta C kappa0 I I_prime M run_k run_eps run_gamma"
+	for name := range strings.FieldsSeq(order) {
+		if v, ok := s.inputs[name]; ok {
+			all = append(all, result.Input{Name: name, Value: result.Number(v), Source: s.sources[name]})
+		}
+	}
+	return all
+}
+
+// New gathers the inputs that no run bears on: those that are declared, and the rest from the problem.
 // Its errors, and Bound's, are [*problem.KeyError]s.
 func New(given Given, gibbs *reference.Law) (*Setting, error) {
 	p := given.Problem
 	if p.Cost == nil || gibbs == nil {
 		return nil, invalid("problem.J", "the theorem needs a cost that has a Gibbs law")
 	}
-	s := &Setting{given: given, gibbs: gibbs, inputs: inputs{}}
+	s := &Setting{given: given, gibbs: gibbs, inputs: inputs{}, sources: map[string]string{}}
 	s.box = s.chooseBox()
 	for _, name := range slices.Sorted(maps.Keys(given.Declared)) {
 		if err := checkRange(name, given.Declared[name]); err != nil {
 			return nil, invalid("theorem."+name, "%w", err)
 		}
 	}
-	in, box := s.inputs, newSurvey(p, s.box)
+	s.survey = newSurvey(p, s.box)
+	in, box := s.inputs, s.survey
 	s.take("N", "exact", float64(p.Spec.Dim))
 	s.take("beta", "exact", p.Spec.Beta)
 	s.take("delta", "default", 0.1)
 	s.take("L_J", "estimated", box.steepest())
 	s.take("L_grad", "estimated", box.curvature())
-	s.take("m", "default", min(1, in["L_grad"]))
-	s.take("b", "estimated", box.slack(in["m"]))
 	height, slope := box.origin()
 	s.take("A", "estimated", height)
 	s.take("B", "exact", slope)
 	s.takeNoise()
 	s.take("C", "default", 1)
-	s.take("kappa0", "exact", -in["N"]/2*math.Log1p(-1/math.Pi))
-	s.take("I", "exact", 2/math.E)
-	s.take("I_prime", "exact", 1/math.E)
-	radius := 1.0 // Lemma 7.9
-	for radius*radius*math.Exp(-math.Pi*radius*radius) > 2/math.Pow(in["beta"]*in["m"], 2) {
-		radius++
-	}
-	s.take("M", "exact", radius)
-	for _, one := range s.listed {
+	for _, one := range s.listed() {
 		if err := checkRange(one.Name, in[one.Name]); err != nil {
 			return nil, invalid(
 				"theorem."+one.Name,
@@ -90,7 +117,7 @@ func New(given Given, gibbs *reference.Law) (*Setting, error) {
 			)
 		}
 	}
-	if in["L_grad"] < in["m"] {
+	if in["L_grad"] < given.Declared["m"] {
 		return nil, invalid("theorem.m", "must be at most L_grad, which is %.4g", in["L_grad"])
 	}
 	return s, nil
@@ -100,7 +127,7 @@ func (s *Setting) take(name, source string, value float64) {
 	if declared, ok := s.given.Declared[name]; ok {
 		source, value = "declared", declared
 	}
-	s.inputs[name], s.listed = value, append(s.listed, result.Input{Name: name, Value: result.Number(value), Source: source})
+	s.inputs[name], s.sources[name] = value, source
 }
 
 func checkRange(name string, v float64) error {

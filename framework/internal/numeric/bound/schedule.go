@@ -18,7 +18,8 @@ type Schedule struct {
 
 // Schedule returns the theorem's own settings for the problem.
 func (s *Setting) Schedule() Schedule {
-	ln := evaluate(s.inputs).ln
+	b, _ := s.Bound(nil) // only a run can be at fault
+	ln := b.ln
 	return Schedule{
 		Restart:       problem.LawSpec{SD: []float64{1 / math.Sqrt(2*math.Pi)}, Scale: math.Exp(ln["gamma_hi"])},
 		StepSize:      math.Exp(ln["eps"]),

@@ -27,21 +27,20 @@ func (s *Setting) Judge(run *Run, x vec.Block, w float64) (*result.Theorem, func
 	if err != nil {
 		return NotEvaluable(err), nil
 	}
-	lnEps, lnU := math.Log(b.inputs["run_eps"]), b.ln["run_bound_59"]
+	lnU := b.lnBound
 	curve := func(step int) float64 {
-		_, first, second := b.bound59(math.Log(float64(step)), lnEps, math.Log(b.inputs["run_gamma"]))
+		if b.equation == "(3.7)" {
+			return lnU
+		}
+		_, first, second := b.bound59(math.Log(float64(step)), math.Log(b.inputs["run_eps"]), math.Log(b.inputs["run_gamma"]))
 		return lse(first, second)
 	}
-	t := &result.Theorem{Equation: "(5.9)", Bound: b.Bound, Resolution: result.Number(math.NaN())}
-	_, declared := s.given.Declared["delta"]
-	if declared && b.smallEnough() && lnEps <= b.ln["eps"]+edge && b.lnK+lnEps >= b.ln["k"]+b.ln["eps"]-edge {
-		t.Equation, lnU, curve = "(3.7)", b.ln["bound_37"], func(int) float64 { return b.ln["bound_37"] }
-	}
+	t := &result.Theorem{Equation: b.equation, Bound: b.Bound, Resolution: result.Number(math.NaN())}
 	lengths := norms(x)
 	trivial := math.Sqrt(lengths.Dot(lengths)/float64(x.Len)) + float64(b.Trivial)/2
 	t.Log10Bound, t.Trivial = log10(lnU), result.Number(trivial)
 	for _, check := range b.Checks {
-		if check.Status == "not met" {
+		if unmet(check) {
 			t.Unmet = append(t.Unmet, check.Name)
 		}
 	}
@@ -67,7 +66,7 @@ func (s *Setting) Judge(run *Run, x vec.Block, w float64) (*result.Theorem, func
 		)
 	case w > r && math.Log(w-r) > lnU:
 		t.Verdict, t.Sentence = "violated", fmt.Sprintf(
-			"The run meets the hypotheses, yet W2 = %.2g exceeds the bound of %s, which refutes the theorem as read under the two waivers.",
+			"The run meets the hypotheses, "+result.Waived+", yet W2 = %.2g exceeds the bound of %s. That refutes the theorem as so read.",
 			w,
 			u,
 		)

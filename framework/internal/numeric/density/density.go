@@ -117,12 +117,38 @@ func (d *Estimate) LeftOut(n int) vec.Row {
 // Level returns the ln density above which a share of the draws lie.
 func (d *Estimate) Level(share float64) float64 { return level(d.LeftOut(1024), share) }
 
-// peak climbs by mean shift from the densest of the first draws, and returns where that ends.
-// It smooths by at least Scott's rule, since a peak's place is noisier than the density.
-func (d *Estimate) peak() []float64 {
+// peak climbs from the densest of the first draws, and returns where that ends, with its standard errors.
+// It smooths by at least Scott's rule, since a peak's place is noisier than the density. The errors hold
+// the noise, by the bootstrap, and the bias of smoothing, which grows as h².
+func (d *Estimate) peak() (at, se []float64) {
+	const resamples, wider = 24, 1.5
 	d = new(*d)
 	d.Widen(min(0.9, math.Pow(float64(d.draws.Len), -1/float64(d.draws.Dim+4))))
-	z, shrink := d.draws.Point(floats.MaxIdx(d.LeftOut(256))), math.Sqrt(1-d.h*d.h)
+	top := d.climb(d.draws.Point(floats.MaxIdx(d.LeftOut(256))))
+	at = d.position(top)
+	variance := make(vec.Row, len(at))
+	add := func(other *Estimate, factor float64) {
+		variance.AddSquaredDiff(variance, factor, d.position(other.climb(top)), at)
+	}
+	other, picks := *d, make([]int, d.draws.Len)
+	for k := range resamples {
+		for j, rng := 0, vec.Seed(0).Rand(k, 0); j < len(picks); j++ {
+			picks[j] = rng.IntN(len(picks))
+		}
+		other.draws = d.draws.Pick(picks)
+		add(&other, 1.0/resamples)
+	}
+	other = *d
+	for _, other.h = range []float64{d.h / wider, min(0.99, d.h*wider)} {
+		add(&other, math.Pow(other.h*other.h/(d.h*d.h)-1, -2)/2)
+	}
+	variance.Sqrt(variance)
+	return at, variance
+}
+
+// climb goes uphill from a whitened point, by mean shift.
+func (d *Estimate) climb(from []float64) []float64 {
+	z, shrink := slices.Clone(from), math.Sqrt(1-d.h*d.h)
 	for moved, round := 1.0, 0; moved > 0.003*d.h && round < 60; round++ {
 		d.weigh(z, false)
 		moved = 0
@@ -132,7 +158,7 @@ func (d *Estimate) peak() []float64 {
 			moved = max(moved, math.Abs(z[i]-old))
 		}
 	}
-	return d.position(z)
+	return z
 }
 
 // position undoes the whitening of a point.

@@ -21,7 +21,7 @@ type Mixture struct {
 
 // A Peak is the densest point of a well.
 type Peak struct {
-	At         []float64
+	At, SE     []float64
 	Log, Share float64
 }
 
@@ -35,10 +35,12 @@ func NewMixture(x vec.Block, wells *Wells, pool cores.Pool) *Mixture {
 			for i := range x.Dim {
 				log -= math.Log(part.root.At(i, i))
 			}
-			m.parts, m.logs, peak.At = append(m.parts, part), append(m.logs, log), part.peak()
+			m.parts, m.logs = append(m.parts, part), append(m.logs, log)
+			peak.At, peak.SE = part.peak()
 		} else { // too few for a density, and so for a depth
 			for i := range x.Dim {
-				peak.At, peak.Log = append(peak.At, stat.Mean(own.Row(i), nil)), math.NaN()
+				mean, sd := stat.MeanStdDev(own.Row(i), nil) // the peak may lie anywhere among them
+				peak.At, peak.SE, peak.Log = append(peak.At, mean), append(peak.SE, sd), math.NaN()
 			}
 		}
 		m.Peaks = append(m.Peaks, peak)

@@ -113,9 +113,7 @@ func (t Target) wells() (wells []search.Minimum) {
 
 // parted reports whether J rises between two minima. If not, they are two ends of one slow descent.
 func (t Target) parted(a, b search.Minimum) bool {
-	way := make(vec.Row, len(a.X))
-	way.Sub(b.X, a.X)
-	return !(t.Beta*(search.Along(t.Cost, a.X, way, floats.Span(make([]float64, 16), 0, 1)).Max()-max(a.Value, b.Value)) < 0.01)
+	return !(t.Beta*search.Barrier(t.Cost, a, b, 16) < 0.01)
 }
 
 func unit(dim, i int) []float64 {

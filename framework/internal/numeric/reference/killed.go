@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/dsl"
@@ -19,9 +20,9 @@ import (
 // with ψ = 0 at the walls. If Hψ = λ₀ψ, the quasistationary density is ∝ ψ exp(A), and the
 // Q-process's is ∝ ψ².
 type Spectrum struct {
-	Lambda0, Gap float64
-	QGap         float64 // of the Q-process's own generator; NaN unless κ was derived from J
-	QSD, Q       *Law
+	Values  []float64 // the least few, from λ₀ up
+	QValues []float64 // of the Q-process's own generator, from 0 up; nil unless κ was derived from J
+	QSD, Q  *Law
 }
 
 // Killed solves the eigenproblem in one or two dimensions. The points say where to look: the grid
@@ -44,7 +45,7 @@ func Killed(d *problem.Diffusion, near vec.Block) (*Spectrum, error) {
 		if err != nil {
 			return nil, err
 		}
-		values[0], values[1] = values[0]+constant, values[1]+constant
+		floats.AddConst(constant, values)
 		qsd, q := *r.Lattice, *r.Lattice
 		qsd.Mass, q.Mass = evaluate(d.A, r.x), make(vec.Row, len(psi))
 		psi.Log(psi)
@@ -58,10 +59,11 @@ func Killed(d *problem.Diffusion, near vec.Block) (*Spectrum, error) {
 			continue
 		}
 		method := fmt.Sprintf("an eigenproblem on %d cells", len(psi))
-		s := &Spectrum{Lambda0: values[0], Gap: values[1] - values[0], QGap: math.NaN(), QSD: fromLattice(&qsd, method), Q: fromLattice(&q, method)}
+		s := &Spectrum{Values: values, QSD: fromLattice(&qsd, method), Q: fromLattice(&q, method)}
 		if d.LogPhi != nil && d.Walls == nil {
 			if values, _, err := r.lowest(r.survivorDiagonal()); err == nil {
-				s.QGap = values[1] - values[0]
+				floats.AddConst(-values[0], values)
+				s.QValues = values
 			}
 		}
 		return s, nil

@@ -62,36 +62,47 @@ func (r *region) survivorDiagonal() vec.Row {
 	return diagonal
 }
 
-// lowest returns the two least eigenvalues and the ground state, by Lanczos's method on the inverse.
-func (r *region) lowest(diagonal vec.Row) (values [2]float64, ground vec.Row, err error) {
+// lowest returns the few least eigenvalues and the ground state, by Lanczos's method on the inverse.
+// It starts from a vector for each dimension, so as to find the pairs that a symmetry of the plane makes.
+func (r *region) lowest(diagonal vec.Row) (values []float64, ground vec.Row, err error) {
 	solve, shift, ok := r.factorise(diagonal)
 	if !ok {
 		return values, nil, errors.New("the killing rate or the drift is not finite on the grid")
 	}
-	const rounds = 60
-	v := make(vec.Row, len(diagonal))
-	vec.Seed(0).Stream(0, 0).Uniform(v)
-	for cell, in := range r.inside {
-		if !in {
-			v[cell] = 0
-		}
-	}
-	var basis []vec.Row
-	small := mat.NewSymDense(rounds, nil)
-	for k, length := 0, math.Sqrt(v.Dot(v)); k < rounds && length > 0; k++ {
-		v.Affine(1/length, v, 0)
-		basis, v = append(basis, v), solve(v)
-		for range 2 {
-			for j, b := range basis {
-				overlap := v.Dot(b)
-				small.SetSym(j, k, small.At(j, k)+overlap)
-				v.AddScaled(v, -overlap, b)
+	const wanted = 5
+	var basis, pending []vec.Row
+	for k := range r.Edges {
+		v := make(vec.Row, len(diagonal))
+		vec.Seed(0).Stream(k, 0).Uniform(v)
+		for cell, in := range r.inside {
+			if !in {
+				v[cell] = 0
 			}
 		}
-		length = math.Sqrt(v.Dot(v))
+		pending = append(pending, v)
+	}
+	rounds := 60 * len(pending)
+	small := mat.NewSymDense(rounds, nil)
+	for k := range rounds {
+		v := pending[0]
+		for range 2 {
+			for _, b := range basis {
+				v.AddScaled(v, -v.Dot(b), b)
+			}
+		}
+		length := math.Sqrt(v.Dot(v))
+		if !(length > 0) {
+			break
+		}
+		v.Affine(1/length, v, 0)
+		image := solve(v)
+		basis, pending = append(basis, v), append(pending[1:], image)
+		for j, b := range basis {
+			small.SetSym(j, k, image.Dot(b))
+		}
 	}
 	inverse, vectors := linalg.Eigen(small)
-	if len(basis) < 2 || math.IsNaN(inverse[0]) {
+	if len(basis) < wanted || math.IsNaN(inverse[0]) {
 		return values, nil, errors.New("the domain is too thin for the grid")
 	}
 	ground = make(vec.Row, len(diagonal))
@@ -105,7 +116,10 @@ func (r *region) lowest(diagonal vec.Row) (values [2]float64, ground vec.Row, er
 		ground = solve(ground)
 		ground.Affine(1/ground.Max(), ground, 0)
 	}
-	return [2]float64{shift + 1/inverse[rounds-1], shift + 1/inverse[rounds-2]}, ground, nil
+	for k := range wanted {
+		values = append(values, shift+1/inverse[rounds-1-k])
+	}
+	return values, ground, nil
 }
 
 // factorise returns the inverse of the operator less a shift that lies below its spectrum.

@@ -92,9 +92,9 @@ func TestKilledMatchesExactSpectra(t *testing.T) {
 		if err != nil {
 			t.Fatal(c.spec, err)
 		}
-		pairs := [][2]float64{{s.Lambda0, c.lambda0}, {s.Gap, c.gap}, {s.QSD.SD[0] * s.QSD.SD[0], c.variance}, {s.Q.SD[0] * s.Q.SD[0], c.ofQ}}
+		pairs := [][2]float64{{s.Values[0], c.lambda0}, {s.Values[1] - s.Values[0], c.gap}, {s.QSD.SD[0] * s.QSD.SD[0], c.variance}, {s.Q.SD[0] * s.Q.SD[0], c.ofQ}}
 		if c.spec.J != "" {
-			pairs = append(pairs, [2]float64{s.QGap, c.gap})
+			pairs = append(pairs, [2]float64{s.QValues[1], c.gap})
 		}
 		for k, pair := range pairs {
 			t.Logf("%s%s%s: figure %d is off by %.4f%%", c.spec.Domain, c.spec.Kappa, c.spec.J, k, 100*(pair[0]/pair[1]-1))

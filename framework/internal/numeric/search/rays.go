@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/vec"
@@ -38,6 +39,13 @@ func Along(f Func, centre, direction []float64, r vec.Row) vec.Row {
 	}
 	f.Value(values, x)
 	return values
+}
+
+// Barrier returns how far f rises, on the straight way between two minima, above the higher of them. It looks at so many points.
+func Barrier(f Func, a, b Minimum, points int) float64 {
+	way := make(vec.Row, len(a.X))
+	way.Sub(b.X, a.X)
+	return Along(f, a.X, way, floats.Span(make([]float64, points), 0, 1)).Max() - max(a.Value, b.Value)
 }
 
 // Leak returns a direction from the minimum in which exp(−βf) decays too slowly to have a finite

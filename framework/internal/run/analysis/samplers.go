@@ -22,7 +22,7 @@ import (
 var samplerStages = [][]study.Study{
 	{distance.Gibbs{}, killing.Target{}},
 	{distance.Score{}, health.Study{}, distance.Draws{}, langevin.Forecast{}},
-	{cost.Study{}, killing.Study{}, fit.Draws{}, fit.Spending{}, langevin.Theorem{}, health.Reading{}, distance.Tracking{}},
+	{cost.Study{}, killing.Study{}, fit.Draws{}, fit.Spending{}, langevin.Theorem{}, langevin.Route{}, health.Reading{}, distance.Tracking{}},
 }
 
 // addSamplers puts the samplers' findings into the result.

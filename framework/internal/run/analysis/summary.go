@@ -75,7 +75,7 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 
 func outcome(role *scenarios.Role, part record.Part) result.Outcome {
 	o := result.Outcome{
-		Plugin: role.Plugin.Name, Status: "ok", Error: part.Error,
+		Plugin: role.Plugin.Name, About: role.Plugin.Help, Status: "ok", Error: part.Error,
 		Options: map[string]any{"steps": role.Steps}, Warnings: append([]result.Warning{}, part.Warnings...),
 	}
 	if part.Error != "" {

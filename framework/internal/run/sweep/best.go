@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -33,10 +35,35 @@ func (s *Summary) best(sampler string) (best *setting) {
 }
 
 // countTies counts a sampler's settings other than its best, and those that are not shown to be worse.
+func (s *Summary) countTies(best *setting) (others, tied int) {
+	rivals, worse := s.comparison(best)
+	for _, at := range rivals {
+		if !worse(at, best) {
+			tied++
+		}
+	}
+	return len(rivals), tied
+}
+
+// trend says how W2 goes along a line of settings through the best, as far as noise lets that be seen.
+func (s *Summary) trend(best *setting, line []*setting) string {
+	_, worse := s.comparison(best)
+	var words []string
+	from := 0 // where the last rise or fall was seen
+	for k, at := range line {
+		if slices.ContainsFunc(line[from:k], func(before *setting) bool { return worse(at, before) }) {
+			words, from = append(words, "rises"), k
+		} else if slices.ContainsFunc(line[from:k], func(before *setting) bool { return worse(before, at) }) {
+			words, from = append(words, "falls"), k
+		}
+	}
+	return strings.Join(slices.Compact(words), " and then ")
+}
+
+// comparison returns a sampler's settings other than its best, and a test of whether one setting is shown to be worse than another.
 // It compares ln W2, whose noise differs little between settings. That noise is measured between
 // seeds, or with one seed taken from each cell's own interval.
-func (s *Summary) countTies(best *setting) (others, tied int) {
-	var rivals []*setting
+func (s *Summary) comparison(best *setting) (rivals []*setting, worse func(a, b *setting) bool) {
 	var squares, freedom float64
 	for cell := 0; cell < s.Cells(); cell += len(s.Seeds) {
 		at := s.settings[fmt.Sprint(best.sampler, s.places(cell))]
@@ -58,13 +85,10 @@ func (s *Summary) countTies(best *setting) (others, tied int) {
 	// Any pair of settings could have come out first and last, so the 5% is shared among all pairs.
 	pairs := float64(max(1, len(rivals)*(len(rivals)+1)/2))
 	limit := distuv.StudentsT{Sigma: 1, Nu: cmp.Or(freedom, 1000)}.Quantile(1 - 0.025/pairs)
-	for _, at := range rivals {
-		gap := stat.Mean(at.logs(), nil) - stat.Mean(best.logs(), nil)
-		if !(gap > limit*math.Sqrt(variance(at)+variance(best))) {
-			tied++
-		}
+	return rivals, func(a, b *setting) bool {
+		gap := stat.Mean(a.logs(), nil) - stat.Mean(b.logs(), nil)
+		return gap > limit*math.Sqrt(variance(a)+variance(b))
 	}
-	return len(rivals), tied
 }
 
 func (at *setting) logs() vec.Row {

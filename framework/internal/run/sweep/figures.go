@@ -57,11 +57,13 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 	for k, best := range bests {
 		line := result.Series{Label: best.sampler, Style: "line", Colour: k + 1}
 		var lnX, lnY []float64
+		var along []*setting
 		for _, place := range order {
 			at := s.moved(best, map[int]int{key: place})
 			if at == nil {
 				continue
 			}
+			along = append(along, at)
 			mean, margin := at.mean()
 			line.X, line.Y = append(line.X, x[place]), append(line.Y, mean)
 			line.Low, line.High = append(line.Low, max(mean/4, mean-margin)), append(line.High, mean+margin)
@@ -73,6 +75,9 @@ func (s *Summary) drawKey(key int, bests []*setting) {
 			}
 		}
 		f.Series = append(f.Series, line, result.Series{Style: "marks", Colour: k + 1, X: line.X, Y: line.Y})
+		if shape := s.trend(best, along); shape != "" && axis.Ticks == nil {
+			s.out.Trends = append(s.out.Trends, result.Trend{Sampler: best.sampler, Key: axis.Label, Shape: shape})
+		}
 		f.X.Log = f.X.Log && line.X[0] > 0
 		if f.X.Log && len(line.X) > 1 {
 			_, slope := stat.LinearRegression(lnX, lnY, nil, false)

@@ -26,6 +26,9 @@ type setting struct {
 	places     []int
 	w2, floors []float64
 	noise      float64 // the standard error of ln W2 in one cell, by that cell's own interval
+
+	parts       []*result.Parts
+	log10Mixing result.Number // of 1/(β c_LS)
 }
 
 // NewSummary returns an empty summary. Each cell gets a row for each of the estimators, and for each
@@ -151,6 +154,10 @@ func (s *Summary) addSampler(cell int, name string, r *result.Result) {
 		at := cmp.Or(s.settings[key], &setting{sampler: name, places: s.places(cell)})
 		at.w2, at.floors = append(at.w2, float64(row.W2)), append(at.floors, float64(row.Floor))
 		at.noise = float64((one.W2.High - one.W2.Value) / one.W2.Value / 1.96)
+		if t := one.Theorem; t != nil && t.Parts != nil && t.Parts.Diffusion.Known() {
+			row.Parts, at.parts = t.Parts, append(at.parts, t.Parts)
+			at.log10Mixing = -t.Bound.Log10["c_LS"] - result.Number(math.Log10(float64(r.Beta)))
+		}
 		s.settings[key] = at
 	}
 	if one.CostRMSE != nil {
@@ -178,7 +185,7 @@ func (s *Summary) addEstimator(cell int, name string, r *result.Result) {
 	s.out.Rows = append(s.out.Rows, row)
 }
 
-// Finish adds the best settings, the slopes and the figures.
+// Finish adds the best settings, the rates, the slopes and the figures.
 func (s *Summary) Finish() *result.Sweep {
 	var bests []*setting
 	for _, name := range s.samplers {
@@ -195,6 +202,12 @@ func (s *Summary) Finish() *result.Sweep {
 				best.Values = append(best.Values, s.shown(key, place))
 			}
 			s.out.Best, bests = append(s.out.Best, best), append(bests, at)
+		}
+	}
+	for _, at := range bests {
+		for key := range s.Keys {
+			s.addRate(at.sampler, "discretisation", key)
+			s.addRate(at.sampler, "diffusion", key)
 		}
 	}
 	for key := range s.Keys {

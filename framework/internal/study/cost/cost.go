@@ -46,6 +46,12 @@ func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 	}
 	for _, p := range d.Peaks {
 		minimum := result.Minimum{At: result.Numbers(p.At), Cost: study.Unknown, Share: result.Number(p.Share)}
+		for _, se := range p.SE {
+			if in.Earlier.FarOff { // so the peaks may be as far from J's
+				se = math.Hypot(se, float64(in.Earlier.W2.Value))
+			}
+			minimum.AtSE = append(minimum.AtSE, result.Number(se))
+		}
 		if mixed {
 			minimum.Cost = result.Number((d.Peaks[0].Log - p.Log) / s.Scenario.Problem.Spec.Beta)
 		}

@@ -84,6 +84,7 @@ func (Score) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 	} else if !found.W2.AtFloor {
 		checkExcess(in, &found)
 	}
+	found.FarOff = found.Symptom != nil
 	return found, ctx.Err()
 }
 

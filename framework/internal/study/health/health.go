@@ -153,7 +153,7 @@ func checkOccupation(in *study.Input, found *study.Findings) {
 	case in.Record.Fitted:
 		found.Warn("occupation-bias", "plugin",
 			"This sampler needs the density of the observed points, and was given a Gaussian fitted to them. Any misfit biases it.")
-	case d.Occupation > 0.15:
+	case d.Occupation > study.LargestOccupation:
 		found.Warn("occupation-bias", "learner.step_size",
 			"The learner's points do not follow the restart law π (they are %.2f of its sd away), which biases this sampler at any step size. "+
 				"Lower learner.step_size or learner.run_length.", d.Occupation)

@@ -2,7 +2,6 @@
 package killing
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -22,8 +21,7 @@ func times(in *study.Input) []float64 {
 	return times
 }
 
-// Estimate takes averages over the run's second half. That is cut into up to ten stretches,
-// whose slopes give λ₀'s standard error. It needs only the input's Role and Part.
+// Estimate takes averages over the run's second half. It needs only the input's Role and Part.
 func Estimate(in *study.Input) *result.Killing {
 	k := &result.Killing{ReferenceLambda0: study.Unknown, Gap: study.Unknown, QGap: study.Unknown}
 	if means, variances := in.Part.Series["mean"], in.Part.Series["variance"]; len(means) > 0 && len(variances) > 0 {
@@ -32,16 +30,8 @@ func Estimate(in *study.Input) *result.Killing {
 	if in.Part.Series["events"] != nil {
 		k.Events, k.FailedBounds = int(slices.Max(in.Series("events"))), int(slices.Max(in.Series("failed_bounds")))
 	}
-	times, survival := times(in), in.Series("log_survival")
-	half, end := (len(times)-1)/2, len(times)-1
-	slope := func(lo, hi int) float64 { return (survival[lo] - survival[hi]) / (times[hi] - times[lo]) }
-	slopes := make([]float64, min(10, end-half))
-	for b := range slopes {
-		slopes[b] = slope(half+b*(end-half)/len(slopes), half+(b+1)*(end-half)/len(slopes))
-	}
-	k.Lambda0 = result.Number(slope(half, end))
-	k.Lambda0SE = result.Number(stat.StdErr(stat.StdDev(slopes, nil), float64(len(slopes))))
-	k.Effective = result.Number(slices.Min(in.Series("effective")[half:]))
+	k.Effective = result.Number(slices.Min(in.Series("effective")[(len(in.Part.Steps)-1)/2:]))
+	estimateDecay(in, k)
 	return k
 }
 
@@ -73,7 +63,7 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 		drawDecay(ctx, in, &found)
 	}
 	k := in.Earlier.Killing
-	if !k.Lambda0.Known() {
+	if !k.Lambda0.Known() && k.Errors == nil {
 		return found, nil
 	}
 	slowest, doubt := 0, 0.0
@@ -85,6 +75,7 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 	burnIn := float64(k.Gap) * slices.Max(times(in)) / 2 // in units of 1/gap
 	// What failed bounds cut off is missing from the killing rate. That matters once it nears the gap, which is about 1.
 	missing := slices.Max(in.Series("excess")) / float64(in.Role.Count) / slices.Max(times(in))
+	own, driftless := secondHalf(in, "log_survival"), secondHalf(in, "log_survival_driftless")
 	switch {
 	case missing > 0.25:
 		found.Warn("failed-bounds", "event_rate", "In %d of %d events the estimate of the killing rate was above its bound, which biases the draws. "+
@@ -101,9 +92,17 @@ func (Study) Run(ctx context.Context, in *study.Input) (found study.Findings, _ 
 	case doubt > 0.07:
 		found.Warn("unsettled", "steps", "The particles move slowly along %s, beside the rate at which they die, so its mean is uncertain by %.2g of its sd. "+
 			"Multiply steps or chains by %.0f.", in.Record.Coordinates[slowest], doubt, math.Ceil(doubt*doubt/0.0025))
-	case math.Abs(float64(k.Lambda0-k.ReferenceLambda0)) > 4*float64(k.Lambda0SE)+0.03*cmp.Or(float64(k.ReferenceLambda0), float64(in.X.Dim)):
+	case misses(own, decay{rate: float64(k.ReferenceLambda0)}, in.X.Dim):
 		found.Warn("lambda0", "step_size",
-			"λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains.", k.Lambda0, k.Lambda0SE, k.ReferenceLambda0)
+			"λ₀ is %.4g ± %.2g, but should be %.4g. Lower step_size or add chains.", own.rate, own.se, k.ReferenceLambda0)
+	case !k.ReferenceLambda0.Known() && misses(own, driftless, in.X.Dim):
+		found.Warn("rare-survivors", "chains",
+			"The particles die at the rate %.4g, but others that began in the best well and feel no drift give %.4g. So λ₀ is set by "+
+				"survivors that the run lacks, and its draws miss them. Leave warm_up on, and raise chains if the drift sweeps them away.",
+			own.rate, driftless.rate)
+	case !k.Lambda0.Known():
+		found.Warn("lambda0-withheld", "steps",
+			"λ₀ is withheld, since its error is over a fifth of it. Raise steps and chains, and lower step_size.")
 	}
 	drawSurvival(in, &found)
 	return found, nil

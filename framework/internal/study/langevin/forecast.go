@@ -62,10 +62,10 @@ func (Forecast) Run(_ context.Context, in *study.Input) (found study.Findings, _
 			f.W2, in.Learner.RunLength, 100*correlation)
 	case agrees:
 		f.Verdict = "agrees"
-		f.Sentence = fmt.Sprintf("The run does what its update rule predicts: the marginal distance is %.2g, and the forecast is %.2g ± %.1g.", f.Measured, f.W2, f.SD)
+		f.Sentence = fmt.Sprintf("The run does what its equation predicts: the marginal distance is %.2g, and the forecast is %.2g ± %.1g.", f.Measured, f.W2, f.SD)
 	default:
 		f.Verdict = "disagrees"
-		f.Sentence = fmt.Sprintf("The run departs from the corrected update rule: the marginal distance is %.2g, but the forecast is %.2g ± %.1g.", f.Measured, f.W2, f.SD)
+		f.Sentence = fmt.Sprintf("The run departs from the corrected equation: the marginal distance is %.2g, but the forecast is %.2g ± %.1g.", f.Measured, f.W2, f.SD)
 		found.Suspect("forecast", "step_size",
 			"The run disagrees with its forecast, so the learner's gradients may be biased or step_size too large.")
 	}
@@ -100,17 +100,15 @@ func describe(in *study.Input) (fokkerplanck.Run, error) {
 	r.Kernel, errKernel = problem.NewKernel(*in.Traits.Kernel, dim)
 	r.Delta, errDelta = problem.PerCoordinate(in.Traits.Bandwidth, dim)
 	r.Eps, errEps = problem.PerCoordinate(in.Role.StepSize, dim)
-	start := in.Pi
-	if in.Role.From == "" {
-		start, _ = problem.NewLaw(in.Role.Start, dim) // the chains were drawn from it, so it is sound
-	}
-	if start.Joint() && (in.Role.From != "observations" || in.Learner.Fresh) {
+	start := startLaw(in)
+	if start != nil && start.Joint() {
 		r.Joint = start
 	}
 	for i := range dim {
-		r.Start = append(r.Start, study.Quantiles(start, i, 1<<15))
-		if in.Role.From == "observations" && !in.Learner.Fresh {
-			r.Start[i] = slices.Sorted(slices.Values(in.Trace[0].Row(i)))
+		if start == nil {
+			r.Start = append(r.Start, slices.Sorted(slices.Values(in.Trace[0].Row(i))))
+		} else {
+			r.Start = append(r.Start, study.Quantiles(start, i, 1<<15))
 		}
 	}
 	return r, cmp.Or(errKernel, errDelta, errEps)

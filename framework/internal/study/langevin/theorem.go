@@ -1,5 +1,5 @@
 // Package langevin holds passive Langevin dynamics against its theory: the bound of Theorem 3.9 of
-// Snow and Krishnamurthy, and a forecast of the chains' law.
+// Snow and Krishnamurthy, the two parts of its proof, a forecast of the chains' law, and the route to an MDP's cost.
 package langevin
 
 import (
@@ -20,19 +20,35 @@ type Theorem struct{}
 
 func (Theorem) Applies(in *study.Input) bool { return in.PassiveLangevin() }
 
-func (Theorem) Run(_ context.Context, in *study.Input) (found study.Findings, _ error) {
+func (Theorem) Run(ctx context.Context, in *study.Input) (found study.Findings, _ error) {
 	setting, err := settingOf(in)
 	if err != nil {
 		found.Theorem = bound.NotEvaluable(err)
 		return found, nil
 	}
-	run := &bound.Run{Key: in.Role.Key(), Steps: in.Steps(), StepSize: in.Role.StepSize}
+	run := &bound.Run{Steps: in.Steps(), StepSize: in.Role.StepSize}
 	verdict, lnBound := setting.Judge(run, in.X, float64(in.Earlier.W2.Value))
 	found.Theorem = verdict
-	if lnBound != nil {
-		found.Draw("theorem", drawBound(in, verdict, lnBound))
+	if lnBound == nil {
+		return found, nil
 	}
-	return found, nil
+	found.Draw("theorem", drawBound(in, verdict, lnBound))
+	gibbs, _ := in.Gibbs() // the setting has it
+	parts := measureParts(ctx, in, gibbs, verdict.Bound)
+	if verdict.Parts = parts; parts.Diffusion.Known() {
+		found.Draw("theorem", drawParts(in, parts))
+	}
+	departs := in.Earlier.Forecast != nil && in.Earlier.Forecast.Verdict == "disagrees" // which says more
+	if in.Earlier.FarOff && len(parts.Change) > 0 && !departs {
+		key := "steps"
+		if parts.Change["bandwidth"] > 0 {
+			key = "bandwidth"
+		} else if parts.Change["step_size"] > 0 {
+			key = "step_size"
+		}
+		found.Suspect("off-target", key, "The draws are well off their target. %s", parts.Advice)
+	}
+	return found, ctx.Err()
 }
 
 // Given returns what a scenario and its learner's traits tell the theorem. The caller adds what was seen of the stream.
@@ -80,7 +96,7 @@ func drawBound(in *study.Input, verdict *result.Theorem, lnBound func(step int) 
 	}
 	return result.Figure{
 		Name:    "theorem",
-		Title:   "W2 against Theorem 3.9",
+		Title:   "W2 of " + in.Role.Name + " against Theorem 3.9",
 		X:       result.Axis{Label: "steps"},
 		Y:       result.Axis{Label: "log10 of the distance"},
 		Series:  []result.Series{measured, upper, trivial},
