@@ -123,20 +123,12 @@ func TestEpisodesShowTheCost(t *testing.T) {
 						learner = fmt.Sprintf("[learner]\nfile = %q\n", write(t, "log.csv", log))
 					}
 					r := run(t, w.scenario(t)+learner, fmt.Sprint("seed=", seed))
-					m, inside := r.MDP, 0.0
-					for s, row := range m.Advantages {
-						for a, v := range row {
-							if math.Abs(float64(v-result.Number(w.Rate)*m.TrueAdvantages[s][a])) < 1.96*float64(m.AdvantagesSE[s][a]) {
-								inside += 0.25 / float64(len(m.States))
-							}
-						}
-					}
+					m, inside := r.MDP, float64(r.MDP.Covered)
 					t.Logf("correlation %.3f, regret %.3f, coverage %.2f, %s", m.Correlation, m.Regret/m.UniformRegret, inside, r.Estimators["episodes"].Model)
 					correlation, regret, covered = correlation+float64(m.Correlation), regret+float64(m.Regret/m.UniformRegret), covered+inside
-					if slices.Contains(codes(r.Estimators["episodes"].Warnings), "wrong-learner") {
+					if m.Learner != "reinforce" {
 						alarms++
-					}
-					if strings.Contains(m.Note, "sparse") != w.Icy {
+					} else if strings.Contains(m.Note, "sparse") != w.Icy {
 						t.Error("the note is:", m.Note)
 					}
 				}
@@ -146,27 +138,55 @@ func TestEpisodesShowTheCost(t *testing.T) {
 				}
 				between(t, "the mean correlation", correlation/float64(n), least[0], 1)
 				between(t, "the mean regret", regret/float64(n), 0, least[1])
-				between(t, "the runs that draw wrong-learner", alarms, 0, max(1, float64(n)/10))
-				if name == "grid" && kind != "no updates" {
-					between(t, "the coverage", covered/float64(n), 0.88, math.Inf(1))
-				}
+				between(t, "the runs that are taken for another learner", alarms, 0, max(1, float64(n)/10))
+				between(t, "the coverage", covered/float64(n), 0.88, 1)
 			})
 		}
 	}
 }
 
-func TestQLearningIsCalledTheWrongLearner(t *testing.T) {
+func TestQLearningIsNotTakenForReinforce(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"grid", "lake"} {
-		n, alarms := seeds(2, 10), 0
+		n, told, covered := seeds(2, 10), 0, result.Number(0)
 		for seed := range n {
 			w := worldOf(name, seed)
-			r := run(t, w.scenario(t)+w.ownLearner("qlearning"), fmt.Sprint("seed=", seed))
-			if t.Logf("%s: %+v", name, *r.MDP.Check); slices.Contains(codes(r.Estimators["episodes"].Warnings), "wrong-learner") {
-				alarms++
+			m := run(t, w.scenario(t)+w.ownLearner("qlearning"), fmt.Sprint("seed=", seed)).MDP
+			t.Logf("%s: correlation %.2f, regret %.3f, the habit's %.3f", name, m.Correlation, m.Regret/m.UniformRegret, m.Habit.Regret/m.UniformRegret)
+			if covered += m.Covered; m.Learner == "improving" {
+				told++
 			}
 		}
-		atLeast(t, name+": alarms", alarms, n, 0.9)
+		atLeast(t, name+": taken for an agent that improves", told, n, 0.9)
+		between(t, name+": the coverage", covered/result.Number(n), 0.88, 1)
+	}
+}
+
+// The log is the first 60,000 moves that cmd/qsim-bench/agents.py records of PPO on FrozenLake, with the seed 1.
+func TestTheEpisodesOfPPO(t *testing.T) {
+	t.Parallel()
+	log := must(filepath.Abs("testdata/lake-ppo.csv.gz"))
+	m := run(t, worldOf("lake", 0).scenario(t)+fmt.Sprintf("[learner]\nfile = %q\n", log)).MDP
+	if m.Learner != "improving" || !m.Habit.PolicyEnds || !slices.ContainsFunc(slices.Concat(m.LossesAtLeast...), result.Number.Known) {
+		t.Error(m.Learner, m.Habit, m.LossesAtLeast)
+	}
+	between(t, "the correlation", m.Correlation, 0.75, 1)
+	between(t, "the regret beyond the habit's", (m.Regret-m.Habit.Regret)/m.UniformRegret, -1, 0.02)
+	between(t, "the advantages' coverage", m.Covered, 0.88, 1)
+	between(t, "the losses' coverage", m.LossesCovered, 0.88, 1)
+}
+
+func TestABanditNeedsOnlyItsActions(t *testing.T) {
+	t.Parallel()
+	log, rng := &strings.Builder{}, vec.Seed(1).Rand(0, 0)
+	log.WriteString("subject,trial,action\n")
+	for k := range 4000 {
+		better := 0.2 + 0.7*float64(k%200)/200
+		fmt.Fprintf(log, "%d,%d,%s\n", k/200, k%200, []string{"better", "worse"}[draw(vec.Row{better, 1 - better}, rng)])
+	}
+	out, err := fitEpisodes(t, log.String(), "estimator.episodes.discount=0")
+	if err != nil || !slices.Equal(out.Result.MDP.Policy, []string{"better"}) {
+		t.Fatal(out, err)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/qsim-project/qsim/framework"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/markov"
 	"github.com/qsim-project/qsim/internal/worlds"
 	"github.com/qsim-project/qsim/scenarios"
 )
@@ -42,7 +43,11 @@ func TestApproximateErrorsHoldNearAndFarFromTheUniformPolicy(t *testing.T) {
 		if i > 0 {
 			costly(t)
 		}
-		m := run(t, randomMDP(t, 100), "learner.steps=100", restart).MDP
+		r := run(t, randomMDP(t, 100), "learner.steps=100", restart)
+		m := r.MDP
+		if warnings := r.Estimators["mdp"].Warnings; slices.Contains(codes(warnings), "unexplained") {
+			t.Error(warnings)
+		}
 		errors := advantageErrors(m)
 		// A state's errors add up to 0, so only its first is counted as independent.
 		// Around a policy that is not the uniform one, none is independent: they all share the weight decay's error.
@@ -181,6 +186,52 @@ func TestCliffWalkingIsRightOrWarns(t *testing.T) {
 		r := run(t, fmt.Sprintf("[problem.mdp]\ntable = %q\nstart = 36\n", table), sets...)
 		if r.MDP.Regret > 1e-9 || slices.ContainsFunc(r.MDP.Best, func(best []string) bool { return len(best) > 2 }) {
 			wantWarning(t, r.Estimators["mdp"].Warnings, "uncertain-policy", "more observations")
+		}
+	}
+}
+
+// changedGradients returns a scenario whose log holds an MDP's exact gradients, changed in some way, with noise.
+// The change is given the gradient of one state's logit, that state's chance of its second action, and its visits.
+func changedGradients(t *testing.T, change func(g, chance, visits float64) float64) string {
+	const table = "state,action,next_state,probability,cost\n0,0,0,0.7,0\n0,0,1,0.3,0\n0,1,0,0.95,1\n0,1,1,0.05,1\n1,0,1,1,2\n1,1,0,0.8,1.2\n1,1,1,0.2,1.2\n"
+	p := markov.Of(markov.Dense{
+		States: []string{"0", "1"}, Actions: []string{"0", "1"}, Start: []float64{0.5, 0.5}, Discount: 0.8,
+		Transitions: [][][]float64{{{0.7, 0.3}, {0.95, 0.05}}, {{0, 1}, {0.8, 0.2}}},
+	})
+	log, rng := &strings.Builder{}, vec.Seed(1).Rand(0, 0)
+	log.WriteString("run,step,x0,x1,grad_x0,grad_x1\n")
+	for run := range 100 {
+		theta := [2]float64{rng.NormFloat64(), rng.NormFloat64()}
+		for step := range 20 {
+			a, b := 1/(1+math.Exp(-theta[0])), 1/(1+math.Exp(-theta[1]))
+			policy := vec.Row{1 - a, a, 1 - b, b}
+			usage, advantages := p.Usage(policy), p.Advantages(policy, markov.Repeated([]float64{0, 1, 2, 1.2}, 1)).Point(0)
+			var g [2]float64
+			for s := range g {
+				g[s] = change(usage[2*s+1]*advantages[2*s+1], policy[2*s+1], usage[2*s:][:2].Sum()) + 0.2*rng.NormFloat64()
+			}
+			fmt.Fprintf(log, "%d,%d,%v,%v,%v,%v\n", run, step, theta[0], theta[1], g[0], g[1])
+			theta = [2]float64{theta[0] - 0.01*g[0], theta[1] - 0.01*g[1]}
+		}
+	}
+	return fmt.Sprintf("[problem.mdp]\ntable = %q\ndiscount = 0.8\n[learner]\nfile = %q\nstep_size = 0.01\n", write(t, "mdp.csv", table), write(t, "log.csv", log.String()))
+}
+
+func TestOtherGradientsGiveNoWrongNumber(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(g, chance, visits float64) float64{
+		"plain":           func(g, _, _ float64) float64 { return g },
+		"natural":         func(g, p, visits float64) float64 { return g / (visits * p * (1 - p)) },
+		"damped natural":  func(g, p, visits float64) float64 { return g / (visits*p*(1-p) + 0.5) },
+		"natural in each": func(g, p, _ float64) float64 { return g / (p * (1 - p)) },
+		"signs":           func(g, _, _ float64) float64 { return math.Copysign(0.3, g) },
+		"states alike":    func(g, _, visits float64) float64 { return g / visits },
+	} {
+		r := run(t, changedGradients(t, change))
+		z := append(advantageErrors(r.MDP), 0)
+		between(t, name+": the worst error in standard errors", max(z.Max(), -z.Min()), 0, 4)
+		if warned := slices.Contains(codes(r.Estimators["mdp"].Warnings), "unexplained"); warned == (name == "plain") {
+			t.Error(name, r.Estimators["mdp"].Warnings)
 		}
 	}
 }

@@ -13,15 +13,11 @@ import (
 )
 
 func policyAnswer(m *result.MDP) string {
+	if len(m.Policy) > 0 && !slices.ContainsFunc(m.Policy, func(action string) bool { return action != "" }) {
+		return "The cost behind the learner's choices could not be established."
+	}
 	if len(m.States) > 3 {
-		clear := 0
-		for s, actions := range m.Best {
-			if len(actions) == 1 && !uncertain(m, s) {
-				clear++
-			}
-		}
-		return fmt.Sprintf("The cost behind the learner's choices was fitted, and under it one action is clearly best in %s of the %s.",
-			english.Count(clear), english.CountOf(len(m.States), "state"))
+		return "The cost behind the learner's choices was fitted. " + countOfStates(m)
 	}
 	var parts []string
 	for s, state := range m.States {
@@ -32,6 +28,30 @@ func policyAnswer(m *result.MDP) string {
 		fitted = "cost and any budgets"
 	}
 	return "Under the " + fitted + " fitted to the learner, the best action is " + list(parts, "and") + "."
+}
+
+// countOfStates accounts for every state.
+func countOfStates(m *result.MDP) string {
+	var clear, tied, open, unknown int
+	for s, actions := range m.Best {
+		switch {
+		case len(actions) == 0:
+			unknown++
+		case uncertain(m, s):
+			open++
+		case len(actions) > 1:
+			tied++
+		default:
+			clear++
+		}
+	}
+	parts := []string{fmt.Sprintf("Of the %s, one action is clearly best in %s", english.CountOf(len(m.States), "state"), english.Count(clear))}
+	for i, text := range []string{"several tie in %s", "the best is still open in %s", "nothing is known of %s"} {
+		if n := []int{tied, open, unknown}[i]; n > 0 {
+			parts = append(parts, fmt.Sprintf(text, english.Count(n)))
+		}
+	}
+	return list(parts, "and") + "."
 }
 
 // budgetAnswers has a sentence for each constraint that the learner is under.
@@ -70,42 +90,87 @@ func bestOf(m *result.MDP, state int) []string {
 	return m.Best[state]
 }
 
-// A leaning is an action that the learner clearly seeks or avoids in a state.
-type leaning struct {
-	Verb, State, Action string
-	Advantage, SE       result.Number
+// A mistake is an action that clearly loses against the best one.
+type mistake struct {
+	State, Best, Action, Loses string
+	loss, se                   result.Number
 }
 
-// leanings returns up to n pairs with the lowest advantages, and then as many with the highest. Each is at least two standard errors from 0.
-func leanings(m *result.MDP, n int) (all []leaning) {
-	for _, sign := range []result.Number{-1, 1} {
-		var found []leaning
-		for s, row := range m.Advantages {
-			for a, v := range row {
-				if se := m.AdvantagesSE[s][a]; sign*v > 2*se {
-					found = append(found, leaning{map[bool]string{true: "seeks", false: "avoids"}[sign < 0], m.States[s], m.Actions[a], v, se})
-				}
+// mistakes returns up to n of them, the costliest first. An old result has none.
+func mistakes(m *result.MDP, n int) (all []mistake) {
+	for s, row := range m.Losses {
+		for a, loss := range row {
+			if loss > 0 && !slices.Contains(m.Best[s], m.Actions[a]) {
+				all = append(all, mistake{m.States[s], bestActions(m, s), m.Actions[a], lossOf(m, s, a), loss, m.LossesSE[s][a]})
 			}
 		}
-		slices.SortStableFunc(found, func(a, b leaning) int { return cmp.Compare(sign*b.Advantage, sign*a.Advantage) })
-		all = append(all, found[:min(n, len(found))]...)
 	}
-	return all
+	slices.SortStableFunc(all, func(a, b mistake) int { return cmp.Compare(b.loss, a.loss) })
+	return all[:min(n, len(all))]
 }
 
-// Leanings returns what the learner seeks and avoids most.
-func (v *runView) Leanings() []leaning { return leanings(v.MDP, 5) }
+// lossOf writes what an action loses, with its error or as a bound.
+func lossOf(m *result.MDP, state, action int) string {
+	if m.Policy[state] == m.Actions[action] {
+		return "best"
+	} else if least := m.LossesAtLeast[state][action]; least.Known() {
+		return "at least " + rough(least)
+	}
+	return plusMinus(m.Losses[state][action], m.LossesSE[state][action])
+}
 
-// leaningAnswers says what the learner seeks and avoids most, unless the policy has already been given in full.
-func leaningAnswers(m *result.MDP) []string {
-	var parts []string
-	for _, l := range leanings(m, 1) {
-		parts = append(parts, fmt.Sprintf("most %s “%s” in the state “%s”", l.Verb, l.Action, l.State))
+// Mistakes returns what the learner avoids most.
+func (v *runView) Mistakes() []mistake { return mistakes(v.MDP, 8) }
+
+// Loss is lossOf, for the template.
+func (v *runView) Loss(state, action int) string { return lossOf(v.MDP, state, action) }
+
+// leaningAnswers says what the learner avoids most, unless the policy has been given in full, and sets the policy beside the agent's own.
+func leaningAnswers(m *result.MDP) (all []string) {
+	if worst := mistakes(m, 2); len(worst) > 0 && len(m.States) > 3 {
+		opening := "Among the costliest mistakes"
+		if len(worst) == 1 || worst[0].loss-worst[1].loss > 2*(worst[0].se+worst[1].se) {
+			opening = "The costliest mistake"
+		}
+		all = append(all, fmt.Sprintf("%s is “%s” in the state “%s”.", opening, worst[0].Action, worst[0].State))
 	}
-	if parts == nil || len(m.States) <= 3 {
-		return nil
+	h := m.Habit
+	if h == nil {
+		return all
 	}
-	return []string{"The learner " + strings.Join(parts, ", and ") + "."}
+	baseline := "The fitted policy is what the agent itself came to do."
+	if len(h.Departures) > 0 {
+		baseline = fmt.Sprintf("The fitted policy departs from what the agent came to do in %s.", english.CountOf(len(h.Departures), "state"))
+	}
+	if h.Open > 0 {
+		baseline += fmt.Sprintf(" The agent spent %s of its time where the best action is open.", english.Percent(h.Open))
+	}
+	return append(all, baseline)
+}
+
+// A departure is a state where the fitted policy is not the agent's habit.
+type departure struct {
+	State, Habit, Fitted, Why string
+	Time                      result.Number
+}
+
+// Departures returns those in the most visited states.
+func (v *runView) Departures() (all []departure) {
+	const most = 12
+	m := v.MDP
+	for _, d := range m.Habit.Departures[:min(most, len(m.Habit.Departures))] {
+		habit, why := m.Habit.Policy[d.State], "The data cannot tell the two apart."
+		if d.Clear {
+			why = "The agent's action loses " + lossOf(m, d.State, slices.Index(m.Actions, habit)) + "."
+		}
+		if shares := english.Percent(d.Early) + " of its visits to " + english.Percent(d.Late); d.Late > d.Early {
+			why += " It was turning to the fitted one, from " + shares + "."
+		} else {
+			why += " The case for the fitted one rests on the costs learned in other states."
+		}
+		all = append(all, departure{m.States[d.State], habit, m.Policy[d.State], why, m.Habit.Time[d.State]})
+	}
+	return all
 }
 
 // Tabular returns the estimator whose fit of the MDP the report shows.
@@ -121,11 +186,11 @@ func (v *runView) Tabular() fit {
 // printMDP writes a fitted C(s,a) for the terminal.
 func printMDP(w io.Writer, v *runView) {
 	t := columns(w)
-	for i, l := range leanings(v.MDP, 3) {
+	for i, one := range mistakes(v.MDP, 6) {
 		if i == 0 {
-			fmt.Fprint(t, "\n  the learner\taction\tin the state\tadvantage\n")
+			fmt.Fprint(t, "\n  in the state\tthe best action\tanother\twhich loses\n")
 		}
-		fmt.Fprintf(t, "  %s\t%s\t%s\t%s\n", l.Verb, oneLine(l.Action), oneLine(l.State), plusMinus(l.Advantage, l.SE))
+		fmt.Fprintf(t, "  %s\t%s\t%s\t%s\n", oneLine(one.State), oneLine(one.Best), oneLine(one.Action), one.Loses)
 	}
 	t.Flush()
 	for i, row := range v.Tabular().ParamRows() {
@@ -136,6 +201,7 @@ func printMDP(w io.Writer, v *runView) {
 	}
 	t.Flush()
 	if v.MDP.ScaleUnknown {
-		fmt.Fprintf(w, "\n  %s\n", oneLine("The scale of these numbers cannot be known. "+v.MDP.Note))
+		fmt.Fprintf(w, "\n  %s\n", oneLine("The learner was taken for "+v.Tabular().Model+"."))
+		fmt.Fprintf(w, "  %s\n", oneLine("The scale of these numbers cannot be known. "+v.MDP.Note))
 	}
 }

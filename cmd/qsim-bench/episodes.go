@@ -54,6 +54,16 @@ func (b bench) episodes() {
 	}
 }
 
+// agents trains stable-baselines3's agents, and compares the fitted policies with counting their late actions.
+func (b bench) agents() {
+	if *only != "agents" { // it takes ten minutes, so it must be asked for
+		return
+	}
+	python := []string{"env", "PYTHONPATH=plugins/python", "QSIM_EXECUTABLE=" + b.path("qsim"), *python, "-B"}
+	b.command(append(python, "cmd/qsim-bench/agents.py", b.path("logs"), "11", "12", "13")...)
+	fmt.Printf("\n%s", b.command(append(python, "cmd/qsim-bench/agents_score.py", b.path("logs"))...).output)
+}
+
 // states measures how the cost of an observation grows with an MDP's size. Two lengths of stream take the start and the report out.
 func (b bench) states() {
 	if !strings.Contains("states", *only) {

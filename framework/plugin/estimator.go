@@ -165,6 +165,16 @@ type FittedMDP struct {
 	Weights map[string]result.Param `json:"weights,omitempty"`
 	Check   *result.LearnerCheck    `json:"check,omitempty"`
 	Paths   []PolicyPath            `json:"paths,omitempty"`
+
+	// Learner is a word for the model of the agent.
+	Learner string `json:"learner,omitempty"`
+	// Costs is the C(s,a) that has those advantages. Without it, the advantages stand for it.
+	Costs [][]result.Number `json:"costs,omitempty"`
+	Habit *Habit            `json:"habit,omitempty"`
+	// SizeError, if set, says that the fit shows which actions are worse more surely than by how much: each loss against
+	// the best action may be off by about this share of itself. The host adds that to the errors, gives bounds for
+	// the actions that the agent gave up, and leaves the agent's Habit only on evidence.
+	SizeError float64 `json:"size_error,omitempty"`
 }
 
 // A World is an MDP without its costs, as a list of moves. The pair of the state s and the action a has the index sA + a.

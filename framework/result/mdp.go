@@ -14,6 +14,13 @@ type MDP struct {
 	// Uncertain marks the states whose best action rests on noise, and ToSettle is about how many more observations that takes.
 	Uncertain []bool `json:"uncertain"`
 	ToSettle  Number `json:"to_settle,omitempty"`
+	// Costs is the fitted C(s,a), under which Policy is the best. Any potential shaping of it fits as well.
+	Costs [][]Number `json:"costs,omitempty"`
+	// Losses is how much more each action costs in the long run than its state's best, if later actions are the best.
+	// One that is only known to be bad has no error, and a 95% lower bound instead.
+	Losses        [][]Number `json:"losses,omitempty"`
+	LossesSE      [][]Number `json:"losses_se,omitempty"`
+	LossesAtLeast [][]Number `json:"losses_at_least,omitempty"`
 	// Available is [state][action]. It is absent if every state offers every action.
 	Available [][]bool `json:"available,omitempty"`
 
@@ -24,6 +31,9 @@ type MDP struct {
 	// ScaleUnknown says that the advantages are those of the cost times some positive number.
 	ScaleUnknown bool          `json:"scale_unknown,omitempty"`
 	Check        *LearnerCheck `json:"check,omitempty"`
+	// Learner is the model of the agent that the episodes chose: "reinforce" or "improving".
+	Learner string `json:"learner,omitempty"`
+	Habit   *Habit `json:"habit,omitempty"`
 
 	Observations int    `json:"observations"`
 	Note         string `json:"note,omitempty"`
@@ -36,6 +46,31 @@ type MDP struct {
 	Scale         Number `json:"scale,omitempty"`
 	Regret        Number `json:"regret"`
 	UniformRegret Number `json:"uniform_regret"`
+	// Covered is the share of the advantages' 95% intervals that hold, and LossesCovered that of the losses' intervals and bounds.
+	Covered       Number `json:"covered,omitempty"`
+	LossesCovered Number `json:"losses_covered,omitempty"`
+}
+
+// A Habit is what the agent itself came to do: the baseline for the fitted policy.
+type Habit struct {
+	Policy []string `json:"policy"` // each state's commonest action in the last fifth of the runs
+	Time   []Number `json:"time"`   // each state's share of all the moves
+	Open   Number   `json:"open"`   // the share of them in states whose best action rests on noise
+	// Departures are the states where the fitted policy does otherwise, the most visited first.
+	Departures []Departure `json:"departures"`
+	// Ended is the share of the late episodes that came to their own end. PolicyEnds says whether the fitted policy ever does.
+	Ended      Number `json:"ended"`
+	PolicyEnds bool   `json:"policy_ends"`
+	Regret     Number `json:"regret"` // null without the true costs
+}
+
+// A Departure is a state where the fitted policy is not the agent's habit.
+type Departure struct {
+	State int  `json:"state"` // its place in the states
+	Clear bool `json:"clear"` // the habit's loss is beyond noise
+	// Early and Late are the fitted action's share of the state's visits, in the first and the last fifth of the runs.
+	Early Number `json:"early"`
+	Late  Number `json:"late"`
 }
 
 // A LearnerCheck says how well a fit to the early episodes predicts the actions of the later ones.

@@ -67,7 +67,7 @@ func (s *Set) Add(name string) int {
 	return number
 }
 
-// InTable reports whether a file is a table with the columns state and action.
+// InTable reports whether a file is a table with a column action.
 func InTable(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
 		return false
@@ -76,9 +76,8 @@ func InTable(path string) bool {
 	if err != nil {
 		return false
 	}
-	_, errState := t.Find("state")
-	_, errAction := t.Find("action")
-	return errState == nil && errAction == nil
+	_, err = t.Find("action")
+	return err == nil
 }
 
 var unseen = regexp.MustCompile(`[\pZ\pC_]|\.$`)

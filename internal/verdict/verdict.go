@@ -15,6 +15,8 @@ const (
 	largeError = 0.25
 	// largeMisfit is the same for the error on held-out gradients. That is a lower bound, so less is allowed.
 	largeMisfit = 0.1
+	// largeAdvantageError is the same for advantages. Policies turn on small differences among them, so less is allowed.
+	largeAdvantageError = 0.1
 	// largeRegret is the share of a random policy's loss from which a fitted policy is not called a success.
 	largeRegret = 0.05
 )
@@ -113,7 +115,7 @@ func (f *findings) judgeMDP(m *result.MDP) {
 	if m == nil || !m.RelativeError.Known() {
 		return
 	}
-	f.note(m.RelativeError < largeError, "The fitted advantages have an error of %s.", english.Percent(m.RelativeError))
+	f.note(m.RelativeError < largeAdvantageError, "The fitted advantages have an error of %s.", english.Percent(m.RelativeError))
 	if m.Regret > largeRegret*m.UniformRegret {
 		f.note(false, "The policy found loses %s as much as acting at random.", english.Percent(m.Regret/m.UniformRegret))
 	}

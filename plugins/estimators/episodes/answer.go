@@ -11,7 +11,6 @@ import (
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/linalg"
 	"github.com/qsim-project/qsim/internal/markov"
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 )
@@ -19,28 +18,46 @@ import (
 // probes is how many random draws stand for the errors that are each pair's own.
 const probes = 64
 
-// answer turns the best guess into advantages under the uniform policy.
-func answer(w *world, s *scorer, best guess) plugin.Fit {
-	n, unknown := w.unknowns(), result.Number(math.NaN())
-	posterior, ok := s.solve(&best)
-	costs, errors := w.costs(best.unknowns), vec.NewBlock(w.Pairs(), n+probes)
-	for k := 0; k < n && ok; k++ {
-		errors.SetPoint(k, w.costs(mat.Col(nil, k, posterior.root)))
+// A finding is what a model makes of the unknowns.
+type finding struct {
+	estimate
+	costs func(unknowns vec.Row) vec.Row // of each pair
+	widen float64                        // the factor on the posterior's errors
+	// sizeError is as in [plugin.FittedMDP].
+	sizeError float64
+	unit      float64 // the factor on everything
+}
+
+// answer turns a finding into advantages under the uniform policy.
+func (w *world) answer(f finding, notes ...string) plugin.Fit {
+	n, unknown := len(f.unknowns), result.Number(math.NaN())
+	posterior, ok := f.solve()
+	scaled := func(factor float64, unknowns vec.Row) vec.Row {
+		costs := f.costs(unknowns)
+		costs.Affine(factor, costs, 0)
+		return costs
 	}
-	for pair, variance := range w.ownVariances(costs, best.variances[ownKind]) {
+	costs, errors := scaled(f.unit, f.unknowns), vec.NewBlock(w.Pairs(), n+probes)
+	for k := 0; k < n && ok; k++ {
+		errors.SetPoint(k, scaled(f.unit*f.widen, mat.Col(nil, k, posterior.root)))
+	}
+	for pair, variance := range w.ownVariances(costs, f.unit*f.unit*f.variances[ownKind]) {
 		vec.Seed(0).Stream(pair, 0).AddNormal(errors.Row(pair)[n:], math.Sqrt(variance/probes))
 	}
 	errors = w.Advantages(w.Uniform(), errors)
 	advantages := w.Advantages(w.Uniform(), markov.Repeated(costs, 1)).Point(0)
 	values, spreads := slices.Repeat([]result.Number{unknown}, w.Pairs()), slices.Repeat([]result.Number{unknown}, w.Pairs())
+	prices := slices.Clone(values)
 	for _, pair := range slices.Concat(w.Choices...) {
 		if w.priced(pair) && ok {
+			prices[pair] = result.Number(costs[pair])
 			values[pair], spreads[pair] = result.Number(advantages[pair]), result.Number(math.Sqrt(errors.Row(pair).Dot(errors.Row(pair))))
 		}
 	}
 	m := &plugin.FittedMDP{
 		Advantages: slices.Collect(slices.Chunk(values, w.Actions)), AdvantagesSE: slices.Collect(slices.Chunk(spreads, w.Actions)),
-		WeightDecay: unknown, WeightDecaySE: unknown, ScaleUnknown: true, Weights: map[string]result.Param{}, Paths: s.paths(best),
+		WeightDecay: unknown, WeightDecaySE: unknown, ScaleUnknown: true, SizeError: f.sizeError, Weights: map[string]result.Param{},
+		Costs: slices.Collect(slices.Chunk(prices, w.Actions)),
 	}
 	for k := range errors.Len {
 		m.Factor = append(m.Factor, errors.Point(k))
@@ -48,17 +65,19 @@ func answer(w *world, s *scorer, best guess) plugin.Fit {
 	for k, name := range w.names {
 		value, se := unknown, unknown
 		if ok && w.spreads[k] < math.Inf(1) {
-			value, se = result.Number(best.unknowns[k]/w.spreads[k]), result.Number(math.Sqrt(posterior.variance(k))/w.spreads[k])
+			value = result.Number(f.unit * f.unknowns[k] / w.spreads[k])
+			se = result.Number(f.unit * math.Hypot(f.widen*math.Sqrt(posterior.variance(k)), f.sizeError*f.unknowns[k]) / w.spreads[k])
 		}
 		m.Weights[name] = result.Param{Value: result.Values{value}, SE: result.Values{se}}
 	}
 	if !w.tabled {
+		notes = append([]string{"The transitions were counted from the episodes."}, notes...)
 		m.World = &plugin.World{States: w.states, Actions: w.actions, Start: w.Start, Discount: w.Discount, Choices: w.Choices}
 		for _, move := range w.Moves {
 			m.World.Moves = append(m.World.Moves, plugin.Move(move))
 		}
 	}
-	return plugin.Fit{Model: best.describe(w), MDP: m, Note: s.note(costs)}
+	return plugin.Fit{MDP: m, Note: strings.Join(notes, " ")}
 }
 
 // ownVariances returns the error of each pair that the unknowns leave out. A pair that was never taken
@@ -96,19 +115,20 @@ func (l learner) describe(w *world) string {
 	return fmt.Sprintf("%s, the logit of “%s” pinned", text, w.actions[l.pinned])
 }
 
-func (s *scorer) note(costs vec.Row) string {
-	var sentences []string
-	if !s.tabled {
-		sentences = append(sentences, "The transitions were counted from the episodes.")
-	}
+// answer returns the fit of REINFORCE.
+func (s *scorer) answer(best guess) plugin.Fit {
+	found := finding{estimate: best.estimate, costs: s.costs, widen: 1, unit: 1}
+	var notes []string
 	if s.perBlock > 1 {
-		sentences = append(sentences, fmt.Sprintf("Each run's policy was followed in up to %d stretches, and taken to be steady within one.", s.blocks))
+		notes = append(notes, fmt.Sprintf("Each run's policy was followed in up to %d stretches, and taken to be steady within one.", s.blocks))
 	}
-	if s.features == nil && s.sparse(costs) {
-		sentences = append(sentences, "The reward is sparse: a few actions hold nearly all of it. "+
-			"The standard errors then come out too small, so take the intervals as too narrow, by up to a half.")
+	if s.features == nil && s.sparse(s.costs(best.unknowns)) {
+		found.widen = 2
+		notes = append(notes, "The reward is sparse: a few actions hold nearly all of it. The errors were doubled to allow for that.")
 	}
-	return strings.Join(sentences, " ")
+	fit := s.world.answer(found, notes...)
+	fit.Model, fit.MDP.Learner, fit.MDP.Paths = best.describe(s.world), "reinforce", s.paths(best)
+	return fit
 }
 
 // sparse reports whether a tenth of the pairs hold three quarters of the costs' variation.
@@ -125,29 +145,17 @@ func (w *world) sparse(costs vec.Row) bool {
 	return len(seen) >= 10 && seen[len(seen)*9/10:].Sum() > 0.75*seen.Sum()
 }
 
-// paths returns how the first run came to prefer an action, in the four states where that is clearest.
+// paths returns how the first run came to prefer an action.
 func (s *scorer) paths(best guess) []plugin.PolicyPath {
 	played := []float64{0}
 	for block := range slices.Chunk(s.runs[0].updates(), s.perBlock) {
 		played = append(played, played[len(played)-1]+float64(len(slices.Concat(block...))))
 	}
-	paths, weights := make([]plugin.PolicyPath, s.Pairs()), make(vec.Row, s.Pairs())
+	paths := s.newPaths()
 	s.each(&best, 1, false, func(state int, c *cell, f *filter, _ float64) {
 		f.setPolicy(f.mean)
-		for a, pair := range s.Choices[state] {
-			p := &paths[pair]
-			p.Pair, p.Episodes = pair, append(p.Episodes, played[c.block])
-			p.Observed, p.Predicted = append(p.Observed, c.counts[a]/c.counts.Sum()), append(p.Predicted, f.policy[a])
-			weights[pair] += c.counts.Sum() * (p.Observed[len(p.Observed)-1] - p.Predicted[min(1, len(p.Predicted)-1)])
-		}
+		paths.add(state, played[c.block], c.counts, f.policy)
 		f.setPolicy(f.point)
 	})
-	var chosen []plugin.PolicyPath
-	for pair := floats.MaxIdx(weights); len(chosen) < 4 && weights[pair] > 0; pair = floats.MaxIdx(weights) {
-		if sum := floats.Sum(paths[pair].Predicted); sum == sum {
-			chosen = append(chosen, paths[pair])
-		}
-		clear(weights[pair/s.Actions*s.Actions:][:s.Actions])
-	}
-	return chosen
+	return paths.clearest()
 }

@@ -1,9 +1,13 @@
 // Package episodes is the estimator that finds C(s,a) from states and actions alone.
 //
-// It takes the agent for a softmax policy that learns by REINFORCE. Given the episodes, each update is
-// then linear in the costs, and given the costs, each state's logits move by themselves. So a small Kalman
-// filter follows each state's logits (filter.go), and Fisher scoring finds the costs under which the
-// filters best predict the actions (scoring.go). The learning rate cannot be told from the costs' scale.
+// It has two models of the agent, and the episodes choose between them.
+//
+// One is a softmax policy that learns by REINFORCE. Given the episodes, each update is then linear in the costs,
+// and given the costs, each state's logits move by themselves. So a small Kalman filter follows each state's logits
+// (filter.go), and Fisher scoring finds the costs under which the filters best predict the actions (scoring.go).
+//
+// The other is any agent that improves: its preferences drift towards the cheaper actions (improving.go).
+// In both, the learning rate cannot be told from the costs' scale.
 package episodes
 
 import (
@@ -20,7 +24,7 @@ import (
 )
 
 type options struct {
-	Discount float64 `qsim:"discount" range:"(0, 1)" help:"The learner's discount. By default the MDP's."`
+	Discount float64 `qsim:"discount" range:"[0, 1)" help:"The learner's discount; 0 for a bandit. By default the MDP's."`
 	Features string  `qsim:"features" type:"file" help:"A table with the columns state, action and some numbers. The cost is then a weighted sum of those."`
 }
 
@@ -36,7 +40,7 @@ const (
 // Plugin returns the plugin.
 func Plugin() plugin.Plugin {
 	p := plugin.NewEstimator("episodes", newEstimator)
-	p.Help, p.Schema = "Finds the cost of each action from the episodes of an agent that learns by policy gradient.", plugin.Episodes
+	p.Help, p.Schema = "Finds the cost of each action from the episodes of an agent that learns.", plugin.Episodes
 	p.Default = true
 	return p
 }
@@ -75,11 +79,13 @@ type episode struct {
 func newEstimator(o *options, env plugin.Env, task *plugin.Task) (_ plugin.Estimator, err error) {
 	e := &estimator{env: env, dynamics: task.Dynamics, history: history{Runs: map[int]*run{}}}
 	if d := task.Dynamics; d != nil {
-		o.Discount = cmp.Or(o.Discount, d.Discount)
+		if !env.Given("discount") {
+			o.Discount = cmp.Or(o.Discount, d.Discount)
+		}
 		e.States, e.Actions = labels.Of(d.States), labels.Of(d.Actions)
 	}
-	if o.Discount == 0 {
-		return nil, plugin.Invalid("discount", "is needed: the factor, such as 0.95, by which the learner discounts each later step")
+	if o.Discount == 0 && !env.Given("discount") {
+		return nil, plugin.Invalid("discount", "is needed: the factor, such as 0.95, by which the learner discounts each later step; a bandit's is 0")
 	}
 	if o.Features != "" {
 		if e.features, err = readFeatures(o.Features); err != nil {
@@ -156,13 +162,32 @@ func (e *estimator) Fit(ctx context.Context) (fit plugin.Fit, err error) {
 	}
 	const task = "fitting"
 	defer e.env.Show(task, 1)
-	s := newScorer(ctx, t, func(share float64) { e.env.Show(task, share) })
-	e.env.Await(func() {
-		guesses := s.choose()
-		fit = answer(w, s, likeliest(guesses))
-		s.check(guesses, &fit)
-	})
+	sweeps := 0.0
+	progress := func() {
+		sweeps++
+		e.env.Show(task, sweeps/max(usualSweeps, sweeps+5))
+	}
+	e.env.Await(func() { fit = fitBoth(ctx, t, progress) })
 	return fit, ctx.Err()
+}
+
+// usualSweeps is about how many passes over the episodes a fit takes.
+const usualSweeps = 70
+
+// fitBoth answers with REINFORCE if that accounts for the episodes, and predicts them about as well as the other model.
+func fitBoth(ctx context.Context, t *tally, progress func()) plugin.Fit {
+	s := newScorer(ctx, t, progress)
+	guesses := s.choose()
+	check, passed := s.check(guesses)
+	best, other := likeliest(guesses), fitImproving(ctx, t.world, t.runs, progress)
+	var fit plugin.Fit
+	if passed && best.evidence > other.evidence-clearGain {
+		fit = s.answer(best)
+	} else {
+		fit = other.answer()
+	}
+	fit.MDP.Check, fit.MDP.Habit = check, t.habit(t.runs)
+	return fit
 }
 
 // runs returns the runs in the order of their numbers, with each episode's end marked.
@@ -171,7 +196,9 @@ func (e *estimator) runs() (all []run) {
 	longest := 0
 	for _, number := range slices.Sorted(maps.Keys(e.Runs)) {
 		r := *e.Runs[number]
-		r.Episodes = slices.Clone(r.Episodes)
+		if r.Episodes = slices.Clone(r.Episodes); e.Discount == 0 {
+			r.Episodes = singleMoves(r.Episodes)
+		}
 		for _, one := range r.Episodes {
 			longest = max(longest, one.To-one.From)
 		}
@@ -179,10 +206,20 @@ func (e *estimator) runs() (all []run) {
 	}
 	for _, r := range all {
 		for i, one := range r.Episodes {
-			r.Episodes[i].Terminated = one.Terminated || !e.Marked && (one.To-one.From < longest || longest == 1)
+			r.Episodes[i].Terminated = one.Terminated || longest == 1 || !e.Marked && one.To-one.From < longest
 		}
 	}
 	return all
+}
+
+// singleMoves makes each move an episode, as it is for a learner that minds no later cost.
+func singleMoves(episodes []episode) (moves []episode) {
+	for _, e := range episodes {
+		for t := e.From; t < e.To; t++ {
+			moves = append(moves, episode{From: t, To: t + 1, Update: e.Update})
+		}
+	}
+	return moves
 }
 
 func (e *estimator) MarshalBinary() ([]byte, error) {

@@ -12,14 +12,14 @@ import (
 type learner struct {
 	pinned   int     // the action whose logit never moves, or free
 	baseline bool    // it subtracts a state's mean return in earlier updates
-	spread   float64 // the variance of each logit before the first episode
+	spread   float64 // the variance of each logit before the first episode, around what the runs share
 	noise    float64 // about how far its logits stray from the model over a run
 }
 
 const (
 	free = -1
 	// Most learners start from the uniform policy, and knowing that makes the first updates tell much more.
-	uniformStart, anyStart = 0.001, 2
+	uniformStart, nearStart, anyStart = 0.001, 0.2, 2
 )
 
 // A filter follows one state's logits y, each less that of the first choice. In each block it sees the
@@ -37,6 +37,11 @@ type filter struct {
 	left, right                        square  // scratch
 	slopes, next                       []vec.Row
 
+	// The information is the costly part, so with many unknowns neighbouring blocks share their rows of it.
+	// Slopes change slowly, so that understates it only a little. The score, and so the fit, stay exact.
+	pool   []vec.Row
+	pooled int
+
 	// The baseline is the ratio of these sums, in which earlier blocks fade.
 	returns vec.Row
 	visits  float64
@@ -53,6 +58,7 @@ func newFilter(choices, unknowns int) *filter {
 	}
 	for range n {
 		f.slopes, f.next = append(f.slopes, make(vec.Row, unknowns)), append(f.next, make(vec.Row, unknowns))
+		f.pool = append(f.pool, make(vec.Row, unknowns))
 	}
 	return f
 }
@@ -139,13 +145,28 @@ func (f *filter) inform(counts, score vec.Row, information *gram) {
 	f.right.root(f.left)
 	for i, slope := range f.slopes {
 		score.AddScaled(score, f.residual[i], slope)
-		row := f.next[i]
-		row.Affine(f.right.at(i, i), slope, 0)
-		for j := i + 1; j < len(f.slopes); j++ {
-			row.AddScaled(row, f.right.at(i, j), f.slopes[j])
+		for j := i; j < len(f.slopes); j++ {
+			f.pool[i].AddScaled(f.pool[i], f.right.at(i, j), f.slopes[j])
 		}
-		information.add(row)
 	}
+	if f.pooled++; f.pooled >= min(mostPooled, len(score)/100) {
+		f.flush(information)
+	}
+}
+
+const mostPooled = 6
+
+// flush adds the pooled rows to the information.
+func (f *filter) flush(information *gram) {
+	if f.pooled == 0 {
+		return
+	}
+	for _, row := range f.pool {
+		row.Affine(1/math.Sqrt(float64(f.pooled)), row, 0)
+		information.add(row)
+		clear(row)
+	}
+	f.pooled = 0
 }
 
 // update replays a block's update, which the given number of blocks follow until the state's next.

@@ -42,7 +42,7 @@ func newTally(w *world, runs []run) *tally {
 	for _, r := range runs {
 		updates = max(updates, len(r.updates()))
 	}
-	work := float64(len(runs)*w.Pairs()) * math.Pow(float64(w.unknowns()), 2)
+	work := float64(len(runs)*w.Pairs()) * math.Pow(float64(w.first+1), 2)
 	t.perBlock = max(1, int(math.Round(float64(updates)/max(20, min(100, sweepWork/work)))))
 	t.blocks = (updates + t.perBlock - 1) / t.perBlock
 	for i := range runs {
@@ -52,7 +52,7 @@ func newTally(w *world, runs []run) *tally {
 			for _, c := range one.cells {
 				shakes += c.shake
 			}
-			t.busiest, numbers = max(t.busiest, shakes), numbers+len(one.cells)*w.Actions*(w.unknowns()+8)
+			t.busiest, numbers = max(t.busiest, shakes), numbers+len(one.cells)*w.Actions*(w.size()+8)
 		}
 		if numbers < keptNumbers || i == 0 {
 			t.kept = append(t.kept, tracks)
@@ -78,7 +78,7 @@ func (t *tally) tracks(run int) []track {
 		return t.kept[run]
 	}
 	r, tracks := t.runs[run], make([]track, t.States)
-	toGo, discounts := make(vec.Row, t.unknowns()), []float64{1}
+	toGo, discounts := make(vec.Row, t.size()), []float64{1}
 	for k, episodes := range r.updates() {
 		weight := 1 / float64(len(episodes))
 		for _, e := range episodes {
@@ -107,9 +107,9 @@ func (t *tally) tracks(run int) []track {
 func (t *tally) cellOf(one *track, state, block int) *cell {
 	if n := len(one.cells); n == 0 || one.cells[n-1].block != block {
 		choices := len(t.Choices[state])
-		numbers := make(vec.Row, choices*(2+t.unknowns()))
+		numbers := make(vec.Row, choices*(2+t.size()))
 		c := cell{block: block, counts: numbers[:choices], visits: numbers[choices : 2*choices]}
-		c.paid = slices.Collect(slices.Chunk(numbers[2*choices:], t.unknowns()))
+		c.paid = slices.Collect(slices.Chunk(numbers[2*choices:], t.size()))
 		one.state, one.cells = state, append(one.cells, c)
 	}
 	return &one.cells[len(one.cells)-1]

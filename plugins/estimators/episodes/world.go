@@ -13,7 +13,8 @@ import (
 // A world is the states and actions, with the unknowns that their costs are made of.
 //
 // The unknowns are, in order: one for each pair or feature; one that every step pays; one for each
-// state that episodes terminated after; and the share of its logits that the learner forgets in a block.
+// state that episodes terminated after. Those make the cost. REINFORCE adds, if there are several runs, their shared
+// first preference for each pair or feature; and the share of its logits that the learner forgets in a block.
 type world struct {
 	*markov.Process
 	states, actions []string
@@ -31,10 +32,16 @@ type world struct {
 	spreads  vec.Row   // their sds as they were given
 	ending   []int     // each state's unknown for terminating, or −1
 
-	level, decay int // the places of two unknowns
+	level, first, decay int // places among the unknowns
 }
 
-func (w *world) unknowns() int { return w.decay + 1 }
+// size returns the number of unknowns that REINFORCE has.
+func (w *world) size() int { return w.decay + 1 }
+
+// costKinds returns the kind of each unknown that makes the cost.
+func (w *world) costKinds() []int {
+	return slices.Concat(slices.Repeat([]int{ownKind}, w.level), []int{levelKind}, slices.Repeat([]int{endingKind}, w.first-w.level-1))
+}
 
 func (w *world) pair(s step) int { return w.stateOf[s.State]*len(w.actions) + w.actionOf[s.Action] }
 
@@ -58,15 +65,18 @@ func (e *estimator) newWorld(runs []run) *world {
 			}
 		}
 	}
-	w.ending, w.decay = slices.Repeat([]int{-1}, w.States), w.level+1
+	w.ending, w.first = slices.Repeat([]int{-1}, w.States), w.level+1
 	for s := range w.States {
 		if w.ended[s*w.Actions:][:w.Actions].Sum() == 0 {
 			continue
 		}
-		if w.features == nil || w.decay == w.level+1 { // with features, all endings cost the same
-			w.decay++
+		if w.features == nil || w.first == w.level+1 { // with features, all endings cost the same
+			w.first++
 		}
-		w.ending[s] = w.decay - 1
+		w.ending[s] = w.first - 1
+	}
+	if w.decay = w.first; len(runs) > 1 {
+		w.decay += w.level
 	}
 	return w
 }
@@ -156,9 +166,16 @@ func (w *world) standardise(f *features) {
 // charge adds a multiple of what a pair costs, as a row of the unknowns.
 func (w *world) charge(sum vec.Row, weight float64, pair int) {
 	sum[w.level] += weight
-	if w.features != nil {
-		sum[:w.level].AddScaled(sum, weight, w.features[pair])
-	} else {
+	w.describe(sum[:w.level], weight, pair)
+}
+
+// describe adds a multiple of a pair's features, or of the unit row that stands for it.
+func (w *world) describe(sum vec.Row, weight float64, pair int) {
+	switch {
+	case !w.priced(pair):
+	case w.features != nil:
+		sum.AddScaled(sum, weight, w.features[pair])
+	default:
 		sum[w.own[pair]] += weight
 	}
 }

@@ -67,14 +67,17 @@ type search struct {
 	residuals  vec.Block
 }
 
+func (m method) newSearch(data infer.Data) *search {
+	return &search{method: m, data: data.Pick(vec.Seed(0).Rand(0, 0).Perm(data.Len()))} // a running regression wants every block to be typical
+}
+
 func (e *constrained) Fit(ctx context.Context) (fit plugin.Fit, _ error) {
 	e.env.Await(func() { fit = e.fit(ctx) })
 	return fit, ctx.Err()
 }
 
 func (e *constrained) fit(ctx context.Context) plugin.Fit {
-	s := &search{method: e.method, data: e.Data()}
-	s.data = s.data.Pick(vec.Seed(0).Rand(0, 0).Perm(s.data.Len())) // a running regression wants every block to be typical
+	s := e.newSearch(e.Data())
 	for _, c := range e.task.Constraints {
 		spent, gradient := s.evaluate(slices.Concat(c.Cost...))
 		s.candidates = append(s.candidates, &candidate{name: c.Name, spent: spent, gradient: gradient})
@@ -98,6 +101,7 @@ func (e *constrained) fit(ctx context.Context) plugin.Fit {
 				"so the advantages may be off by a multiple of that constraint's. Watch policies on both sides of the budget, as with a wider [restart]."})
 		}
 	}
+	s.test(&fit)
 	return fit
 }
 
@@ -137,13 +141,19 @@ func (s *search) explain(g vec.Block) (*advantage.Estimate, vec.Block) {
 		hi := min(g.Len, lo+s.blockSize())
 		r.add(s.data.Run[lo:hi], theta.Slice(lo, hi), g.Slice(lo, hi))
 	}
-	e, pairs := r.solve(), s.process.Pairs()
+	e := r.solve()
+	return e, s.left(g, e)
+}
+
+// left returns some gradients, less those of a cost and a weight decay.
+func (s *search) left(g vec.Block, e *advantage.Estimate) vec.Block {
+	theta, pairs := s.data.Theta, s.process.Pairs()
 	_, left := s.evaluate(e.Value[:pairs])
 	for i := range left.Dim {
 		left.Row(i).Sub(g.Row(i), left.Row(i))
 		left.Row(i).AddScaled(left.Row(i), -e.Value[pairs], theta.Row(i))
 	}
-	return e, left
+	return left
 }
 
 // An unknown is a budget or a penalty, with the change in the gradients for each unit of it.

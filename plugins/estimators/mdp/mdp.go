@@ -1,16 +1,20 @@
 // Package mdp is the estimator of an MDP's cost C(s,a). A policy gradient is linear in the costs, so
 // given the dynamics they follow by regression. The package advantage has the equations, and
-// constraints.go adds the penalties of any budgets.
+// constraints.go adds the penalties of any budgets. suspects.go tests that the gradients are of that kind.
 package mdp
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
+	"errors"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/advantage"
 	"github.com/qsim-project/qsim/internal/markov"
+	"github.com/qsim-project/qsim/plugins/internal/infer"
 	"github.com/qsim-project/qsim/plugins/internal/saved"
 )
 
@@ -81,6 +85,7 @@ type estimator struct {
 	saved.Parts
 	method
 	regression
+	sample *infer.Sample // for the tests
 	// Rows wait here until they fill a block, so that the sums do not depend on where the stream was cut.
 	runs     []int64
 	theta, g vec.Block
@@ -110,6 +115,7 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 	}
 	size := m.blockSize()
 	e := &estimator{method: m, regression: m.begin(), runs: make([]int64, size), theta: vec.NewBlock(d.Dim(), size), g: vec.NewBlock(d.Dim(), size)}
+	e.sample = infer.NewSample(env, task, m.testedRows())
 	for _, numbers := range e.state {
 		e.Keep([]float64(numbers))
 	}
@@ -118,6 +124,9 @@ func newEstimator(o *options, env plugin.Env, task *plugin.Task) (plugin.Estimat
 }
 
 func (e *estimator) Observe(ctx context.Context, rows plugin.Rows) error {
+	if err := e.sample.Observe(ctx, rows); err != nil {
+		return err
+	}
 	for rows.Len() > 0 && ctx.Err() == nil {
 		at := int(e.waiting)
 		n := min(rows.Len(), len(e.runs)-at)
@@ -153,6 +162,29 @@ func (e *estimator) Fit(context.Context) (fit plugin.Fit, _ error) {
 		}
 		e.addWaiting(all)
 	}
-	e.env.Await(func() { fit = e.report(all.solve()) })
+	e.env.Await(func() {
+		s := e.newSearch(e.sample.Data())
+		s.estimate = all.solve()
+		if fit = e.report(s.estimate); s.data.Len() > 0 {
+			s.residuals = s.left(s.data.Grad, s.estimate)
+			s.test(&fit)
+		}
+	})
 	return fit, nil
+}
+
+func (e *estimator) MarshalBinary() ([]byte, error) {
+	sums, errSums := e.Parts.MarshalBinary()
+	sample, errSample := e.sample.MarshalBinary()
+	var data bytes.Buffer
+	err := gob.NewEncoder(&data).Encode([2][]byte{sums, sample})
+	return data.Bytes(), errors.Join(errSums, errSample, err)
+}
+
+func (e *estimator) UnmarshalBinary(data []byte) error {
+	var parts [2][]byte
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&parts); err != nil {
+		return err
+	}
+	return errors.Join(e.Parts.UnmarshalBinary(parts[0]), e.sample.UnmarshalBinary(parts[1]))
 }

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
@@ -26,25 +24,31 @@ const mostSteps = 20_000_000
 // Episodes are a log of states and actions.
 type Episodes struct {
 	*Log
-	runNames, episodeNames, states, actions labels.Set
-	steps                                   []action
-	marked                                  bool // the log says which episodes terminated
-	counted                                 bool // it numbers the steps of an episode
+	runNames, envNames, episodeNames, states, actions labels.Set
+
+	steps      []action
+	marked     bool // the log says which episodes terminated
+	onlyCuts   bool // it says only which were truncated, so the others terminated
+	counted    bool // it numbers the steps of an episode
+	stateless  bool // it has no column state, and so is a bandit's
+	unnumbered bool // nor a column episode, so each row is one
 }
 
 // An action is one row of such a log.
 type action struct {
 	step                  float64
 	update                int64
-	run, episode          int32
+	run, env, episode     int32
 	line                  int32 // its place among all the rows
 	state, action         int32 // the action is −1 in a row that holds only an episode's last state
+	next                  int32 // the state that it says came next, or −1
 	terminated, truncated bool
 }
 
-const noAction = "they hold no action, like the last state of an episode"
+// onlyState names the state of a bandit.
+const onlyState = "start"
 
-// HoldsEpisodes reports whether the log's first file has states and actions.
+// HoldsEpisodes reports whether the log's first file has actions.
 func HoldsEpisodes(o *Options, env plugin.Env) bool {
 	paths := o.files(env)
 	return o.Columns == nil && len(paths) > 0 && labels.InTable(paths[0])
@@ -65,6 +69,9 @@ func ReadEpisodes(o *Options, env plugin.Env) (*Episodes, error) {
 		} else if err != nil {
 			return nil, plugin.Invalid("file", "%w", err)
 		}
+	}
+	if l.stateless {
+		l.Note("it has no column state, so it is read as a bandit's: each move is a whole episode")
 	}
 	if misspelt := cmp.Or(labels.NearDuplicate("states", l.states.Names), labels.NearDuplicate("actions", l.actions.Names)); misspelt != "" {
 		l.Note("%s", misspelt)
@@ -111,18 +118,24 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 		return err
 	}
 	f := &finder{Table: t}
-	episode, state, taken := f.one("file", "episode", nil), f.one("file", "state", nil), f.one("file", "action", nil)
-	run, step := f.one("run_column", l.RunColumn, nil, append([]string{"agent"}, table.RunNames...)...), f.one("step_column", l.StepColumn, nil, "step", "t", "timestep")
-	update, terminated, truncated := f.one("", "", nil, "update", "iteration"), f.one("", "", nil, "terminated"), f.one("", "", nil, "truncated")
+	optional := func(names ...string) int { return f.one("", "", nil, names...) }
+	state, taken, episode := optional("state"), f.one("file", "action", nil), optional("episode")
+	if l.stateless = state < 0; l.stateless {
+		episode = optional("episode", "trial")
+	} else if episode < 0 {
+		f.one("file", "episode", nil) // for its error
+	}
+	run := f.one("run_column", l.RunColumn, []int{episode}, slices.Concat([]string{"agent"}, table.RunNames, []string{"subject"})...)
+	step := f.one("step_column", l.StepColumn, nil, "step", "t", "timestep")
+	env, next := optional("env", "env_id", "env_index"), optional("next_state")
+	update, terminated, truncated := optional("update", "iteration"), optional("terminated"), optional("truncated")
 	if mistake, ok := errors.AsType[*problem.KeyError](f.failure); ok {
 		return mistake.Err
 	}
-	numbers, named := present(step, update, terminated, truncated), present(run, episode, state, taken)
+	numbers, named := present(step, update, terminated, truncated), present(run, env, episode, state, taken, next)
 	l.use(t, slices.Concat(numbers, named))
-	var own int32 // the file's run
-	if l.counted = step >= 0; run < 0 {
-		own = int32(l.runNames.Add(s.run))
-	}
+	l.counted, l.unnumbered = step >= 0, episode < 0
+	l.onlyCuts = terminated < 0 && truncated >= 0
 	known := make([][]int32, len(t.Names)) // the number of each of a column's labels
 	gaps := make([][]bool, len(t.Names))
 	missing := func(row *table.Row, column int) bool {
@@ -133,7 +146,13 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 		value := row.Values[column]
 		return value-value != 0 || all != nil && gaps[column][int(value)]
 	}
-	number := func(row *table.Row, column int, set *labels.Set) int32 {
+	number := func(row *table.Row, column int, set *labels.Set, absent string) int32 {
+		if column < 0 {
+			if _, ok := set.Numbers[absent]; !ok {
+				return int32(set.Add(absent))
+			}
+			return int32(set.Numbers[absent])
+		}
 		code := &known[column][int(row.Values[column])]
 		if *code < 0 {
 			*code = int32(set.Add(labelOf(row, column)))
@@ -155,22 +174,21 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 				l.steps = slices.Grow(l.steps, max(1<<16, 3*len(l.steps)))
 			}
 		}
-		for _, i := range [...]int{run, episode, state, step} {
+		for _, i := range [...]int{run, env, episode, state, step} {
 			if i >= 0 && missing(row, i) {
 				return fmt.Errorf("%s, column %q: the cell is empty, or says that its value is missing", row.Where(), row.Name(i))
 			}
 		}
-		one := action{step: valueOf(row, step, 0), update: int64(valueOf(row, update, -1)), line: int32(len(l.steps)), action: -1}
+		one := action{step: valueOf(row, step, 0), update: int64(valueOf(row, update, -1)), line: int32(len(l.steps)), action: -1, next: -1}
 		one.terminated, one.truncated = valueOf(row, terminated, 0) != 0, valueOf(row, truncated, 0) != 0
 		l.marked = l.marked || valueOf(row, terminated, -1) >= 0
-		if one.episode, one.run = number(row, episode, &l.episodeNames), own; run >= 0 {
-			one.run = number(row, run, &l.runNames)
-		}
+		one.run, one.env = number(row, run, &l.runNames, s.run), number(row, env, &l.envNames, "")
+		one.episode, one.state = number(row, episode, &l.episodeNames, "0"), number(row, state, &l.states, onlyState)
 		if !missing(row, taken) {
-			one.state, one.action = number(row, state, &l.states), number(row, taken, &l.actions)
+			one.action = number(row, taken, &l.actions, "")
 		}
-		if terminated < 0 && truncated >= 0 { // an episode terminated unless it was truncated
-			one.terminated, l.marked = !one.truncated, true
+		if next >= 0 && !missing(row, next) {
+			one.next = number(row, next, &l.states, "")
 		}
 		l.steps = append(l.steps, one)
 		return nil
@@ -179,97 +197,6 @@ func (l *Episodes) readFile(s source, progress func(share float64)) error {
 		l.Note("%s", note)
 	}
 	return err
-}
-
-// arrange sorts the rows by run, update, episode and step, and numbers the episodes afresh.
-func (l *Episodes) arrange() error {
-	ranks := labels.Of(labels.Ordered(l.episodeNames.Names))
-	for i := range l.steps {
-		l.steps[i].episode = int32(ranks.Numbers[l.episodeNames.Names[l.steps[i].episode]])
-	}
-	byEpisode := func(a, b action) int {
-		return cmp.Or(cmp.Compare(a.run, b.run), cmp.Compare(a.update, b.update), cmp.Compare(a.episode, b.episode))
-	}
-	slices.SortFunc(l.steps, func(a, b action) int {
-		return cmp.Or(byEpisode(a, b), cmp.Compare(a.step, b.step), cmp.Compare(a.line, b.line))
-	})
-	strays := strayLabels(ranks.Names)
-	all, episodes := l.steps, 0
-	l.steps = l.steps[:0]
-	for len(all) > 0 {
-		n := 1
-		for n < len(all) && byEpisode(all[0], all[n]) == 0 {
-			n++
-		}
-		fault := l.fault(all[:n])
-		if n == 1 && strays[ranks.Names[all[0].episode]] {
-			fault = "has one row, and is no number as the others are; mend that cell"
-		}
-		if fault != "" {
-			return plugin.Invalid("file", "in the run %s of %s, the episode %s %s", l.runNames.Names[all[0].run], l.name(), ranks.Names[all[0].episode], fault)
-		}
-		l.keep(all[:n], episodes)
-		all, episodes = all[n:], episodes+1
-	}
-	if len(l.steps) < Fewest {
-		return l.TooShort("it has %d actions", len(l.steps))
-	}
-	return nil
-}
-
-// strayLabels returns the labels that are no whole numbers, if nearly all are.
-func strayLabels(all []string) map[string]bool {
-	strays := map[string]bool{}
-	for _, label := range all {
-		if strings.Trim(label, "-0123456789") != "" {
-			strays[label] = true
-		}
-	}
-	if 10*len(strays) > len(all) {
-		return nil
-	}
-	return strays
-}
-
-// fault says why some rows cannot be one episode, or returns "".
-func (l *Episodes) fault(rows []action) string {
-	const merged = "; if it stands for several, add a column run or update that tells them apart"
-	pieces, interval := 1, math.Inf(1)
-	for t := 1; t < len(rows); t++ {
-		if gap := rows[t].step - rows[t-1].step; gap > 0 {
-			interval = min(interval, gap)
-		}
-	}
-	for t := 1; t < len(rows); t++ {
-		switch before := rows[t-1]; {
-		case l.counted && before.step == rows[t].step:
-			return fmt.Sprintf("has the step %v twice%s", before.step, merged)
-		case l.counted && rows[t].step-before.step > 1.5*interval:
-			return fmt.Sprintf("lacks the steps between %v and %v, and every action is needed", before.step, rows[t].step)
-		case before.action < 0:
-			return "goes on after a row with no action"
-		case rows[t].line != before.line+1:
-			pieces++
-		}
-	}
-	if !l.counted && pieces > 1 && len(rows) > 2*pieces { // episodes that are played side by side take turns at every step
-		return "comes in several pieces" + merged
-	}
-	return ""
-}
-
-// keep adds an episode's rows. Only the last of them can terminate it.
-func (l *Episodes) keep(rows []action, episode int) {
-	terminated, truncated := rows[len(rows)-1].terminated, slices.ContainsFunc(rows, func(one action) bool { return one.truncated })
-	if last := len(rows) - 1; rows[last].action < 0 {
-		l.Skip(noAction, 1)
-		rows = rows[:last]
-		terminated = (terminated || last > 0 && rows[last-1].terminated) && !truncated
-	}
-	for t, one := range rows {
-		one.episode, one.terminated = int32(episode), terminated && t == len(rows)-1
-		l.steps = append(l.steps, one)
-	}
 }
 
 // Size returns the numbers of runs and of actions.
@@ -282,7 +209,7 @@ func (l *Episodes) ReadRows(_ context.Context, from, limit int) (rows plugin.Row
 		rows.Run, rows.Step, rows.Episode = append(rows.Run, int(one.run)), append(rows.Step, int(one.update)), append(rows.Episode, int(one.episode))
 		rows.State, rows.Action = append(rows.State, int(one.state)), append(rows.Action, int(one.action))
 		rows.StateNames[int(one.state)] = l.states.Names[one.state]
-		if l.marked {
+		if l.marked || l.onlyCuts {
 			rows.Terminated = append(rows.Terminated, one.terminated)
 		}
 	}

@@ -21,7 +21,7 @@ func (p *episodePlayer) Info() plugin.Info {
 }
 
 func (p *episodePlayer) Traits() plugin.Traits {
-	return plugin.Traits{Notes: p.Notes, Skipped: p.Skipped}
+	return plugin.Traits{Notes: p.Notes, Skipped: p.Skipped, Used: p.Used}
 }
 
 func (*episodePlayer) Fill(context.Context, plugin.Batch) error { return errors.ErrUnsupported }

@@ -36,7 +36,7 @@ func Plugin() plugin.Plugin {
 	p := plugin.NewLearner("replay", newLearner)
 	p.Help, p.Needs = "Plays a recorded training log, and checks it for the ways in which logs mislead.", ""
 	p.Default = true
-	p.Gives = []plugin.Case{{Option: "columns"}, {Option: "file", Columns: []string{"state", "action"}, Schema: plugin.Episodes}}
+	p.Gives = []plugin.Case{{Option: "columns"}, {Option: "file", Columns: []string{"action"}, Schema: plugin.Episodes}}
 	choices := &p.Options[slices.IndexFunc(p.Options, func(o plugin.Option) bool { return o.Name == "optimizer" })].Choices
 	for _, kind := range optimiser.Kinds() {
 		*choices = append(*choices, kind.Name)

@@ -34,6 +34,8 @@ _AUDITS = {"Audit": ".audit_torch", "JaxAudit": ".audit_jax", "AuditCallback": "
 
 
 def __getattr__(name: str) -> Any:
+    if name == "gym":
+        return importlib.import_module(".gym", __name__)
     if name not in _AUDITS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_AUDITS[name], __name__), name)

@@ -130,7 +130,9 @@ func Tables(fits [2]*plugin.FittedMDP, names [2]*result.MDP) *result.Comparison 
 		sides[k].changes = vec.NewBlock(len(pairs[k]), errors.Len)
 		for i, pair := range pairs[k] {
 			sides[k].values = append(sides[k].values, float64(advantages[pair]))
-			copy(sides[k].changes.Row(i), errors.Row(pair))
+			s, a := pair/len(names[k].Actions), pair%len(names[k].Actions)
+			widened := float64(names[k].AdvantagesSE[s][a] / f.AdvantagesSE[s][a]) // by the fit's SizeError
+			sides[k].changes.Row(i).Affine(widened, errors.Row(pair), 0)
 		}
 	}
 	if a, b := sides[0], sides[1]; fits[0].ScaleUnknown || fits[1].ScaleUnknown {

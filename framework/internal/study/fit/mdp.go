@@ -1,22 +1,16 @@
 package fit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/internal/study"
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/problem"
 	"github.com/qsim-project/qsim/framework/result"
-	"github.com/qsim-project/qsim/framework/vec"
-	"github.com/qsim-project/qsim/internal/markov"
 )
 
 // MDP is the study of a fitted C(s,a). It finds the best policy, and scores the fit if the true costs are known.
@@ -31,7 +25,7 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 		States: policy.states, Actions: policy.actions,
 		Advantages: fit.Advantages, AdvantagesSE: fit.AdvantagesSE,
 		WeightDecay: fit.WeightDecay, WeightDecaySE: fit.WeightDecaySE, Constraints: fit.Constraints,
-		ScaleUnknown: fit.ScaleUnknown, Check: fit.Check,
+		ScaleUnknown: fit.ScaleUnknown, Check: fit.Check, Learner: fit.Learner,
 		Note:          strings.TrimSpace(in.Fit.Note + " " + in.Learner.Caveat),
 		RelativeError: study.Unknown, Regret: study.Unknown, UniformRegret: study.Unknown, Correlation: study.Unknown,
 	}
@@ -40,7 +34,16 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 		m.Available = truth.Available
 	}
 	policy.describe(m)
-	policy.warn(in, &found)
+	policy.describeLosses(m)
+	if fit.Habit != nil {
+		m.Habit = policy.habit(m)
+		warnOfHabit(in, &found)
+	} else {
+		policy.warn(in, &found)
+	}
+	if !slices.ContainsFunc(slices.Concat(m.Advantages...), result.Number.Known) {
+		return found, nil
+	}
 	if places := in.Scenario.Positions; places != nil {
 		found.Draw("answer", drawMap(m, &truth.Dynamics, places))
 	}
@@ -58,39 +61,6 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 	return found, nil
 }
 
-// score compares the fitted cost, and the policy found for it, with the truth.
-func (p *policy) score(m *result.MDP) {
-	cost := vec.Row(slices.Concat(p.truth.Cost...))
-	advantages := p.Advantages(p.Uniform(), markov.Repeated(cost, 1)).Point(0)
-	var got, want vec.Row
-	for pair, v := range slices.Concat(m.Advantages...) {
-		if !p.truth.Offers(pair/p.Actions, pair%p.Actions) {
-			advantages[pair] = math.NaN()
-		} else if v.Known() {
-			got, want = append(got, float64(v)), append(want, advantages[pair])
-		}
-	}
-	m.TrueAdvantages = slices.Collect(slices.Chunk(result.Numbers(advantages), p.Actions))
-	m.Correlation = result.Number(stat.Correlation(got, want, nil))
-	if m.ScaleUnknown {
-		m.Scale = result.Number(max(0, got.Dot(want)/want.Dot(want)))
-		want.Affine(cmp.Or(float64(m.Scale), 1), want, 0)
-	}
-	got.Sub(got, want)
-	m.RelativeError = result.Number(math.Sqrt(got.Dot(got) / want.Dot(want)))
-
-	// Under budgets, each is charged at its price in the linear programme.
-	if _, priced := p.withinTrueBudgets(); priced != nil {
-		cost = priced
-	}
-	best := p.Usage(p.Always(p.Optimal(cost))).Dot(cost)
-	m.Regret = result.Number(max(0, p.Usage(p.Always(p.best)).Dot(cost)-best))
-	m.UniformRegret = result.Number(p.Usage(p.Uniform()).Dot(cost) - best)
-	if m.Regret < 1e-12*m.UniformRegret { // which is only rounding
-		m.Regret = 0
-	}
-}
-
 // checkMDP refuses a fit whose tables do not suit the scenario's MDP, or its own world.
 func checkMDP(fit *plugin.FittedMDP, given *problem.MDP) error {
 	var states, actions int
@@ -104,13 +74,20 @@ func checkMDP(fit *plugin.FittedMDP, given *problem.MDP) error {
 	default:
 		states, actions = len(w.States), len(w.Actions)
 	}
-	for _, table := range [][][]result.Number{fit.Advantages, fit.AdvantagesSE} {
+	tables := [][][]result.Number{fit.Advantages, fit.AdvantagesSE}
+	if fit.Costs != nil {
+		tables = append(tables, fit.Costs)
+	}
+	for _, table := range tables {
 		if len(table) != states || slices.ContainsFunc(table, func(row []result.Number) bool { return len(row) != actions }) {
-			return fmt.Errorf("the advantages and their errors must be %d states by %d actions", states, actions)
+			return fmt.Errorf("the advantages, their errors and any costs must be %d states by %d actions", states, actions)
 		}
 	}
 	if slices.ContainsFunc(fit.Factor, func(row []float64) bool { return len(row) != states*actions }) {
 		return errors.New("each row of its factor must have a number for each state and action")
+	}
+	if h := fit.Habit; h != nil && (len(h.Early) != states*actions || len(h.Late) != states*actions || len(h.All) != states*actions) {
+		return errors.New("its habit must have an early, a late and a whole count for each state and action")
 	}
 	for _, p := range fit.Paths {
 		if p.Pair < 0 || p.Pair >= states*actions || len(p.Observed) != len(p.Episodes) || len(p.Predicted) != len(p.Episodes) {

@@ -13,18 +13,21 @@ import (
 	"github.com/qsim-project/qsim/framework/result"
 )
 
-// drawAdvantages shows a row for each state and a column for each action. Of many states, it shows the most visited.
+// drawAdvantages shows the losses, with a row for each state and a column for each action. Of many states, it shows the most visited.
 func drawAdvantages(m *result.MDP, visits []float64) result.Figure {
 	const most = 24
 	f := result.Figure{
-		Name: "advantages", Title: "What each action costs", Table: advantageTable(m),
+		Name: "advantages", Title: "What each action loses against the best", Table: advantageTable(m),
 		X: result.Axis{Label: "action", Ticks: m.Actions}, Y: result.Axis{Label: "state"},
-		Caption: "Each number is an advantage: how much more an action costs than the average action in its state. " +
-			"Blue is cheaper, and orange is dearer. A frame marks the best action under the fitted cost, and any that tie with it.",
+		Caption: "Each number is how much more an action costs in the long run than the best action in its state. " +
+			"A frame marks the best action under the fitted cost, and any that tie with it.",
 		Grid: result.Grid{X: counting(len(m.Actions)), Signed: true},
 	}
 	if slices.Contains(m.Uncertain, true) {
 		f.Caption += " A question mark says that the best action rests on noise."
+	}
+	if slices.ContainsFunc(slices.Concat(m.LossesAtLeast...), result.Number.Known) {
+		f.Caption += " The sizes are rough, and the table gives only a bound for an action that the agent gave up."
 	}
 	shown := make([]int, len(m.States))
 	for s := range shown {
@@ -39,8 +42,8 @@ func drawAdvantages(m *result.MDP, visits []float64) result.Figure {
 	for _, s := range slices.Backward(shown) { // the first state is at the top
 		f.Y.Ticks = append(f.Y.Ticks, stateLabel(m, s))
 		for a, action := range m.Actions {
-			values = append(values, float64(m.Advantages[s][a]))
-			f.Grid.Errors = append(f.Grid.Errors, float64(m.AdvantagesSE[s][a]))
+			values = append(values, float64(m.Losses[s][a]))
+			f.Grid.Errors = append(f.Grid.Errors, float64(m.LossesSE[s][a]))
 			f.Grid.Marked = append(f.Grid.Marked, slices.Contains(m.Best[s], action))
 		}
 	}
@@ -70,13 +73,14 @@ func advantageTable(m *result.MDP) [][]string {
 	if m.TrueAdvantages != nil {
 		table[0] = append(table[0], "true")
 	}
+	table[0] = append(table[0], "loss", "loss_se", "loss_at_least")
 	for s, state := range m.States {
 		for a, action := range m.Actions {
 			row := []string{state, action, write(m.Advantages[s][a]), write(m.AdvantagesSE[s][a]), fmt.Sprint(slices.Contains(m.Best[s], action))}
 			if m.TrueAdvantages != nil {
 				row = append(row, write(m.TrueAdvantages[s][a]))
 			}
-			table = append(table, row)
+			table = append(table, append(row, write(m.Losses[s][a]), write(m.LossesSE[s][a]), write(m.LossesAtLeast[s][a])))
 		}
 	}
 	return table
@@ -112,8 +116,8 @@ func drawPaths(m *result.MDP, paths []plugin.PolicyPath) result.Figure {
 	f := result.Figure{
 		Name: "learning", Title: "How the policy moved", Table: [][]string{{"state", "action", "episodes", "observed", "predicted"}},
 		X: result.Axis{Label: "episodes played"}, Y: result.Axis{Label: "share of the visits to the state"},
-		Caption: "Dots are how often the first agent took an action. Each line is what the fitted cost predicts from the earlier episodes. " +
-			"These are the actions that it came to prefer most clearly.",
+		Caption: "Dots are how often an action was taken. Each line is what the fitted cost predicts. " +
+			"These are the actions that the agent came to prefer most clearly.",
 	}
 	for k, p := range paths {
 		state, action := m.States[p.Pair/len(m.Actions)], m.Actions[p.Pair%len(m.Actions)]

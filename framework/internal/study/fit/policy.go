@@ -24,22 +24,21 @@ type policy struct {
 	fit             *plugin.FittedMDP
 	truth           *problem.MDP
 
-	cost vec.Row // the fitted advantages, with 0 where they are unknown
+	cost vec.Row // the fitted costs or advantages; see fittedCost
 	best []int   // the pair of each state
 	// gaps is how much more each pair costs than its state's best, and noise is the standard error of that.
 	gaps, noise vec.Row
 	// tie is the gap below which two actions are as good as each other.
 	// finalTie is a guess at what that will be, once the gaps are clear.
 	tie, finalTie float64
+	// sure is the standard errors beyond which a rival is known to be dearer, or nearly as good.
+	sure float64
 	// mixes says that a budget binds. The best policy then mixes some actions, whose gaps are 0 by construction.
 	mixes bool
 }
 
-// An action is settled if every rival is dearer, or nearly as good, beyond this many standard errors.
-const sure = 3
-
 func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
-	p := &policy{fit: fit, truth: truth}
+	p := &policy{fit: fit, truth: truth, sure: 3}
 	if w := fit.World; w != nil {
 		process := markov.Process{States: len(w.States), Actions: len(w.Actions), Start: w.Start, Discount: w.Discount, Choices: w.Choices}
 		for _, move := range w.Moves {
@@ -49,20 +48,49 @@ func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
 	} else {
 		p.Process, p.states, p.actions = markov.Of(markov.Dense(truth.Dynamics)), truth.States, truth.Actions
 	}
-	p.cost = orZero(slices.Concat(fit.Advantages...))
+	if p.cost = p.fittedCost(); fit.SizeError > 0 && fit.Habit != nil {
+		p.sure = 2 // such a fit is made once, and not watched until it is settled
+		p.keepHabit()
+	}
 	cost := p.cost
 	if _, priced := p.withinFittedBudgets(); priced != nil && !slices.Equal(priced, cost) {
 		cost, p.mixes = priced, true
 	}
 	p.best = p.Optimal(cost)
-	always := p.Always(p.best)
-	p.gaps = p.Advantages(always, markov.Repeated(cost, 1)).Point(0)
-	errors := p.Advantages(always, ErrorDraws(fit))
-	for pair := range p.Pairs() {
-		p.noise = append(p.noise, math.Sqrt(errors.Row(pair).Dot(errors.Row(pair))))
-	}
+	p.gaps, p.noise = p.against(p.best, cost)
 	p.findTie()
 	return p
+}
+
+// fittedCost returns the fit's costs, with one so high where they are unknown that the best policy avoids those pairs if it can.
+// If the fit has no costs, it returns the advantages, with 0 where they are unknown.
+func (p *policy) fittedCost() vec.Row {
+	if p.fit.Costs == nil {
+		return orZero(slices.Concat(p.fit.Advantages...))
+	}
+	given := slices.Concat(p.fit.Costs...)
+	cost := orZero(given)
+	worst := (cost.Max() - cost.Min()) / (1 - p.Discount)
+	for pair, c := range given {
+		if !c.Known() && p.known(pair/p.Actions) {
+			cost[pair] = worst
+		}
+	}
+	return cost
+}
+
+// against returns how much more each pair costs than a policy's own, with the standard errors of that.
+func (p *policy) against(pairs []int, cost vec.Row) (gaps, noise vec.Row) {
+	always := p.Always(pairs)
+	return p.Advantages(always, markov.Repeated(cost, 1)).Point(0), lengths(p.Advantages(always, ErrorDraws(p.fit)))
+}
+
+// lengths returns that of each row.
+func lengths(b vec.Block) (all vec.Row) {
+	for i := range b.Dim {
+		all = append(all, math.Sqrt(b.Row(i).Dot(b.Row(i))))
+	}
+	return all
 }
 
 func orZero(numbers []result.Number) vec.Row {
@@ -93,9 +121,14 @@ func (p *policy) known(state int) bool {
 	return slices.ContainsFunc(p.fit.Advantages[state], result.Number.Known)
 }
 
-// rivals returns a state's pairs other than its best.
+// untried reports whether a fit to episodes has no cost for a pair, since the agent never took it.
+func (p *policy) untried(pair int) bool {
+	return p.fit.Costs != nil && !p.fit.Costs[pair/p.Actions][pair%p.Actions].Known()
+}
+
+// rivals returns a state's pairs that might be better than its best.
 func (p *policy) rivals(state int) []int {
-	return slices.DeleteFunc(slices.Clone(p.Choices[state]), func(pair int) bool { return pair == p.best[state] })
+	return slices.DeleteFunc(slices.Clone(p.Choices[state]), func(pair int) bool { return pair == p.best[state] || p.untried(pair) })
 }
 
 // findTie sets tie to a fifth of the usual gap from a state's best action to the next that is clearly dearer.
@@ -109,7 +142,7 @@ func (p *policy) findTie() {
 		}
 		least := 0.0
 		for _, pair := range p.rivals(s) {
-			if gap := p.gaps[pair]; gap > sure*p.noise[pair] {
+			if gap := p.gaps[pair]; gap > p.sure*p.noise[pair] {
 				least = min(gap, cmp.Or(least, gap))
 			}
 			all = append(all, p.gaps[pair])
@@ -139,7 +172,7 @@ func (p *policy) shortfall(state int, tie float64) (factor float64) {
 		} else if !p.fit.AdvantagesSE[state][pair%p.Actions].Known() && p.known(state) {
 			return math.Inf(1)
 		} else if p.known(state) && p.noise[pair] > 0 {
-			factor = max(factor, math.Pow(sure*p.noise[pair]/(p.gaps[pair]+tie), 2))
+			factor = max(factor, math.Pow(p.sure*p.noise[pair]/(p.gaps[pair]+tie), 2))
 		}
 	}
 	return factor
@@ -169,7 +202,7 @@ func (p *policy) describe(m *result.MDP) {
 		}
 		m.Policy[s], m.Uncertain[s] = p.actions[p.best[s]%p.Actions], p.shortfall(s, p.tie) > 1
 		for _, pair := range pairs {
-			if p.gaps[pair] <= rounding+2*p.noise[pair] {
+			if !p.untried(pair) && p.gaps[pair] <= rounding+2*p.noise[pair] {
 				m.Best[s] = append(m.Best[s], p.actions[pair%p.Actions])
 			}
 		}
