@@ -42,7 +42,7 @@ func (w *writer) options(next func(r *result.Result) bool) (context.Context, fra
 		w.notices = append(w.notices, text)
 	}
 	o.Refresh = func(dir string, r *result.Result) {
-		if page := must(os.ReadFile(filepath.Join(dir, "report.html"))); !r.Live || !bytes.Contains(page, []byte(`http-equiv="refresh"`)) {
+		if page := must(os.ReadFile(filepath.Join(dir, "report.html"))); !r.Live || !bytes.Contains(page, []byte("location.reload")) {
 			w.t.Error("a live report does not refresh itself")
 		}
 		if ctx.Err() == nil && !next(r) {
@@ -89,7 +89,7 @@ func TestAFollowedLogEndsWithTheFitOfTheFinishedOne(t *testing.T) {
 	time.AfterFunc(300*time.Millisecond, func() { w.add("a.csv", first[:1000]...) })
 	out := must(framework.Run(ctx, scenario, o))
 	sameFit(t, out.Result, run(t, scenario))
-	if page := must(os.ReadFile(filepath.Join(out.Dir, "report.html"))); bytes.Contains(page, []byte(`http-equiv="refresh"`)) {
+	if page := must(os.ReadFile(filepath.Join(out.Dir, "report.html"))); bytes.Contains(page, []byte("<script")) {
 		t.Error("the last report still refreshes itself")
 	}
 

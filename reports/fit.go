@@ -5,7 +5,9 @@ import (
 	"go/token"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
@@ -34,6 +36,21 @@ func fits(r *result.Result) (all []fit) {
 		}
 	}
 	return all
+}
+
+var coordinate = regexp.MustCompile(`\bx\b(?:\[(\d+)\])?`)
+
+// Named writes a formula in the coordinates' own names, as the tables have them.
+func (f fit) Named(formula string) string {
+	return coordinate.ReplaceAllStringFunc(formula, func(use string) string {
+		i, err := strconv.Atoi(coordinate.FindStringSubmatch(use)[1])
+		if err != nil && len(f.Coordinates) > 1 || i >= len(f.Coordinates) || f.Coordinates[i] == fmt.Sprint("x", i) {
+			return use
+		} else if strings.ContainsAny(f.Coordinates[i], " +-*/^()") {
+			return "“" + f.Coordinates[i] + "”"
+		}
+		return f.Coordinates[i]
+	})
 }
 
 // A paramRow is one number of one param.
@@ -154,7 +171,7 @@ func printFit(w io.Writer, f fit) {
 	const most = 12 // rows of a table
 	fmt.Fprintf(w, "\nThe cost fitted by %s:\n", f.Name)
 	if f.Formula != "" {
-		fmt.Fprintf(w, "\n  J = %s\n", oneLine(f.Formula))
+		fmt.Fprintf(w, "\n  J = %s\n", oneLine(f.Named(f.Formula)))
 	}
 	t := columns(w)
 	for i, m := range f.Minima[:min(most, len(f.Minima))] {
@@ -171,7 +188,7 @@ func printFit(w io.Writer, f fit) {
 		if i == 0 {
 			fmt.Fprint(t, "\n  parameter\testimate ± standard error\n")
 		}
-		fmt.Fprintf(t, "  %s\t%s\n", oneLine(row.Name), plusMinus(row.Value, row.SE))
+		fmt.Fprintf(t, "  %s\t%s\n", oneLine(f.Named(row.Name)), plusMinus(row.Value, row.SE))
 	}
 	t.Flush()
 	for i, row := range f.Stretches() {

@@ -202,6 +202,6 @@ func printMDP(w io.Writer, v *runView) {
 	t.Flush()
 	if v.MDP.ScaleUnknown {
 		fmt.Fprintf(w, "\n  %s\n", oneLine("The learner was taken for "+v.Tabular().Model+"."))
-		fmt.Fprintf(w, "  %s\n", oneLine("The scale of these numbers cannot be known. "+v.MDP.Note))
+		fmt.Fprintf(w, "  %s\n", oneLine(strings.TrimSpace("The scale of these numbers cannot be known. "+v.MDP.Note)))
 	}
 }

@@ -3,6 +3,8 @@ package reports
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"html"
@@ -23,10 +25,10 @@ var (
 	tag       = regexp.MustCompile(`<(/?)(\w+)[^>]*>`)
 	picture   = regexp.MustCompile(`<p>(<img [^>]*>)\n(.*)</p>`)
 	reference = regexp.MustCompile(`<(img src|a href)="([^"#]+)"`)
-	wholeGrid = regexp.MustCompile(`(?s)<table>.*?</table>`)
-	headCell  = regexp.MustCompile(`<th\b[^>]*>(.*?)</th>`)
-	bodyCell  = regexp.MustCompile(`(<td\b[^>]*)>(.*?)</td>`)
 )
+
+//go:embed templates/live.js
+var liveScript string
 
 func toHTML(markdown []byte) string {
 	var out strings.Builder
@@ -38,14 +40,19 @@ func toHTML(markdown []byte) string {
 // page makes one HTML file of the Markdown report and all that it links to.
 func (d *document) page() ([]byte, error) {
 	body := picture.ReplaceAllString(toHTML(d.files["report.md"]), `<figure>$1<figcaption>$2</figcaption></figure>`)
-	body = wholeGrid.ReplaceAllStringFunc(body, labelCells)
+	body = wholeTable.ReplaceAllStringFunc(body, labelCells)
 	body = reference.ReplaceAllStringFunc(linkTerms(body, d.terms), d.embed)
 	t, err := template.ParseFS(assets, "templates/page.html")
 	if err != nil {
 		return nil, err
 	}
+	view := map[string]any{"Title": d.title, "Body": template.HTML(body)}
+	if d.live { // the page may run this script, and no other
+		hash := sha256.Sum256([]byte(liveScript))
+		view["Script"], view["Hash"] = template.JS(liveScript), base64.StdEncoding.EncodeToString(hash[:])
+	}
 	var out bytes.Buffer
-	err = t.Execute(&out, map[string]any{"Title": d.title, "Live": d.live, "Body": template.HTML(body)})
+	err = t.Execute(&out, view)
 	return out.Bytes(), err
 }
 
@@ -71,21 +78,6 @@ func (d *document) embed(opening string) string {
 		return `<img src="` + address + `"`
 	}
 	return `<a download="` + html.EscapeString(path.Base(name)) + `" href="` + address + `"`
-}
-
-// labelCells gives each cell of a wide table its column's name. A narrow screen then shows each row as a list.
-func labelCells(table string) string {
-	names := headCell.FindAllStringSubmatch(table, -1)
-	if len(names) < 3 {
-		return table
-	}
-	column := -1
-	table = bodyCell.ReplaceAllStringFunc(table, func(cell string) string {
-		column = (column + 1) % len(names)
-		parts := bodyCell.FindStringSubmatch(cell)
-		return fmt.Sprintf(`%s data-name="%s"><span>%s</span></td>`, parts[1], tag.ReplaceAllString(names[column][1], ""), parts[2])
-	})
-	return `<table class="wide">` + strings.TrimPrefix(table, "<table>")
 }
 
 // editText rewrites each stretch of text between tags. The edit is told which elements the stretch is inside.

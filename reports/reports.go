@@ -1,5 +1,5 @@
 // Package reports turns a result into Markdown, HTML, figures and a few lines for the terminal.
-// It computes nothing, and what came from a scenario stays text in all of them.
+// It only chooses the words for what the result holds, and what came from a scenario stays text in all of them.
 package reports
 
 import (
@@ -31,20 +31,7 @@ func Sweep(s *result.Sweep) (map[string][]byte, error) {
 
 // Comparison returns the files of a comparison's report, by name.
 func Comparison(c *result.Comparison) (map[string][]byte, error) {
-	view := comparisonView{c, "Did two runs have one cost?", []string{c.Reason}}
-	d := newDocument(view.Title, c.Provenance, c.Figures)
+	view := comparisonView{c}
+	d := newDocument(view.Title(), c.Provenance, c.Figures)
 	return d.files, d.build("comparison.tmpl", view)
-}
-
-type comparisonView struct {
-	*result.Comparison
-	Title   string
-	Answers []string
-}
-
-func (v comparisonView) Verdict() result.Verdict {
-	if v.Warnings != nil {
-		return result.Verdict{Colour: result.Amber, Sentence: "Read the warnings before you trust this."}
-	}
-	return result.Verdict{Colour: result.Grey, Sentence: "Neither fit drew a warning."}
 }

@@ -95,7 +95,7 @@ func TestTheVerdictFollowsFromEverythingMeasured(t *testing.T) {
 	warning := []result.Warning{{Code: "x", Text: "Change this."}}
 	for want, spoil := range map[string]func(*result.Result, *result.Sampler){
 		"Change this.":      func(_ *result.Result, s *result.Sampler) { s.Warnings = warning },
-		"trust the learner": func(r *result.Result, _ *result.Sampler) { r.Learner.Warnings = warning },
+		"about the learner": func(r *result.Result, _ *result.Sampler) { r.Learner.Warnings = warning },
 		"W2 is 3.7 times": func(_ *result.Result, s *result.Sampler) {
 			s.W2 = &result.W2{Value: 0.37, Low: 0.3, High: 0.44, Floor: 0.1}
 		},

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/qsim-project/qsim/framework/result"
-	"github.com/qsim-project/qsim/internal/english"
 )
 
 // A sweepView is a sweep, with the words that its report needs.
@@ -65,17 +64,6 @@ func (v sweepView) Choice(best result.Best) string {
 	default:
 		return setting
 	}
-}
-
-func (v sweepView) Verdict() result.Verdict {
-	cells := english.CountOf(v.Cells, "cell")
-	switch {
-	case v.Failed > 0:
-		return result.Verdict{Colour: result.Red, Sentence: fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, english.Count(v.Failed), english.Count(v.Warned))}
-	case v.Warned > 0:
-		return result.Verdict{Colour: result.Amber, Sentence: fmt.Sprintf("Of the %s, %s drew warnings. Read them before you trust those cells.", cells, english.Count(v.Warned))}
-	}
-	return result.Verdict{Colour: result.Grey, Sentence: fmt.Sprintf("All %s finished, and none drew a warning.", cells)}
 }
 
 // Causes returns the first few different reasons for which cells failed.

@@ -44,7 +44,7 @@ func PrintRun(w io.Writer, r *result.Result) {
 	}
 	printLines(w, rulings)
 	for _, one := range v.Advice() {
-		warnings = append(warnings, fmt.Sprintf("warning: %s: %s", one.Who, one.Text))
+		warnings = append(warnings, fmt.Sprintf("warning: %s: %s [%s]", one.Who, one.Text, one.Code))
 	}
 	printLines(w, warnings)
 	for _, f := range v.Fits {
@@ -93,7 +93,7 @@ func PrintNews(w io.Writer, r, earlier *result.Result) {
 	}
 	for _, one := range v.Advice() {
 		if !slices.ContainsFunc(old.Advice(), func(known remark) bool { return known.Who == one.Who && known.Code == one.Code }) {
-			fmt.Fprintf(w, "warning: %s: %s\n", one.Who, oneLine(one.Text))
+			fmt.Fprintf(w, "warning: %s: %s [%s]\n", one.Who, oneLine(one.Text), identifier(one.Code))
 		}
 	}
 	answers := v.Answers()
@@ -102,7 +102,7 @@ func PrintNews(w io.Writer, r, earlier *result.Result) {
 			fmt.Fprintf(w, "change: %s: %s\n", f.Name, changeSentence(f.Changes))
 		}
 		if f.Formula != "" && len(f.Formula) < 120 {
-			answers = append(answers, "J = "+f.Formula)
+			answers = append(answers, "J = "+f.Named(f.Formula))
 		}
 	}
 	for _, one := range v.Failures() {
@@ -138,7 +138,7 @@ func (s sampler) notes() (lines []string) {
 // PrintSweep writes a sweep's results in brief.
 func PrintSweep(w io.Writer, s *result.Sweep) {
 	v := sweepView{s}
-	printOpening(w, s.Title, v.Answers(), v.Verdict())
+	printOpening(w, s.Title, v.Answers(), s.Verdict)
 	lines := v.Causes()
 	for _, one := range s.Warnings {
 		lines = append(lines, fmt.Sprintf("warning: %s, in %s: %s", one.Who, english.CountOf(one.Cells, "cell"), one.Text))
@@ -152,14 +152,6 @@ func PrintSweep(w io.Writer, s *result.Sweep) {
 		fmt.Fprintf(t, "%s\t%s\t%s\t%s\n", best.Sampler, plusMinus(best.W2, best.Margin), rough(best.Floor), oneLine(v.Choice(best)))
 	}
 	t.Flush()
-}
-
-// PrintComparison writes a comparison's verdict.
-func PrintComparison(w io.Writer, c *result.Comparison) {
-	fmt.Fprintf(w, "%s: %s\n", c.Verdict, c.Reason)
-	for _, one := range c.Warnings {
-		fmt.Fprintln(w, "warning:", oneLine(one.Text))
-	}
 }
 
 // PrintBound writes the theorem's inputs, constants and hypotheses.

@@ -210,7 +210,7 @@ func TestFoldersOfFormat1Open(t *testing.T) {
 // on a quadratic cost whose minimum is at (1, −2), and whose curvatures are 1 and 3.
 func TestAFolderOfFormat2AndItsRecordingsOpen(t *testing.T) {
 	s := newShell(t)
-	s.want(0, fmt.Sprintf("cp -R '%s/cmd/qsim/testdata/format-2' old; qsim resume old", checkout()), "already finished", "Read the warnings before you trust the learner.")
+	s.want(0, fmt.Sprintf("cp -R '%s/cmd/qsim/testdata/format-2' old; qsim resume old", checkout()), "already finished", "Read the warnings about the learner")
 	before := s.read("old/result.json")
 	for _, difference := range differences(before, s.want(0, "qsim report old --json")) {
 		t.Error(difference)

@@ -8,6 +8,10 @@ type Comparison struct {
 	// Level is the chance below which the costs are called different.
 	Level  float64 `json:"level"`
 	Reason string  `json:"reason"` // the verdict in a sentence or two
+	// Where says in a sentence where the costs differ, if they do.
+	Where string `json:"where,omitempty"`
+	// Minima are those of each run's fit.
+	Minima [2][]FittedMinimum `json:"minima,omitzero"`
 	// Difference is that between the gradients, or the advantages, over their size. Noise is what the fits' errors alone would give.
 	Difference Number `json:"difference"`
 	Noise      Number `json:"noise"`

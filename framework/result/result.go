@@ -5,6 +5,7 @@ package result
 import (
 	"encoding/json"
 	"math"
+	"time"
 )
 
 // A Number is a float64 that JSON shows as null when it is not finite, and reads back as NaN.
@@ -70,6 +71,8 @@ type Result struct {
 
 	// Live says that the run still follows its learner, so that a newer result will take this one's place.
 	Live bool `json:"live,omitempty"`
+	// Written is when a live result was made.
+	Written time.Time `json:"written,omitzero"`
 
 	Figures []Figure `json:"-"`
 	Cell    *Cell    `json:"-"` // nil unless the run is a cell of a sweep, whose folder is then two above its own

@@ -16,6 +16,7 @@ type Sweep struct {
 	Slopes   []Slope        `json:"slopes"`
 	Trends   []Trend        `json:"trends,omitempty"`
 	Rates    []Rate         `json:"rates,omitempty"`
+	Verdict  Verdict        `json:"verdict"`
 
 	Figures []Figure `json:"-"`
 }

@@ -3,6 +3,7 @@ package verdict
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func Of(r *result.Result, analysed bool) result.Verdict {
 		f.note(false, "The run failed in %s.", failed)
 	}
 	if warned := whose(r, func(o result.Outcome) bool { return len(o.Warnings) > 0 }); warned != "" {
-		f.note(false, "Read the warnings before you trust %s.", warned)
+		f.note(false, "Read the warnings about %s before you trust the answer.", warned)
 	}
 	if r.Missed != nil {
 		f.note(false, "The run missed what was expected of it.")
@@ -53,6 +54,20 @@ func Of(r *result.Result, analysed bool) result.Verdict {
 		return result.Verdict{Colour: result.Grey, Sentence: "The run has not been analysed; qsim report does that."}
 	}
 	return result.Verdict{Colour: result.Grey, Sentence: "No check drew a warning. The truth is not known here, so that is no proof."}
+}
+
+// OfSweep returns the verdict on a sweep.
+func OfSweep(s *result.Sweep) result.Verdict {
+	cells, warned := english.CountOf(s.Cells, "cell"), english.Count(s.Warned)
+	switch {
+	case s.Failed > 0:
+		sentence := fmt.Sprintf("Of the %s, %s failed or did not finish, and %s drew warnings.", cells, english.Count(s.Failed), warned)
+		return result.Verdict{Colour: result.Red, Sentence: sentence}
+	case s.Warned > 0:
+		sentence := fmt.Sprintf("Of the %s, %s drew warnings. Read them before you trust those cells.", cells, warned)
+		return result.Verdict{Colour: result.Amber, Sentence: sentence}
+	}
+	return result.Verdict{Colour: result.Grey, Sentence: fmt.Sprintf("All %s finished, and none drew a warning.", cells)}
 }
 
 // Outcomes visits the learner, the estimators and the samplers, with what a sentence calls each.
@@ -94,9 +109,16 @@ func (f *findings) judgeFit(name string, e *result.Estimator) {
 	if e.Unsupported {
 		f.note(false, "The data bear out the fit of %s nowhere.", name)
 	}
+	checks := map[string][]string{}
 	for _, test := range e.Tests {
-		if test.Status != "not made" {
-			f.note(test.Status == "passed", "The check of %s %s.", test.Name, test.Status)
+		checks[test.Status] = append(checks[test.Status], test.Name)
+	}
+	delete(checks, "not made")
+	for _, status := range slices.Sorted(maps.Keys(checks)) {
+		if names := checks[status]; len(names) == 1 {
+			f.note(status == "passed", "The check of %s %s.", names[0], status)
+		} else {
+			f.note(status == "passed", "The checks of %s %s.", english.List(names, "and"), status)
 		}
 	}
 	switch h := e.HeldOut; {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/qsim-project/qsim/framework/internal/run/analysis"
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
@@ -114,6 +115,9 @@ func (o *runner) analyse(ctx context.Context, f folder.Folder, m *manifest) (*Ou
 	r.Version, r.Chosen, r.Provenance = Version(), m.Chosen, m.provenance()
 	r.Live, r.Copies = o.live, m.copies(f)
 	r.Cell = cellOf(f)
+	if r.Live {
+		r.Written = time.Now().Truncate(time.Second)
+	}
 	if column := s.Unused.Ends; column != "" && r.Learner != nil {
 		r.Learner.Warnings = append(r.Learner.Warnings, result.Warning{Code: "dropped-ends", Key: "problem.mdp.table", Text: fmt.Sprintf(
 			"The qsim that made this run ignored the table's column %q, so no episode ever ended. It is analysed as it was run. Run the scenario afresh.", column)})

@@ -61,7 +61,7 @@ func (r *fittedRun) cost() (c compare.Cost, err error) {
 	dim := r.result.Dim
 	c.Given = slices.ContainsFunc(r.role.Plugin.Options, func(o plugin.Option) bool { return o.Type == "cost" })
 	paths, errPaths := record.ReadPaths(r.folder, dim)
-	c.Paths = paths.Theta
+	c.Paths, c.Minima = paths.Theta, r.result.Estimators[r.role.Name].Minima
 	c.Surface, err = surface.New(r.fit.Cost, dim, r.scenario.Problem.Spec.Data, r.scenario.Columns())
 	return c, cmp.Or(err, errPaths)
 }
@@ -119,5 +119,7 @@ func compareFits(a, b *fittedRun) (*result.Comparison, error) {
 	if err := cmp.Or(errA, errB); err != nil {
 		return nil, err
 	}
-	return compare.Costs(first, second, names), nil
+	c := compare.Costs(first, second, names)
+	c.Minima = [2][]result.FittedMinimum{first.Minima, second.Minima}
+	return c, nil
 }

@@ -24,6 +24,7 @@ const (
 	shortLog = 1 << 20
 	// After Ctrl-C, rows that wait are read for this long.
 	followGrace = 8 * time.Second
+	heartbeat   = 3 * time.Second
 	// staging is where the engine writes. The run's own folder always holds one whole snapshot.
 	staging = ".next"
 )
@@ -51,6 +52,7 @@ func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *sc
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(followGrace, cancel) })()
 	defer os.RemoveAll(f.Path(staging))
+	go touchPage(work, f)
 	w := &watch{runner: &own, folder: f, manifest: m, scenario: s, asked: ctx, work: work, lastNews: time.Now()}
 	err := cmp.Or(o.trim(work, f, m, s, nil), w.files.find(s.Learner, f, resuming), m.identify(work, o.host))
 	for again := err == nil; again; {
@@ -65,6 +67,18 @@ func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *sc
 		err = nil
 	}
 	return out, cmp.Or(err, w.files.failure(), w.files.trim(f), verdict)
+}
+
+// touchPage sets the report's time until the run ends. An open page knows by that time whether qsim still lives.
+func touchPage(ctx context.Context, f folder.Folder) {
+	for beat := time.Tick(heartbeat); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-beat:
+			os.Chtimes(f.Path("report.html"), now, now) // there may be none yet
+		}
+	}
 }
 
 // eachOnce drops the notices that have been given before.

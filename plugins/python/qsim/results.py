@@ -31,8 +31,9 @@ def as_fields(value: Any) -> Any:
 
 
 def show_page(folder: Path) -> str:
-    page = html.escape((folder / "report.html").read_text(encoding="utf-8"))
-    return f'<iframe srcdoc="{page}" style="width: 100%; height: 45rem; border: 0"></iframe>'
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    page = page.replace("<head>", '<head><base href="about:srcdoc">', 1)  # or its own links would lead to the notebook
+    return f'<iframe srcdoc="{html.escape(page)}" style="width: 100%; height: 45rem; border: 0"></iframe>'
 
 
 class Run:

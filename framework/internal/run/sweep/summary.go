@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/qsim-project/qsim/framework/result"
+	"github.com/qsim-project/qsim/internal/verdict"
 )
 
 // A Summary gathers cells' results, and keeps only a row of each.
@@ -187,6 +188,7 @@ func (s *Summary) addEstimator(cell int, name string, r *result.Result) {
 
 // Finish adds the best settings, the rates, the slopes and the figures.
 func (s *Summary) Finish() *result.Sweep {
+	s.out.Verdict = verdict.OfSweep(&s.out)
 	var bests []*setting
 	for _, name := range s.samplers {
 		if at := s.best(name); at != nil {

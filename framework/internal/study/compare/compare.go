@@ -31,8 +31,10 @@ const (
 	cannotTell = "cannot tell"
 )
 
-// Two fits of one cost are called different with this chance.
-const level = 0.015
+const (
+	level = 0.015 // two fits of one cost are called different with this chance
+	apart = 3     // the standard errors from which two figures are said to differ
+)
 
 func unknown(reason string) *result.Comparison {
 	return &result.Comparison{Verdict: cannotTell, Reason: reason, P: study.Unknown, Level: level, Difference: study.Unknown, Noise: study.Unknown}
@@ -84,30 +86,7 @@ func chance(squares float64, changes vec.Block) float64 {
 	squared.Mul(&gram, &gram)
 	first, second, third := mat.Trace(&gram), mat.Trace(&squared), floats.Dot(gram.RawMatrix().Data, squared.RawMatrix().Data)
 	freedom := math.Pow(second, 3) / (third * third)
-	return distuv.ChiSquared{K: freedom}.Survival(max(0, (squares-first)*math.Sqrt(freedom/second)+freedom))
-}
-
-// scatter draws one side against the other.
-func scatter(a, b side, z vec.Row, what string) result.Figure {
-	series := marked(a.values, b.values, z)
-	ends := []float64{a.values.Min(), a.values.Max()}
-	return result.Figure{
-		Name: "one-against-the-other", Title: "One fit against the other", X: result.Axis{Label: "the first run's " + what}, Y: result.Axis{Label: "the second run's"},
-		Caption: "Fits of one cost lie on the line.", Series: append(series, result.Series{Label: "equal", Style: "dashed", X: ends, Y: ends}),
-	}
-}
-
-// marked returns some points as two series: those where the fits agree, and those where they are three standard errors apart.
-func marked(x, y, z vec.Row) []result.Series {
-	series := []result.Series{{Label: "they agree", Style: "dots", Colour: 1}, {Label: "they differ", Style: "marks", Colour: 2}}
-	for j := range x {
-		s := &series[0]
-		if math.Abs(z[j]) > 3 {
-			s = &series[1]
-		}
-		s.X, s.Y = append(s.X, x[j]), append(s.Y, y[j])
-	}
-	return series
+	return distuv.ChiSquared{K: freedom}.Survival(max(0, (squares-first)*math.Sqrt(freedom/second)+freedom)) + math.SmallestNonzeroFloat64
 }
 
 // Tables compares two fits of an MDP, on the pairs that both know. If a scale is unknown, the second is put on that of the first.
@@ -145,6 +124,11 @@ func Tables(fits [2]*plugin.FittedMDP, names [2]*result.MDP) *result.Comparison 
 	c, z := judge(sides[0], sides[1], 0.01, "advantages")
 	if c.Points = len(z); z != nil {
 		c.Figures = []result.Figure{scatter(sides[0], sides[1], z, "advantage")}
+	}
+	if c.Verdict == different {
+		z.Mul(z, z)
+		pair, actions := pairs[0][floats.MaxIdx(z)], names[0].Actions
+		c.Where = fmt.Sprintf("They differ most clearly for “%s” in the state “%s”.", actions[pair%len(actions)], names[0].States[pair/len(actions)])
 	}
 	return c
 }

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -9,14 +10,16 @@ import (
 	"github.com/qsim-project/qsim/framework/internal/numeric/surface"
 	"github.com/qsim-project/qsim/framework/result"
 	"github.com/qsim-project/qsim/framework/vec"
+	"github.com/qsim-project/qsim/internal/english"
 	"github.com/qsim-project/qsim/internal/linalg"
 )
 
 // A Cost is a run's fitted formula, with some of the learner's points.
 type Cost struct {
 	*surface.Surface
-	Given bool // the user gave the formula
-	Paths vec.Block
+	Given  bool // the user gave the formula
+	Paths  vec.Block
+	Minima []result.FittedMinimum
 }
 
 // Costs compares two fitted formulas of the same coordinates.
@@ -45,7 +48,8 @@ func Costs(a, b Cost, coordinates []string) *result.Comparison {
 	}
 	c, z := judge(sides[0], sides[1], slack, "gradients")
 	if c.Points = x.Len; z != nil {
-		c.Figures = []result.Figure{drawGround(x, z, coordinates), scatter(sides[0], sides[1], z, "gradient")}
+		describe(c, [2]Cost{a, b}, x, z, coordinates)
+		c.Figures = append(c.Figures, scatter(sides[0], sides[1], z, "gradient"))
 	}
 	return c
 }
@@ -96,23 +100,26 @@ func distance(x vec.Block, point []float64) float64 {
 	return math.Sqrt(squares.Min())
 }
 
-// drawGround shows where the fits differ, in the two coordinates along which they differ most.
-func drawGround(x vec.Block, z vec.Row, coordinates []string) result.Figure {
+// describe draws both costs, and says where they differ. z is the gradients' difference in standard errors, by point and then coordinate.
+func describe(c *result.Comparison, costs [2]Cost, x vec.Block, z vec.Row, coordinates []string) {
 	worst, totals, order := make(vec.Row, x.Len), make(vec.Row, x.Dim), make([]int, x.Dim)
 	for k, v := range z {
-		worst[k/x.Dim], totals[k%x.Dim] = max(worst[k/x.Dim], math.Abs(v)), totals[k%x.Dim]-v*v
+		worst[k/x.Dim] = max(worst[k/x.Dim], math.Abs(v))
+		totals[k%x.Dim] -= v * v
 	}
 	floats.ArgsortStable(totals, order)
-	f := result.Figure{
-		Name: "where", Title: "Where the costs differ",
-		Caption: "Each point is one where both learners were seen. The fits differ there if their gradients are over three standard errors apart.",
+	if x.Dim == 2 {
+		c.Figures = append(c.Figures, drawContours(costs, coordinates))
+	} else {
+		c.Figures = append(c.Figures, drawSlices(costs, order[0], coordinates))
 	}
-	if x.Dim == 1 {
-		f.X, f.Y = result.Axis{Label: coordinates[0]}, result.Axis{Label: "difference of the gradients, in standard errors"}
-		f.Series = marked(x.Row(0), z, worst)
-		return f
+	if x.Dim > 1 {
+		c.Figures = append(c.Figures, drawGround(x, worst, min(order[0], order[1]), max(order[0], order[1]), coordinates))
 	}
-	across, up := min(order[0], order[1]), max(order[0], order[1])
-	f.X, f.Y, f.Series = result.Axis{Label: coordinates[across]}, result.Axis{Label: coordinates[up]}, marked(x.Row(across), x.Row(up), worst)
-	return f
+	if c.Verdict != different {
+		return
+	}
+	share := float64(floats.Count(func(v float64) bool { return v > apart }, worst)) / float64(x.Len)
+	c.Where = fmt.Sprintf("Their slopes differ clearly in %s of the places that both learners saw, and most of all along %s, near %[2]s = %s.",
+		english.Percent(result.Number(share)), coordinates[order[0]], english.Rough(result.Number(x.Row(order[0])[floats.MaxIdx(worst)])))
 }

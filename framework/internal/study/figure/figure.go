@@ -135,3 +135,25 @@ func Round(v float64) float64 {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', 2, 64), 64)
 	return rounded
 }
+
+// Masked returns some values, with NaN in place of those that are not supported.
+func Masked(values vec.Row, supported []bool) vec.Row {
+	out := slices.Clone(values)
+	for j, ok := range supported {
+		if !ok {
+			out[j] = math.NaN()
+		}
+	}
+	return out
+}
+
+// RoundLevels returns a few levels that divide a grid's area, more finely where the cost is low.
+func RoundLevels(cost vec.Row) (levels []float64) {
+	known := slices.DeleteFunc(slices.Sorted(slices.Values(cost)), math.IsNaN)
+	for _, share := range []float64{0.015, 0.06, 0.14, 0.27, 0.45, 0.65, 0.85} {
+		if len(known) > 0 {
+			levels = append(levels, Round(known[int(share*float64(len(known)))]))
+		}
+	}
+	return slices.Compact(levels)
+}

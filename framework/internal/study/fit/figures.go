@@ -71,16 +71,6 @@ func (d drawing) relative(cost problem.Cost, x vec.Block) vec.Row {
 	return values
 }
 
-func masked(values vec.Row, supported []bool) vec.Row {
-	out := slices.Clone(values)
-	for j, ok := range supported {
-		if !ok {
-			out[j] = math.NaN()
-		}
-	}
-	return out
-}
-
 // measuredFrom names the origin.
 func (d drawing) measuredFrom() string {
 	if d.minima != nil {
@@ -115,7 +105,7 @@ func (d drawing) sliceAlong(i int) result.Figure {
 		return f
 	}
 	seen := result.Series{Label: "the learner's points", Style: "dots", Colour: 3, X: d.paths.Theta.Row(0)}
-	seen.Y = masked(d.relative(d.surface, d.paths.Theta), d.surface.Supports(d.paths.Theta))
+	seen.Y = figure.Masked(d.relative(d.surface, d.paths.Theta), d.surface.Supports(d.paths.Theta))
 	f.Series = slices.Insert(f.Series, len(f.Series)-1, seen)
 	return f
 }
@@ -138,7 +128,7 @@ func (d drawing) sliceBetween(from, to []float64) result.Figure {
 // slice draws the cost at some points, which stand at the given places on the figure's axis.
 func (d drawing) slice(x vec.Block, places []float64) result.Figure {
 	supported := d.surface.Supports(x)
-	cost, se := masked(d.relative(d.surface, x), supported), d.surface.CostErrors(x, d.origin)
+	cost, se := figure.Masked(d.relative(d.surface, x), supported), d.surface.CostErrors(x, d.origin)
 	line := result.Series{Label: "fitted", Style: "line", Colour: 2, X: places, Y: cost, Low: make([]float64, x.Len), High: make([]float64, x.Len)}
 	vec.Row(line.Low).AddScaled(cost, -1.96, se)
 	vec.Row(line.High).AddScaled(cost, 1.96, se)
@@ -147,10 +137,10 @@ func (d drawing) slice(x vec.Block, places []float64) result.Figure {
 		Y:       result.Axis{Label: "J"},
 		Caption: fmt.Sprintf("J is measured from %s. The band is its 95%% interval.", d.measuredFrom()),
 		Series:  []result.Series{shade, line},
-		Grid:    result.Grid{X: places, Names: []string{"fitted", "se", "supported"}, Values: [][]float64{cost, masked(se, supported), flags}},
+		Grid:    result.Grid{X: places, Names: []string{"fitted", "se", "supported"}, Values: [][]float64{cost, figure.Masked(se, supported), flags}},
 	}
 	if truth := d.in.Scenario.Problem.Cost; truth != nil {
-		values := masked(d.relative(truth, x), supported)
+		values := figure.Masked(d.relative(truth, x), supported)
 		f.Series = append(f.Series, result.Series{Label: "true", Style: "dashed", X: places, Y: values})
 		f.Grid.Names, f.Grid.Values = append(f.Grid.Names, "true"), append(f.Grid.Values, values)
 	}
@@ -161,13 +151,13 @@ func (d drawing) slice(x vec.Block, places []float64) result.Figure {
 func (d drawing) contourMap() result.Figure {
 	grid, x := figure.NewGrid(d.surface.Inside())
 	supported := d.surface.Supports(x)
-	cost := masked(d.relative(d.surface, x), supported)
-	levels := roundLevels(cost)
+	cost := figure.Masked(d.relative(d.surface, x), supported)
+	levels := figure.RoundLevels(cost)
 	shade, flags := figure.Shade(unsupported, x, supported)
 	grid.Names, grid.Values = []string{"fitted", "supported"}, [][]float64{cost, flags}
 	series := []result.Series{shade, d.runs(grid), figure.Contours(result.Series{Label: "fitted", Style: "line", Colour: 2}, grid, cost, levels...)}
 	if truth := d.in.Scenario.Problem.Cost; truth != nil {
-		values := masked(d.relative(truth, x), supported)
+		values := figure.Masked(d.relative(truth, x), supported)
 		series = append(series, figure.Contours(result.Series{Label: "true", Style: "dashed"}, grid, values, levels...))
 		grid.Names, grid.Values = append(grid.Names, "true"), append(grid.Values, values)
 	}
@@ -181,17 +171,6 @@ func (d drawing) contourMap() result.Figure {
 		Caption: fmt.Sprintf("Each line joins points of equal cost. Its number is that cost, measured from %s.", d.measuredFrom()),
 		Grid:    grid, Series: append(series, figure.LevelLabels(2, grid, cost, levels...), marks),
 	}
-}
-
-// roundLevels returns a few levels that divide a grid's area, more finely where the cost is low.
-func roundLevels(cost vec.Row) (levels []float64) {
-	known := slices.DeleteFunc(slices.Sorted(slices.Values(cost)), math.IsNaN)
-	for _, share := range []float64{0.015, 0.06, 0.14, 0.27, 0.45, 0.65, 0.85} {
-		if len(known) > 0 {
-			levels = append(levels, figure.Round(known[int(share*float64(len(known)))]))
-		}
-	}
-	return slices.Compact(levels)
 }
 
 // runs returns the learner's paths within a grid. Rows that the host made from batches do not show
