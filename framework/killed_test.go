@@ -5,6 +5,10 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/qsim-project/qsim/framework/vec"
 )
 
 const pi2, bessel = math.Pi * math.Pi, 2.404825557695773
@@ -153,4 +157,17 @@ func TestTheSpectraAgreeWithTheClosedForm(t *testing.T) {
 			within(t, "the Q-process's", k.QSpectrum[n], v, 0.01*v)
 		}
 	}
+}
+
+// Particles that share ancestors cross between the modes together, so W2 varies more than resampling them would show.
+func TestW2sIntervalHoldsItsSpreadOverSeeds(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	var values, claimed vec.Row
+	for seed := range seeds(12, 60) {
+		w := run(t, "bimodal", fmt.Sprint("seed=", seed), "sampler.killed.chains=1024", "sampler.killed.steps=1000", "sampler.sgld.steps=1").Samplers["killed"].W2
+		values, claimed = append(values, float64(w.Value)), append(claimed, float64(w.High-w.Value)/1.96)
+	}
+	noise := 2 / math.Sqrt(2*float64(len(values)))
+	between(t, "the spread over the one that is claimed", stat.StdDev(values, nil)/stat.Mean(claimed, nil), 0.4, 1+noise)
 }

@@ -43,6 +43,8 @@ var twinCases = map[string]struct {
 		"[problem.mdp]\ntransitions = [[[1], [1]]]\ncost = [[1, 0]]\n[learner]\nagents = 2\n[estimator.episodes]\n",
 		map[string]string{"learner": "qlearning", "estimator.episodes": "episodes"}, nil,
 	},
+	"an audit":    {"[learner]\n", map[string]string{"learner": "audit", "estimator.terms": "terms"}, []string{"learner.file=testdata/audit.jsonl"}},
+	"checkpoints": {"twin", map[string]string{"learner": "checkpoints", "estimator.twin": "twin"}, []string{"estimator.twin.hops=100"}},
 	"killing": {
 		"killed-bm", map[string]string{"sampler.killed": "killed"},
 		[]string{"sampler.killed={chains=512, steps=400, step_size=0.01, bridge=false, q_process=true, start={mean=0.5, sd=0}}"},

@@ -163,7 +163,7 @@ func (v *runView) Departures() (all []departure) {
 		if d.Clear {
 			why = "The agent's action loses " + lossOf(m, d.State, slices.Index(m.Actions, habit)) + "."
 		}
-		if shares := english.Percent(d.Early) + " of its visits to " + english.Percent(d.Late); d.Late > d.Early {
+		if shares := english.Percent(d.Early) + " of its visits to " + english.Percent(d.Late); d.Late > d.Early+0.05 {
 			why += " It was turning to the fitted one, from " + shares + "."
 		} else {
 			why += " The case for the fitted one rests on the costs learned in other states."

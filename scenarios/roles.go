@@ -238,3 +238,8 @@ func (s section) sampler(name string, in *Scenario, hasLearner bool) *Role {
 	}
 	return r
 }
+
+// GivenForm reports whether an estimator takes the cost's form from the user, and does not choose it from the data.
+func (r *Role) GivenForm() bool {
+	return slices.ContainsFunc(r.Plugin.Options, func(o plugin.Option) bool { return o.Type == "cost" })
+}

@@ -66,10 +66,12 @@ func main() {
 	b.scaling()
 	b.fitting()
 	b.episodes()
+	b.agents()
 	b.states()
 	b.tall()
 	b.recording()
 	b.audit()
+	b.twin()
 }
 
 func (b bench) path(name string) string { return filepath.Join(b.dir, name) }

@@ -39,6 +39,6 @@ with tempfile.TemporaryDirectory() as folder:
 
     train({"smoothing": 0.1, "decay": 0.1}, saving)
     training, before = 0.0, sum(os.times()[:4])
-    fit = qsim.twin(folder, train, {"smoothing": (0, 0.3), "decay": (0, 0.5)}, out=Path(folder, "fit"))
+    qsim.twin(folder, train, {"smoothing": (0, 0.3), "decay": (0, 0.5)}, out=Path(folder, "fit"))
     whole = sum(os.times()[:4]) - before
-    print(fit.estimator.answer, f"Of {whole:.1f} CPU seconds, qsim took {1 - training / whole:.1%}.", os.times())
+    print(f"| {WIDTH * (WIDTH + 76) + 10:,} | {whole:.1f} | {1 - training / whole:.1%} |")

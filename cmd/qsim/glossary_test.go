@@ -76,6 +76,9 @@ func (s shell) wantExplained(dir string, names ...string) {
 	for _, e := range r.Estimators {
 		names = slices.AppendSeq(names, maps.Keys(e.Params))
 	}
+	for name, e := range r.Groups {
+		names = slices.AppendSeq(append(names, name), maps.Keys(e.Params))
+	}
 	page, figures := s.read(dir+"/report.html"), s.want(0, "find "+dir+" -maxdepth 2 -name '*.svg' -exec cat {} +")
 	updatingWords.Lock()
 	defer updatingWords.Unlock()

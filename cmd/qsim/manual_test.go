@@ -11,13 +11,13 @@ import (
 // A page's parts are these, and they run in order, in a folder of the page's own:
 //
 //   - a toml or python block whose first line is "# NAME" is written to that file, and a scenario is checked;
-//   - an sh block is run;
+//   - an sh block is run, and so is a hidden command, as in <!-- qsim version -->;
 //   - a text block is what the last sh block printed, or the start of that if it ends with "…";
 //   - a picture that follows <!-- from PATH --> is a copy of that file.
 //
 // QSIM_UPDATE=1 rewrites the text blocks and the pictures.
 var (
-	part  = regexp.MustCompile("(?s)```(toml|python|sh|text)\n(.*?)```|<!-- from (\\S+) -->\n!\\[[^]]*\\]\\((\\S+)\\)")
+	part  = regexp.MustCompile("(?s)```(toml|python|sh|text)\n(.*?)```|<!-- from (\\S+) -->\n!\\[[^]]*\\]\\((\\S+)\\)|<!-- (qsim [^\n]*) -->")
 	named = regexp.MustCompile(`^# (\S+)\n`)
 	link  = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`)
 )
@@ -37,6 +37,9 @@ func TestTheManualRuns(t *testing.T) {
 			current := part.ReplaceAllStringFunc(text, func(whole string) string {
 				found := part.FindStringSubmatch(whole)
 				kind, body := found[1], found[2]
+				if found[5] != "" {
+					kind, body = "sh", found[5]
+				}
 				switch name := named.FindStringSubmatch(body); {
 				case kind == "sh":
 					printed = s.want(0, "export PYTHONPATH='"+checkout()+"/plugins/python'\n"+body)

@@ -178,8 +178,19 @@ func TestScenariosGiveWhatTheyGaveAtTheRelease(t *testing.T) {
 		if fitsALog(s.result("old")) {
 			return
 		}
+		was, now := s.result("old").MDP, s.result("new").MDP
+		refitted := was != nil && (was.ScaleUnknown || was.Constraints != nil) // these methods have changed, or take another sample
 		for _, difference := range differences(before, after) {
-			s.Error("run again:", difference)
+			if !refitted || !strings.HasPrefix(difference, ".mdp") && !strings.HasPrefix(difference, ".estimators") {
+				s.Error("run again:", difference)
+			}
+		}
+		for state := 0; refitted && state < len(was.States); state++ {
+			for action, v := range was.Advantages[state] {
+				if moved := (now.Advantages[state][action] - v) / was.AdvantagesSE[state][action]; !(math.Abs(float64(moved)) < 3) {
+					s.Error("an advantage has moved by", moved, "errors")
+				}
+			}
 		}
 		for _, file := range must(filepath.Glob(s.path("old/samples/*"))) {
 			drawn := func(run string) string { // the rows of the CSV file, as one list in JSON

@@ -59,7 +59,7 @@ func readFitted(f folder.Folder, estimator string) (*fittedRun, error) {
 
 func (r *fittedRun) cost() (c compare.Cost, err error) {
 	dim := r.result.Dim
-	c.Given = slices.ContainsFunc(r.role.Plugin.Options, func(o plugin.Option) bool { return o.Type == "cost" })
+	c.Given = r.role.GivenForm()
 	paths, errPaths := record.ReadPaths(r.folder, dim)
 	c.Paths, c.Minima = paths.Theta, r.result.Estimators[r.role.Name].Minima
 	c.Surface, err = surface.New(r.fit.Cost, dim, r.scenario.Problem.Spec.Data, r.scenario.Columns())

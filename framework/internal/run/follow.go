@@ -54,7 +54,7 @@ func (o *runner) follow(ctx context.Context, f folder.Folder, m *manifest, s *sc
 	defer os.RemoveAll(f.Path(staging))
 	go touchPage(work, f)
 	w := &watch{runner: &own, folder: f, manifest: m, scenario: s, asked: ctx, work: work, lastNews: time.Now()}
-	err := cmp.Or(o.trim(work, f, m, s, nil), w.files.find(s.Learner, f, resuming), m.identify(work, o.host))
+	err := cmp.Or(o.trim(work, f, m, s, plugin.Traits{}), w.files.find(s.Learner, f, resuming), m.identify(work, o.host))
 	for again := err == nil; again; {
 		again, err = w.session()
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/internal/run/record"
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
@@ -159,11 +160,11 @@ func (o *runner) sample(ctx context.Context, f folder.Folder, m *manifest, s *sc
 		}
 	}
 	os.Remove(f.Path(resultFile)) // of an attempt in which a plugin broke down
-	var used []string
+	var learner plugin.Traits
 	if s.Learner != nil {
-		used = e.Learner().Declared().Used
+		learner = e.Learner().Declared()
 	}
-	if err := o.trim(ctx, f, m, s, used); err != nil {
+	if err := o.trim(ctx, f, m, s, learner); err != nil {
 		e.Close()
 		return stopped(err)
 	}

@@ -10,19 +10,20 @@ import (
 
 	"github.com/qsim-project/qsim/framework/internal/run/folder"
 	"github.com/qsim-project/qsim/framework/internal/run/host"
+	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/table"
 	"github.com/qsim-project/qsim/scenarios"
 )
 
 // trim cuts the folder's copies down to the columns that are used, since a folder may be passed on.
 // The learner must have started, to say which of its own those are. After an interruption it can be done again.
-func (o *runner) trim(ctx context.Context, f folder.Folder, m *manifest, s *scenarios.Scenario, ofLearner []string) error {
+func (o *runner) trim(ctx context.Context, f folder.Folder, m *manifest, s *scenarios.Scenario, learner plugin.Traits) error {
 	was := slices.Clone(m.Inputs)
 	foreign := slices.ContainsFunc(m.Plugins, func(p host.Plugin) bool { return !p.Builtin && p.Kind != "estimator" && p.Kind != "passive" })
 	err := o.eachInput(ctx, m.Inputs, "trimming the copies", func(in *input) (err error) {
 		used, whole := s.Unused.Columns[in.Key], in.Whole
 		if in.Whole = false; strings.HasPrefix(in.Key, "learner.") {
-			used = ofLearner
+			used = learner.Used
 		} else if foreign { // it is given the tables, and may read any column
 			used = nil
 		}
@@ -36,7 +37,7 @@ func (o *runner) trim(ctx context.Context, f folder.Folder, m *manifest, s *scen
 	if err != nil || slices.Equal(was, m.Inputs) {
 		return err
 	}
-	m.Notes, m.Before, m.Scenario = s.Unused.Notes, m.Scenario, m.text(*s)
+	m.Notes, m.Before, m.Scenario = slices.Concat(s.Unused.Notes, learner.Notes), m.Scenario, m.text(*s)
 	if err := m.write(f); err != nil {
 		return err
 	}

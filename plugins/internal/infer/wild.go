@@ -117,19 +117,21 @@ func farLimit(distances vec.Row, runs []span, dim int) float64 {
 const spoilt = 2
 
 // spikes returns each row whose step is many times those of the rows before and after it.
-// A run's first steps have nothing before them, and are none.
+// A run's first steps have nothing before them, and are none. Nor are those after a leap of θ, such as a restart within a stream.
 func (r *Report) spikes(d Data) (all []outlier) {
 	const ratio = 20 * 20 // of the squares
 	squares := Squares(d.Grad)
 	for j := 0; j < d.Len() && d.Reading.Averaged && d.Rate[j] > 0; j++ {
 		squares[j] *= d.Rate[j] * d.Rate[j]
 	}
-	usual := linalg.Median(squares)
+	moves := append(vec.Row{0}, Squares(linalg.Difference(d.Theta.Slice(1, d.Len()), d.Theta.Slice(0, d.Len()-1)))...) // into each row
+	usual, usualMove := linalg.Median(squares), linalg.Median(moves)
+	leapt := func(j int) bool { return !d.Reading.Averaged && moves[j-spoilt:j+1].Max() > ratio*usualMove }
 	for _, run := range d.runs() {
 		for j := run.lo + spoilt + 1; j < run.hi; j++ {
 			before := squares[max(run.lo, j-3*spoilt) : j-spoilt]
 			after := squares[min(run.hi, j+spoilt+1):min(run.hi, j+3*spoilt+1)]
-			if squares[j] > ratio*max(usual, before.Max(), after.Max()) && usual > 0 {
+			if squares[j] > ratio*max(usual, before.Max(), after.Max()) && usual > 0 && !leapt(j) {
 				all = append(all, outlier{span{j, j + 1}, fmt.Sprintf("%s around step %d", r.runName(d.Run[j]), d.Step[j])})
 			}
 		}

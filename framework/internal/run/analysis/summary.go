@@ -29,7 +29,12 @@ func Summary(s *scenarios.Scenario, rec *record.Record) *result.Result {
 	if s.Annealing != nil {
 		r.Formulas["beta"] = s.Annealing.Formulas[0].Source
 	}
-	r.Params, r.Notes = map[string]result.Values{}, slices.Concat(s.Unused.Notes, rec.Learner.Declared().Notes)
+	r.Params, r.Notes = map[string]result.Values{}, slices.Clone(s.Unused.Notes)
+	for _, note := range rec.Learner.Declared().Notes {
+		if !slices.Contains(r.Notes, note) { // the folder keeps those on a table that it has since trimmed
+			r.Notes = append(r.Notes, note)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Params)) {
 		r.Params[name] = result.Numbers(spec.Params[name].Data)
 		if _, unused := s.Unused.Params[name]; unused {

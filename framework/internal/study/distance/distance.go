@@ -136,7 +136,7 @@ func margin(ctx context.Context, in *study.Input, x vec.Block) (margin float64, 
 	groups := x.Len
 	switch {
 	case in.Resampled():
-		note = "Resampled particles share ancestors, so they count for less than independent draws: a perfect run lies above this floor, and the interval is too narrow."
+		note = "Resampled particles share ancestors, so a perfect run lies somewhat above this floor. The interval allows for how W2 wanders over the run's second half."
 	case in.Traits.OneAgent && in.Passive() && in.Scenario.Learner.Count >= min(16, x.Len):
 		groups, note = min(x.Len, in.Scenario.Learner.Count), "The interval resamples whole groups of chains that watched one agent."
 	case in.Passive():
@@ -160,5 +160,16 @@ func margin(ctx context.Context, in *study.Input, x vec.Block) (margin float64, 
 		}
 		return distance(x.Pick(picks[:size]), k+1)
 	})
-	return 1.96 * sd * math.Sqrt(float64(size)/float64(x.Len)), note
+	sd *= math.Sqrt(float64(size) / float64(x.Len))
+	if in.Resampled() {
+		sd = math.Hypot(sd, wander(ctx, in, min(size, in.Trace[0].Len)))
+	}
+	return 1.96 * sd, note
+}
+
+// wander returns the standard deviation of W2 over the run's second half. It shows what particles share, which no resample of them can.
+func wander(ctx context.Context, in *study.Input, size int) float64 {
+	distance, late := in.Earlier.Target.Ruler(ctx, size, false).Distance, in.Trace[len(in.Trace)/2:]
+	_, sd := in.Repeat(ctx, len(late), func(k int) float64 { return distance(late[k].Slice(0, size), k+1) })
+	return sd
 }

@@ -39,7 +39,7 @@ func (Groups) Run(ctx context.Context, in *study.Input) (found study.Findings, _
 		e.Changes, e.Segments = append([]result.Change{}, e.Changes...), append([]result.Segment{}, e.Segments...)
 		g.Groups[group.Name], g.GroupOrder = e, append(g.GroupOrder, group.Name)
 	}
-	figures := tabulate(g, in.Record.Coordinates)
+	figures := tabulate(g, in.Record.Coordinates, in.Role.GivenForm())
 	g.GroupsDiffer = new(differ(figures))
 	if odd := oddOne(figures, len(g.GroupOrder)); odd >= 0 && *g.GroupsDiffer {
 		g.OddGroup = g.GroupOrder[odd]
@@ -58,7 +58,7 @@ type groupFigure struct {
 }
 
 // tabulate returns the figures that two groups or more have: a formula's numbers, and the place and curvatures of a single minimum.
-func tabulate(g *result.Grouping, coordinates []string) (all []groupFigure) {
+func tabulate(g *result.Grouping, coordinates []string, givenForm bool) (all []groupFigure) {
 	table := map[string]groupFigure{}
 	for k, name := range g.GroupOrder {
 		add := func(name string, value, se result.Number) {
@@ -71,11 +71,11 @@ func tabulate(g *result.Grouping, coordinates []string) (all []groupFigure) {
 		e := g.Groups[name]
 		for key, p := range e.Params {
 			// The terms of a polynomial that was chosen for one group mean something else beside other terms.
-			for i := 0; i < len(p.Value) && e.Model == "parametric"; i++ {
+			for i := 0; i < len(p.Value) && givenForm; i++ {
 				add(key+map[bool]string{true: fmt.Sprintf("[%d]", i)}[len(p.Value) > 1], p.Value[i], p.SE[i])
 			}
 		}
-		if len(e.Minima) == 1 && e.Model != "parametric" {
+		if len(e.Minima) == 1 && !givenForm {
 			for i, v := range e.Minima[0].At {
 				add(coordinates[i]+" at the minimum", v, e.Minima[0].AtSE[i])
 			}

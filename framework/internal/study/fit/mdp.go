@@ -37,6 +37,7 @@ func (MDP) Run(_ context.Context, in *study.Input) (found study.Findings, _ erro
 	policy.describeLosses(m)
 	if fit.Habit != nil {
 		m.Habit = policy.habit(m)
+		policy.settle(m, in.Rows)
 		warnOfHabit(in, &found)
 	} else {
 		policy.warn(in, &found)

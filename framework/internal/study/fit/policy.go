@@ -209,16 +209,31 @@ func (p *policy) describe(m *result.MDP) {
 	}
 }
 
-// warn says if the policy rests on noise.
-func (p *policy) warn(in *study.Input, found *study.Findings) {
-	var names []string
-	factor := 1.0
-	for s, uncertain := range found.MDP.Uncertain {
+// settle sets how many more observations would settle every state. It returns the open ones, and the factor by which the observations must grow.
+func (p *policy) settle(m *result.MDP, rows int) (names []string, factor float64) {
+	factor = 1
+	for s, uncertain := range m.Uncertain {
 		if uncertain {
 			names, factor = append(names, "“"+p.states[s]+"”"), max(factor, p.shortfall(s, max(p.tie, p.finalTie)))
 		}
 	}
-	if names == nil || in.Role == nil {
+	factor *= 2 // a gap that is mostly noise will shrink too
+	if names != nil && factor <= hopeless && p.fit.SizeError == 0 {
+		m.ToSettle = result.Number(math.Ceil((factor - 1) * float64(rows)))
+	}
+	return names, factor
+}
+
+// hopeless is the factor from which two actions are taken to tie.
+const hopeless = 2e6
+
+// warn says if the policy rests on noise.
+func (p *policy) warn(in *study.Input, found *study.Findings) {
+	if in.Role == nil {
+		return
+	}
+	names, factor := p.settle(found.MDP, in.Rows)
+	if names == nil {
 		return
 	}
 	const text = "The best action rests on noise in %d of the %d states, such as %s. They are marked in the table. "
@@ -226,16 +241,13 @@ func (p *policy) warn(in *study.Input, found *study.Findings) {
 		found.Warn("uncertain-policy", "learner.agents", text+"Some of their errors are unknown. Watch more agents, with more varied policies.", len(names), p.States, names[0])
 		return
 	}
-	if factor > 1e6 {
+	if factor > hopeless {
 		found.Warn("uncertain-policy", "learner.steps", text+"Some of their actions seem to tie, and no number of observations can settle a tie.", len(names), p.States, names[0])
 		return
 	}
-	factor *= 2 // a gap that is mostly noise will shrink too
-	rows := float64(in.Rows)
-	found.MDP.ToSettle = result.Number(math.Ceil((factor - 1) * rows))
 	advice := "Log more runs, or more observations in each."
 	if steps := in.Record.Learner.Steps; steps > 0 && in.Record.Learner.Distinct == 0 {
-		advice = fmt.Sprintf("Raise learner.steps to %d.", roughly(factor*rows/float64(in.Scenario.Learner.Count)))
+		advice = fmt.Sprintf("Raise learner.steps to %d.", roughly(factor*float64(in.Rows)/float64(in.Scenario.Learner.Count)))
 	}
 	found.Warn("uncertain-policy", "learner.steps", text+"To settle them all would take about %s more observations, and perhaps more. %s",
 		len(names), p.States, names[0], english.Count(roughly(float64(found.MDP.ToSettle))), strings.TrimSpace(advice+" "+in.Learner.Advice["uncertain-policy"]))

@@ -27,3 +27,18 @@ func (b bench) audit() {
 		}))
 	}
 }
+
+//go:embed twin.py
+var twinPeer []byte
+
+// twin measures qsim's own share of a twin's time, on ten thousand weights and on a million.
+func (b bench) twin() {
+	if !strings.Contains("twin", *only) {
+		return
+	}
+	b.write("twin.py", twinPeer)
+	fmt.Println("\n| weights | CPU seconds | qsim's share |\n|--:|--:|--:|")
+	for _, width := range []string{"70", "970"} {
+		fmt.Printf("%s", b.command("env", "PYTHONPATH=plugins/python", "QSIM_EXECUTABLE="+b.path("qsim"), *python, "-B", b.path("twin.py"), width).output)
+	}
+}
