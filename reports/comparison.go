@@ -41,14 +41,6 @@ func (v comparisonView) Verdict() result.Verdict {
 	return result.Verdict{Colour: result.Grey, Sentence: "Neither fit drew a warning."}
 }
 
-// Chance writes the p-value. The law that gives it is only approximate far out in its tail.
-func (v comparisonView) Chance() string {
-	if v.P < 1e-6 {
-		return "under one in a million"
-	}
-	return rough(v.P)
-}
-
 // PrintComparison writes a comparison's verdict.
 func PrintComparison(w io.Writer, c *result.Comparison) {
 	fmt.Fprintf(w, "%s: ", c.Verdict)

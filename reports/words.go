@@ -25,6 +25,7 @@ var functions = template.FuncMap{
 	"rough":      rough,
 	"percent":    percent,
 	"power":      power,
+	"chance":     english.Chance,
 	"count":      english.Count,
 	"plural":     english.CountOf,
 	"pm":         plusMinus,

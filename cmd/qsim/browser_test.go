@@ -186,7 +186,7 @@ func TestASweepNamesABestSettingOnlyIfItStandsOut(t *testing.T) {
 	s := newShell(t)
 	s.write("s.toml", "[problem]\nJ = 'x^2'\n[sampler.sgld]\nchains = 256\nstep_size = 0.02\nstart = { mean = 3 }\n")
 	s.want(0, "qsim sweep s.toml --out same --seeds 3 --vary sampler.sgld.steps=1000,1500,2000", "differ by no more than their noise")
-	s.want(0, "qsim sweep s.toml --out apart --seeds 3 --vary sampler.sgld.steps=10,20,2000", "W2 is least at sampler.sgld.steps = 2000.")
+	s.want(0, "qsim sweep s.toml --out apart --seeds 3 --vary sampler.sgld.steps=10,20,2000", "W2 falls as sampler.sgld.steps grows. It is least at sampler.sgld.steps = 2000.")
 }
 
 func TestAReportGivesTheCommandThatMakesItAgain(t *testing.T) {

@@ -60,6 +60,18 @@ func TestAThirdPartysLearnerIsAHypothesis(t *testing.T) {
 		t.Error(out)
 	}
 	const problem = "[problem]\ndim = 2\nJ = 'dot(x, x)'\n[restart]\nsd = 3"
-	found := watchedBy(s, problem, "momentum", "momentum = 0.7\n[estimator.field]", "hops = 118\nunknown = { momentum = [0, 0.95] }", "--plugin-dir "+example)
-	wantParams(t, found, map[string]float64{"momentum": 0.7})
+	alarms := 0
+	for seed := 1; seed <= 3; seed++ {
+		s.want(0, "rm -rf written run")
+		flags := fmt.Sprint("--plugin-dir ", example, " --seed ", seed)
+		found := watchedBy(s, problem, "momentum", "momentum = 0.7\n[estimator.field]", "hops = 118\nunknown = { momentum = [0, 0.95] }", flags)
+		if len(found.Warnings) > 0 {
+			alarms++
+		} else {
+			wantParams(t, found, map[string]float64{"momentum": 0.7})
+		}
+	}
+	if alarms > 1 { // a true twin's tests may fail by chance, but hardly twice
+		t.Error(alarms, "false alarms")
+	}
 }

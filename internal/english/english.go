@@ -64,3 +64,11 @@ func List(parts []string, word string) string {
 	}
 	return strings.Join(parts[:last], ", ") + " " + word + " " + parts[last]
 }
+
+// Chance writes a p-value. The laws that give one are only approximate far out in their tails.
+func Chance(p result.Number) string {
+	if p < 1e-6 {
+		return "under one in a million"
+	}
+	return Rough(p)
+}

@@ -76,7 +76,7 @@ func (s *search) tests(j judgement) (tests []result.Test, findings []string) {
 		test := result.Test{Name: name, Status: "passed"}
 		if c == nil {
 			test.Status, test.Text = "not made", text
-		} else if test.Text = fmt.Sprintf("%s A true twin does as badly with a chance of %.2g.", text, c.p()); !(c.p() >= level) {
+		} else if test.Text = fmt.Sprintf("%s A true twin does as badly with a chance of %s.", text, english.Chance(result.Number(c.p()))); !(c.p() >= level) {
 			test.Status = "failed"
 			findings = append(findings, finding)
 		}

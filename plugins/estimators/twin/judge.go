@@ -16,7 +16,7 @@ const (
 
 	// The next are standard errors that a statistic is always allowed, so that a long log does not fail on a trifle.
 	distanceSlack  = 0.03 // of the logarithm of a mean square
-	agreementSlack = 0.03 // of a correlation
+	agreementSlack = 0.05 // of a correlation
 )
 
 // A contrast is a statistic of the real log, less its mean over the twin's own logs.

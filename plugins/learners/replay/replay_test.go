@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -24,13 +25,15 @@ type trainer struct {
 	gradientScale   float64 // 0 if no gradients are logged
 	skipped         float64 // the share of the updates that are not made
 	stale           int     // the weights are logged anew only once in so many rows
-	offset          float64 // by which the first logged gradient is off
+	offset          float64 // the logged gradients are one worker's, whose first is off by about this
+	steps           int     // in each run; 80 by default
 	still           bool    // every row has the run's first weights
 }
 
 // log returns the table, and the gradient that each step took.
 func (c trainer) log() (text string, gradients map[[2]int]vec.Row) {
 	rng, every := rand.New(rand.NewPCG(1, 29)), max(1, c.accumulate)
+	worker := rand.New(rand.NewPCG(2, 29))
 	rate := func(step int) float64 { return 0.05 / float64(int(1)<<(step/20%3)) }
 	lines, gradients := []string{"run,step,lr,a,b"}, map[[2]int]vec.Row{}
 	if c.gradientScale > 0 {
@@ -39,14 +42,14 @@ func (c trainer) log() (text string, gradients map[[2]int]vec.Row) {
 	for run := range 12 {
 		x, velocity, mean := vec.Row{2 * rng.NormFloat64(), 2 * rng.NormFloat64()}, make(vec.Row, 2), make(vec.Row, 2)
 		var shown vec.Row
-		for step := range 80 {
+		for step := range cmp.Or(c.steps, 80) {
 			if step%max(1, c.stale) == 0 {
 				shown = slices.Clone(x)
 			}
 			g := vec.Row{x[0] - 1 + 0.1*rng.NormFloat64(), 2*x[1] + 0.1*rng.NormFloat64()}
 			line := fmt.Sprint(run, ",", step, ",", rate(step+ones(c.rateAhead)), ",", shown[0], ",", shown[1])
 			if c.gradientScale > 0 {
-				line += fmt.Sprint(",", c.gradientScale*g[0]+c.offset, ",", c.gradientScale*g[1])
+				line += fmt.Sprint(",", c.gradientScale*g[0]+c.offset*(1+0.1*worker.NormFloat64()), ",", c.gradientScale*g[1])
 			}
 			lines = append(lines, line)
 			if mean.AddScaled(mean, 1/float64(every), g); (step+1)%every > 0 || c.still || c.skipped > 0 && rng.Float64() < c.skipped {
@@ -110,10 +113,10 @@ func TestTheGradientsThatWereTakenAreFound(t *testing.T) {
 
 func TestWhatCannotBeReadIsMarked(t *testing.T) {
 	for c, want := range map[trainer]string{
-		{momentum: 0.6}:               "[optimiser-memory] []",
-		{gradientScale: 1, offset: 2}: "[steps-disagree] []",
-		{gradientScale: 1, stale: 5}:  "[] [steps-disagree]",
-		{skipped: 0.2}:                "[] [unknown-scale]",
+		{momentum: 0.6}: "[optimiser-memory] []",
+		{gradientScale: 1, offset: 2, steps: 300}: "[steps-disagree] []",
+		{gradientScale: 1, stale: 5}:              "[] [steps-disagree]",
+		{skipped: 0.2}:                            "[] [unknown-scale]",
 	} {
 		text, _ := c.log()
 		if p, _ := play(t, text, func(*options) {}); fmt.Sprint(p.traits.Reading.Unsound, p.traits.Reading.Unscaled) != want {

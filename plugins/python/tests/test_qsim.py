@@ -144,7 +144,7 @@ def test_errors_and_warnings_are_pythons():
         qsim.fit(descend())
     assert (error.value.key, error.value.status) == ("learner.step_size", 2)
     with pytest.warns(qsim.QsimWarning) as caught:
-        qsim.fit(descend(runs=3), step_size=0.05)
+        qsim.fit(descend(runs=2), step_size=0.05)
     assert "narrow-log" in [w.message.code for w in caught]
     with pytest.raises(ValueError, match="step_size"):
         qsim.Recorder("log").record(np.zeros(2))
