@@ -32,9 +32,9 @@ func (p *policy) share(counts vec.Row, pair int) float64 {
 }
 
 // caution is the standard errors by which an action must seem better than the agent's habit, to replace it.
-const caution = 0.75
+const caution = 0.25
 
-// keepHabit improves on the habit where the evidence allows, by policy iteration.
+// keepHabit improves on the habit where the evidence allows, by policy iteration. It never returns to an action that the agent gave up.
 // It then raises the cost of each action that only seemed better, so that this policy is the best one.
 func (p *policy) keepHabit() {
 	pairs, rounding := p.habitual(), p.rounding()
@@ -44,7 +44,7 @@ func (p *policy) keepHabit() {
 		doubted := func(pair int) float64 { return gaps[pair] + caution*noise[pair] }
 		for s, choices := range p.Choices {
 			for _, pair := range choices {
-				if p.known(s) && doubted(pair) < min(0, doubted(pairs[s]))-rounding {
+				if p.known(s) && !p.givenUp(pair) && doubted(pair) < min(0, doubted(pairs[s]))-rounding {
 					pairs[s], changed = pair, true
 				}
 			}

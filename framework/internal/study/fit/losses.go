@@ -12,8 +12,11 @@ import (
 // The normal law's quantiles for a 95% interval and a 95% bound.
 const twoSided, oneSided = 1.96, 1.645
 
-// givenUp is the share of a state's late visits below which an action says no more of its cost: worse would look the same.
-const givenUp = 0.1
+// givenUp reports whether the agent came to take a pair so seldom that it says no more of its cost: worse would look the same.
+func (p *policy) givenUp(pair int) bool {
+	const seldom = 0.1 // of its state's late visits
+	return p.fit.Habit != nil && p.share(p.fit.Habit.Late, pair) < seldom
+}
 
 // describeLosses fills in the costs, and what each action loses against the best.
 func (p *policy) describeLosses(m *result.MDP) {
@@ -34,7 +37,7 @@ func (p *policy) describeLosses(m *result.MDP) {
 		switch least := loss - oneSided*spread; {
 		case pair == p.best[pair/p.Actions]:
 			errors[pair] = 0
-		case sizeErrors[pair] > 0 && least > 0 && p.fit.Habit != nil && p.share(p.fit.Habit.Late, pair) < givenUp:
+		case sizeErrors[pair] > 0 && least > 0 && p.givenUp(pair):
 			bounds[pair] = result.Number(least)
 		case se.Known():
 			errors[pair] = result.Number(spread)
