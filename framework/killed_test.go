@@ -171,3 +171,12 @@ func TestW2sIntervalHoldsItsSpreadOverSeeds(t *testing.T) {
 	noise := 2 / math.Sqrt(2*float64(len(values)))
 	between(t, "the spread over the one that is claimed", stat.StdDev(values, nil)/stat.Mean(claimed, nil), 0.4, 1+noise)
 }
+
+func TestAFarChamberIsFound(t *testing.T) {
+	costly(t)
+	t.Parallel()
+	// A thin tube joins the unit ball to a ball of radius 2, and hardly lowers that one's λ₀.
+	const domain = "max(max(1 - dot(x, x), 4 - (x[0]-5)^2 - x[1]^2 - x[2]^2), min(0.09 - x[1]^2 - x[2]^2, x[0] * (5 - x[0]))) > 0"
+	k := run(t, "[problem]\ndim = 3\ndomain = '"+domain+"'\n[sampler.killed]\nchains = 512\nstart = { sd = 0 }").Samplers["killed"].Killing
+	within(t, "λ₀", k.Lambda0, pi2/8, 3*float64(k.Lambda0SE))
+}

@@ -192,7 +192,7 @@ func TestCliffWalkingIsRightOrWarns(t *testing.T) {
 
 // changedGradients returns a scenario whose log holds an MDP's exact gradients, changed in some way, with noise.
 // The change is given the gradient of one state's logit, that state's chance of its second action, and its visits.
-func changedGradients(t *testing.T, change func(g, chance, visits float64) float64) string {
+func changedGradients(t *testing.T, runs int, change func(g, chance, visits float64) float64) string {
 	const table = "state,action,next_state,probability,cost\n0,0,0,0.7,0\n0,0,1,0.3,0\n0,1,0,0.95,1\n0,1,1,0.05,1\n1,0,1,1,2\n1,1,0,0.8,1.2\n1,1,1,0.2,1.2\n"
 	p := markov.Of(markov.Dense{
 		States: []string{"0", "1"}, Actions: []string{"0", "1"}, Start: []float64{0.5, 0.5}, Discount: 0.8,
@@ -200,9 +200,9 @@ func changedGradients(t *testing.T, change func(g, chance, visits float64) float
 	})
 	log, rng := &strings.Builder{}, vec.Seed(1).Rand(0, 0)
 	log.WriteString("run,step,x0,x1,grad_x0,grad_x1\n")
-	for run := range 100 {
+	for run := range runs {
 		theta := [2]float64{rng.NormFloat64(), rng.NormFloat64()}
-		for step := range 20 {
+		for step := range 2000 / runs {
 			a, b := 1/(1+math.Exp(-theta[0])), 1/(1+math.Exp(-theta[1]))
 			policy := vec.Row{1 - a, a, 1 - b, b}
 			usage, advantages := p.Usage(policy), p.Advantages(policy, markov.Repeated([]float64{0, 1, 2, 1.2}, 1)).Point(0)
@@ -227,7 +227,11 @@ func TestOtherGradientsGiveNoWrongNumber(t *testing.T) {
 		"signs":           func(g, _, _ float64) float64 { return math.Copysign(0.3, g) },
 		"states alike":    func(g, _, visits float64) float64 { return g / visits },
 	} {
-		r := run(t, changedGradients(t, change))
+		few := run(t, changedGradients(t, 3, change)).Estimators["mdp"].Warnings
+		if warned := slices.Contains(codes(few), "unexplained"); name == "plain" && warned || name == "natural" && !warned {
+			t.Error(name, "in three runs:", few)
+		}
+		r := run(t, changedGradients(t, 100, change))
 		z := append(advantageErrors(r.MDP), 0)
 		between(t, name+": the worst error in standard errors", max(z.Max(), -z.Min()), 0, 4)
 		if warned := slices.Contains(codes(r.Estimators["mdp"].Warnings), "unexplained"); warned == (name == "plain") {

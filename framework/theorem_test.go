@@ -233,3 +233,15 @@ func TestAJointRestartLawServesPSGLD(t *testing.T) {
 		t.Error(s.Forecast.Sentence, s.Theorem.Sentence)
 	}
 }
+
+func TestDrawsThatHaveNotSettledGiveNoCost(t *testing.T) {
+	t.Parallel()
+	r := run(t, "mdp", "sampler.multikernel={chains=1024, steps=30, step_size=0.01, bandwidth=0.15}", "sampler.psgld.steps=1", "sampler.sgld.steps=1")
+	if s := r.Samplers["multikernel"]; s.Route != nil {
+		t.Error(s.Route)
+	}
+	const short = "sampler.multikernel={chains=512, steps=20, step_size=0.002, start={mean=[0.4, 0.2], sd=0.05}}"
+	if s := run(t, "training-log", "problem.beta=4", short).Samplers["multikernel"]; s.Minima != nil {
+		t.Error(s.Minima)
+	}
+}

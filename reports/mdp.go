@@ -46,7 +46,7 @@ func countOfStates(m *result.MDP) string {
 		}
 	}
 	parts := []string{fmt.Sprintf("Of the %s, one action is clearly best in %s", english.CountOf(len(m.States), "state"), english.Count(clear))}
-	for i, text := range []string{"several tie in %s", "the best is still open in %s", "nothing is known of %s"} {
+	for i, text := range []string{"several are about as good in %s", "the data leave the best open in %s", "nothing is known of %s"} {
 		if n := []int{tied, open, unknown}[i]; n > 0 {
 			parts = append(parts, fmt.Sprintf(text, english.Count(n)))
 		}
@@ -101,6 +101,9 @@ func mistakes(m *result.MDP, n int) (all []mistake) {
 	for s, row := range m.Losses {
 		for a, loss := range row {
 			if loss > 0 && !slices.Contains(m.Best[s], m.Actions[a]) {
+				if least := m.LossesAtLeast[s][a]; least.Known() { // so that the table reads in order
+					loss = least
+				}
 				all = append(all, mistake{m.States[s], bestActions(m, s), m.Actions[a], lossOf(m, s, a), loss, m.LossesSE[s][a]})
 			}
 		}
@@ -166,7 +169,7 @@ func (v *runView) Departures() (all []departure) {
 		if shares := english.Percent(d.Early) + " of its visits to " + english.Percent(d.Late); d.Late > d.Early+0.05 {
 			why += " It was turning to the fitted one, from " + shares + "."
 		} else {
-			why += " The case for the fitted one rests on the costs learned in other states."
+			why += " The case for the fitted one rests on the fitted costs, and not on a turn towards it here."
 		}
 		all = append(all, departure{m.States[d.State], habit, m.Policy[d.State], why, m.Habit.Time[d.State]})
 	}

@@ -110,11 +110,18 @@ func (p potential) drawnBack(x, towards []float64) []float64 {
 			nearer[i] = x[i] + share*(towards[i]-x[i])
 			flat = flat && math.Abs(p.Rate.At(nearer)[0]-level) <= p.barrier/10
 		}
-		if flat && (p.Walls == nil || slices.Min(p.Walls.At(nearer)) > 0) {
+		if flat && (p.Walls == nil || p.roomy(x, nearer)) {
 			x = nearer
 		}
 	}
 	return x
+}
+
+// roomy reports whether the straight way between two points stays in the domain, and passes through no neck of it.
+func (p potential) roomy(from, to []float64) bool {
+	values := make(vec.Row, 2)
+	p.Value(values, linalg.Points(len(from), from, to))
+	return search.Barrier(p, search.Minimum{X: from, Value: values[0]}, search.Minimum{X: to, Value: values[1]}, 256) <= p.barrier/10
 }
 
 // isNew reports whether high ground parts a minimum from each that is known, and a straight way within the domain leads to it from one.

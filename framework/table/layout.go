@@ -100,9 +100,18 @@ func sample(f *io.SectionReader, delimiter rune) (rows []record, width int, err 
 	return rows, width, err
 }
 
+var word = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
+
+// holdsWords reports whether some rows make a table without any number, as a log of named actions does.
+func holdsWords(rows []record) bool {
+	const fewest = 10
+	return len(rows) > fewest && rows[0].count(word.MatchString) == len(rows[0].cells) &&
+		!slices.ContainsFunc(rows, func(r record) bool { return len(r.cells) != len(rows[0].cells) })
+}
+
 func (t *Table) openText(f *io.SectionReader) error {
 	var rows []record
-	l := &layout{}
+	l, wordy := &layout{}, &layout{}
 	for _, delimiter := range []rune{'\t', ';', ',', ' '} {
 		seen, width, err := sample(f, delimiter)
 		if err != nil {
@@ -114,6 +123,17 @@ func (t *Table) openText(f *io.SectionReader) error {
 		if width > 1 {
 			break
 		}
+		if holdsWords(seen) && len(seen[0].cells) > wordy.width {
+			header := seen[0]
+			wordy = &layout{delimiter: delimiter, width: len(header.cells), header: header.cells, firstLine: header.line + 1, sampled: len(seen)}
+		}
+	}
+	if l.width == 0 && wordy.width > 0 {
+		for i := range wordy.header {
+			wordy.named = append(wordy.named, i)
+		}
+		t.format, t.Names = wordy, wordy.header
+		return nil
 	}
 	if l.width == 0 {
 		return fmt.Errorf("%w; %s", ErrNoRows, readable)

@@ -47,6 +47,7 @@ type Values struct {
 
 	Verdict   Verdict
 	FarOff    bool               // W2 is well beyond its floor, and large beside the target's spread
+	Doubtful  bool               // a check of the chains found a fault, so how far off the draws are is unknown
 	Target    *Target            // nil if the true law is unknown
 	Curve     result.Series      // the distance to the target over the steps
 	Diffusion *problem.Diffusion // of a killed sampler
@@ -62,6 +63,7 @@ func (v Values) With(more Values) Values {
 	v.Theorem = cmp.Or(more.Theorem, v.Theorem)
 	v.Route = cmp.Or(more.Route, v.Route)
 	v.FarOff = v.FarOff || more.FarOff
+	v.Doubtful = v.Doubtful || more.Doubtful
 	v.Forecast = cmp.Or(more.Forecast, v.Forecast)
 	v.Killing = cmp.Or(more.Killing, v.Killing)
 	v.Spending = cmp.Or(more.Spending, v.Spending)

@@ -115,14 +115,17 @@ func (l learner) describe(w *world) string {
 	return fmt.Sprintf("%s, the logit of “%s” pinned", text, w.actions[l.pinned])
 }
 
-// answer returns the fit of REINFORCE.
-func (s *scorer) answer(best guess) plugin.Fit {
+// answer returns the fit of REINFORCE. It has that model's own errors only if the model was borne out, by predicting later episodes.
+func (s *scorer) answer(best guess, borneOut bool) plugin.Fit {
 	found := finding{estimate: best.estimate, costs: s.costs, widen: 1, unit: 1}
 	var notes []string
 	if s.perBlock > 1 {
 		notes = append(notes, fmt.Sprintf("Each run's policy was followed in up to %d stretches, and taken to be steady within one.", s.blocks))
 	}
-	if s.features == nil && s.sparse(s.costs(best.unknowns)) {
+	if !borneOut {
+		found.widen, found.sizeError = modelError, sizeError
+		notes = append(notes, "The episodes are too few to show that the agent is of that kind, so the errors allow for any that improves.")
+	} else if s.features == nil && s.sparse(s.costs(best.unknowns)) {
 		found.widen = 2
 		notes = append(notes, "The reward is sparse: a few actions hold nearly all of it. The errors were doubled to allow for that.")
 	}

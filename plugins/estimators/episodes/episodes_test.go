@@ -8,6 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/qsim-project/qsim/framework/plugin"
 	"github.com/qsim-project/qsim/framework/vec"
 	"github.com/qsim-project/qsim/internal/worlds"
@@ -110,6 +113,33 @@ func TestAFirstPreferenceIsNotTakenForAReward(t *testing.T) {
 	}
 	if t.Logf("%d of %d are wrong, and %d of %d by REINFORCE are right", wrong, logs, right, reinforced); 100*wrong > logs || 2*right <= reinforced {
 		t.Fail()
+	}
+}
+
+// Thompson sampling settles within a hundred pulls, and then looks like any slow learner.
+func TestAFastLearnerIsNotGivenTheErrorsOfReinforce(t *testing.T) {
+	t.Parallel()
+	for seed := range 4 {
+		var rows plugin.Rows
+		var won, lost [4]float64
+		rng := vec.Seed(seed).Rand(0, 0)
+		for trial := range 3000 {
+			var hopes []float64
+			for arm := range won {
+				hopes = append(hopes, distuv.Beta{Alpha: 1 + won[arm], Beta: 1 + lost[arm], Src: rng}.Rand())
+			}
+			arm := floats.MaxIdx(hopes)
+			if rng.Float64() < []float64{0.2, 0.5, 0.8, 0.7}[arm] {
+				won[arm]++
+			} else {
+				lost[arm]++
+			}
+			rows.Run, rows.Step, rows.Episode = append(rows.Run, 0), append(rows.Step, -1), append(rows.Episode, trial)
+			rows.State, rows.Action = append(rows.State, 0), append(rows.Action, arm)
+		}
+		if fit := fitted(t, rows, 0); fit.MDP.SizeError == 0 {
+			t.Error(seed, fit.Model, *fit.MDP.Check)
+		}
 	}
 }
 

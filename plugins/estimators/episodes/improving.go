@@ -191,9 +191,9 @@ func (m *improver) answer() plugin.Fit {
 		found.unit = 1 / largest
 	}
 	fit := m.world.answer(found)
-	fit.MDP.Learner, fit.Model = "improving", "an agent that improves, and whose preferences pile up"
+	fit.MDP.Learner, fit.Model = "improving", "an agent that improves, and grows ever surer of its best actions"
 	if m.leak == levellingOff {
-		fit.Model = "an agent that improves, and whose preferences level off"
+		fit.Model = "an agent that improves, and keeps some taste for worse actions"
 	}
 	paths := m.newPaths()
 	for _, d := range m.drifts {

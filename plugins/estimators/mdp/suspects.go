@@ -24,6 +24,7 @@ type suspect struct {
 
 const (
 	falseAlarms = 1e-4 // for all the suspects together
+	fewClusters = 20
 	// tolerable is the share of the answer, or of the gradients, that a suspect may take before the answer is withheld.
 	tolerable = 0.1
 	// A suspect shows only part of a misfit, so the errors grow by this multiple of the move.
@@ -88,7 +89,11 @@ func (s *search) test(fit *plugin.Fit) {
 	rows := min(s.data.Len(), s.testedRows())
 	s.data, s.residuals = s.data.Slice(0, rows), s.residuals.Slice(0, rows)
 	suspects, pairs := s.suspects(), s.process.Pairs()
-	law := distuv.StudentsT{Sigma: 1, Nu: float64(s.estimate.Clusters - 1)}
+	// So few runs would leave a clustered test no power. The rows then count apart, as they may if each one's noise is new.
+	law, byRow := distuv.StudentsT{Sigma: 1, Nu: float64(s.estimate.Clusters - 1)}, s.estimate.Clusters < fewClusters
+	if byRow {
+		law.Nu = float64(rows - 1)
+	}
 	critical := law.Quantile(1 - falseAlarms/2/float64(len(suspects)))
 	var like string
 	var explained float64 // its sum of squares
@@ -97,8 +102,13 @@ func (s *search) test(fit *plugin.Fit) {
 		mimic, own := s.explain(one.regressor)
 		squares := markov.Products(own, own)
 		weights, pulls := s.solve(1, func(int, int) vec.Row { return squares }, func(int) vec.Row { return markov.Products(own, s.residuals) })
-		weight := weights[0]
-		if sum := weight * weight * squares.Sum(); math.Abs(weight) > critical*s.estimate.Error(pulls[0]) && sum > explained {
+		weight, se := weights[0], s.estimate.Error(pulls[0])
+		if byRow {
+			scores := markov.Products(own, s.residuals)
+			scores.AddScaled(scores, -weight, squares)
+			se = math.Sqrt(scores.Dot(scores)) / squares.Sum()
+		}
+		if sum := weight * weight * squares.Sum(); math.Abs(weight) > critical*se && sum > explained {
 			like, explained, move = one.like, sum, mimic.Value
 			move.Affine(weight, move, 0)
 		}

@@ -71,7 +71,7 @@ func ReadEpisodes(o *Options, env plugin.Env) (*Episodes, error) {
 		}
 	}
 	if l.stateless {
-		l.Note("it has no column state, so it is read as a bandit's: each move is a whole episode")
+		l.Note("the log has no column state, so it is read as a bandit's: each move is a whole episode")
 	}
 	if misspelt := cmp.Or(labels.NearDuplicate("states", l.states.Names), labels.NearDuplicate("actions", l.actions.Names)); misspelt != "" {
 		l.Note("%s", misspelt)

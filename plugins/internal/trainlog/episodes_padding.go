@@ -2,7 +2,7 @@ package trainlog
 
 import (
 	"slices"
-	"strings"
+	"strconv"
 )
 
 // Many logs give an episode's last state a row of its own, with no action or a dummy one.
@@ -38,6 +38,7 @@ func (l *Episodes) dropPadding(all []episode) ([]episode, error) {
 
 // dummyAction returns the action that pads the episodes, or −1. Nearly every episode ends with it, and either it is
 // a negative number that comes nowhere else, or it also ends the episodes that were cut off, where a real one would vary.
+// A word that comes only at the end, such as "collect", is a real action.
 func (l *Episodes) dummyAction(all []episode) int32 {
 	const nearlyAll, enoughCutOff = 0.98, 20
 	if len(all) == 0 || l.stateless {
@@ -63,7 +64,8 @@ func (l *Episodes) dummyAction(all []episode) int32 {
 	if candidate < 0 || float64(ended) < nearlyAll*float64(len(all)) {
 		return -1
 	}
-	if negative := strings.HasPrefix(l.actions.Names[candidate], "-"); negative && !elsewhere || cutOff >= enoughCutOff {
+	number, err := strconv.ParseFloat(l.actions.Names[candidate], 64)
+	if number < 0 && !elsewhere || cutOff >= enoughCutOff && (elsewhere || err == nil) {
 		return candidate
 	}
 	return -1

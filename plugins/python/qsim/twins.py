@@ -79,6 +79,9 @@ def twin(
         (folder / "twin.toml").write_text("".join(f"{k} = {_toml(v)}\n" for k, v in scenario.items()), encoding="utf-8")
         out = Path(out or _new_folder())
         resumes = (out / "inputs" / name).exists() and (out / "checkpoints").exists()
+        if not resumes and any(out.glob("inputs/checkpoints-*.csv")):
+            text = f"{out} holds a twin that has finished, or whose function, ranges or checkpoints were others; give a new out"
+            raise QsimError(text, None, 2)
         command = ["resume", str(out)] if resumes else ["run", str(folder / "twin.toml"), f"--out={out}"]
         try:
             result = _call_and_serve(command, learner, jobs)

@@ -139,6 +139,16 @@ def test_a_known_form():
     assert abs(l2.value) < 4 * l2.se < 0.05
 
 
+def test_each_group_is_fitted_by_itself():
+    log = descend()
+    log[20:] += 1
+    index = pd.MultiIndex.from_product(map(range, log.shape[:2]), names=["run", "step"])
+    frame = pd.DataFrame(log.reshape(-1, 2), index, ["a", "b"]).assign(site=np.repeat(list("xyz"), log[:10, :, 0].size))
+    found = qsim.fit(frame, step_size=0.05, by="site").result
+    x, z = (found.groups[site].minima[0] for site in "xz")
+    assert found.groups_differ and abs(z.at[0] - x.at[0] - 1) < 4 * np.hypot(x.at_se[0], z.at_se[0])
+
+
 def test_errors_and_warnings_are_pythons():
     with pytest.raises(qsim.QsimError, match="is needed to read gradients") as error:
         qsim.fit(descend())

@@ -29,7 +29,7 @@ type well struct {
 // It returns nil if there is nothing to find, or if the trial at the start fails, as the run itself will then explain.
 func findWells(env plugin.Env, o options, d *problem.Diffusion, start vec.Block) []well {
 	derived := d.LogPhi != nil && d.Walls == nil // then theory gives λ₀
-	if derived || d.Rate == nil && d.A.Fixed() != nil || start.Dim > mostSearched {
+	if derived || d.Rate == nil && d.Walls == nil && d.A.Fixed() != nil || start.Dim > mostSearched {
 		return nil
 	}
 	still, err := d.WithoutDrift(start.Dim)

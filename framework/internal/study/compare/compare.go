@@ -74,7 +74,7 @@ func judge(a, b side, slack float64, what string) (*result.Comparison, vec.Row) 
 }
 
 // chance returns the probability that |changes·z|² is above a sum of squares, for a standard normal z.
-// It takes the shifted χ² law that has the same first three moments (Pearson).
+// It takes the shifted χ² law that has the same first three moments (Pearson). It never rounds to 0.
 func chance(squares float64, changes vec.Block) float64 {
 	m := mat.NewDense(changes.Dim, changes.Len, changes.Flat())
 	var gram, squared mat.Dense

@@ -45,9 +45,12 @@ func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 		return s.found, nil
 	}
 	for _, p := range d.Peaks {
+		if in.Earlier.Doubtful && in.Earlier.W2 == nil { // nothing bounds how far the peaks are from J's
+			break
+		}
 		minimum := result.Minimum{At: result.Numbers(p.At), Cost: study.Unknown, Share: result.Number(p.Share)}
 		for _, se := range p.SE {
-			if in.Earlier.FarOff { // so the peaks may be as far from J's
+			if in.Earlier.FarOff || in.Earlier.Doubtful { // so the peaks may be as far from J's
 				se = math.Hypot(se, float64(in.Earlier.W2.Value))
 			}
 			minimum.AtSE = append(minimum.AtSE, result.Number(se))

@@ -48,8 +48,10 @@ func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
 	} else {
 		p.Process, p.states, p.actions = markov.Of(markov.Dense(truth.Dynamics)), truth.States, truth.Actions
 	}
+	var fitted vec.Row
 	if p.cost = p.fittedCost(); fit.SizeError > 0 && fit.Habit != nil {
 		p.sure = 2 // such a fit is made once, and not watched until it is settled
+		fitted = slices.Clone(p.cost)
 		p.keepHabit()
 	}
 	cost := p.cost
@@ -58,6 +60,9 @@ func findPolicy(fit *plugin.FittedMDP, truth *problem.MDP) *policy {
 	}
 	p.best = p.Optimal(cost)
 	p.gaps, p.noise = p.against(p.best, cost)
+	for pair, was := range fitted { // what keeping the habit added to a cost is in doubt too
+		p.noise[pair] = math.Hypot(p.noise[pair], p.cost[pair]-was)
+	}
 	p.findTie()
 	return p
 }

@@ -49,6 +49,7 @@ func (Study) Run(_ context.Context, in *study.Input) (found study.Findings, _ er
 	if in.Passive() {
 		checkOccupation(in, &found)
 	}
+	found.Doubtful = found.Warnings != nil || found.Symptom != nil
 	return found, nil
 }
 

@@ -143,7 +143,7 @@ func advise(in *study.Input, gibbs *study.Target, p *result.Parts, first, second
 		if blur > 2*tolerated {
 			narrower = figure.Round(math.Sqrt(blur / tolerated))
 			p.Change["bandwidth"] = result.Number(1 / narrower)
-			p.Advice = fmt.Sprintf("The kernel is too wide: divide bandwidth by %g. ", narrower)
+			p.Advice = fmt.Sprintf("The kernel is too wide: divide %s by %g. ", in.Role.Qualify("bandwidth"), narrower)
 		}
 		// A narrower kernel is taller, and so noisier.
 		shorter = figure.Round(math.Ceil(noise * math.Pow(narrower, float64(in.X.Dim)) / tolerated))
@@ -152,12 +152,15 @@ func advise(in *study.Input, gibbs *study.Target, p *result.Parts, first, second
 		}
 		if shorter > 1 {
 			p.Change["step_size"], p.Change["steps"] = result.Number(1/shorter), result.Number(shorter)
-			p.Advice += fmt.Sprintf("The step is too large: divide step_size by %g, and multiply steps by as much. ", shorter)
+			p.Advice += fmt.Sprintf("The step is too large: divide %s by %g, and multiply steps by as much. ", in.Role.Qualify("step_size"), shorter)
 		}
 	}
 	if second >= first/2 {
 		p.Change["steps"] = result.Number(shorter * longer)
-		p.Advice += fmt.Sprintf("The run is too short for the diffusion to settle: make it %d times as long, by raising steps. ", longer)
+		p.Advice += fmt.Sprintf("The run is too short for the diffusion to settle: multiply %s by %d. ", in.Role.Qualify("steps"), longer)
+		if in.Role.From != "" { // so they start all over π
+			p.Advice += fmt.Sprintf("Chains in the restart law's tails hardly move, so it is quicker to give %s half that law's sd. ", in.Role.Qualify("start"))
+		}
 	}
 	p.Advice = p.Advice[:len(p.Advice)-1]
 }

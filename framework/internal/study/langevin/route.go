@@ -32,7 +32,8 @@ const (
 
 func (Route) Applies(in *study.Input) bool {
 	p := in.Scenario.Problem
-	return in.Sampled() && in.Passive() && in.Earlier.Verdict == study.Usable && p.Spec.MDP != nil && p.Spec.MDP.Constraints == nil &&
+	onTarget := in.Earlier.Verdict == study.Usable && !in.Earlier.Doubtful && !in.Earlier.FarOff
+	return in.Sampled() && in.Passive() && onTarget && p.Spec.MDP != nil && p.Spec.MDP.Constraints == nil &&
 		in.X.Dim <= mostRouteCoordinates && in.Trace[0].Len >= 16*routeGroups && in.Pi.HasDensity()
 }
 
