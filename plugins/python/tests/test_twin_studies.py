@@ -74,14 +74,14 @@ def test_a_ppo_agent_that_sought_the_hazard_is_told_from_one_that_shunned_it(tmp
     assert [w.code for w in other.warnings] == ["twin-differs"]
 
 
-@pytest.mark.skipif(not LONG, reason="each seed takes half a minute")
+@pytest.mark.skipif(not LONG, reason="each seed takes over a minute")
 def test_ppos_reward(tmp_path):
     ppo = pytest.importorskip("twin_ppo")
 
     def gain(weights, seed):
         torch.manual_seed(seed)
         np.random.seed(seed)
-        agent = ppo.train(weights, lambda _: [qsim.Hop(0, 3 * ppo.UPDATES, 0, None)])
+        agent = ppo.train(weights, lambda _: [qsim.Hop(0, 2 * ppo.UPDATES, 0, None)])
         return ppo.true_reward(agent) - ppo.true_reward()
 
     near, failures, gains = 0, 0, []

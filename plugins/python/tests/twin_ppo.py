@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import VecEnv
 WEIGHTS = {"hazard": -0.7, "side": 0.4, "decoy": 0.0, "effort": -0.1}
 PLACES = {"goal": (0.6, 0.6), "hazard": (0, 0), "side": (-0.6, 0.6), "decoy": (0.6, -0.6)}
 MOVES = 0.25 * np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
-POINTS, STEPS, UPDATES = 768, 8, 16
+POINTS, STEPS, UPDATES = 768, 8, 32
 
 
 class Square(VecEnv):
@@ -47,7 +47,7 @@ class Square(VecEnv):
 def train(weights, hops):
     network = {"net_arch": [16], "optimizer_kwargs": {"fused": True}}
     agent = PPO(
-        "MlpPolicy", Square(weights), 0.02, STEPS, POINTS * STEPS // 3, 1, gae_lambda=0.7, policy_kwargs=network
+        "MlpPolicy", Square(weights), 0.01, STEPS, POINTS * STEPS // 3, 1, gae_lambda=0.7, policy_kwargs=network
     )
     torch.nn.init.zeros_(agent.policy.value_net.weight)  # a random critic would mislead the first updates
     agent.set_logger(Logger(None, []))
