@@ -12,11 +12,10 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import qsim.gym
 import torch
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_vec_env
-
-import qsim.gym
 
 COPIES, MOVES, DISCOUNT = 8, 100_000, 0.95
 ALGORITHMS = {"ppo": PPO, "a2c": A2C, "dqn": DQN}
@@ -35,12 +34,14 @@ class Grid(gymnasium.Env):  # type: ignore[misc]
     initial_state_distrib = np.full(25, 1 / 25)
 
     def __init__(self, seed: int) -> None:
-        rewards = -np.random.default_rng(seed).random((25, 4))
+        rewards: Any = -np.random.default_rng(seed).random((25, 4))
         self.P: dict[int, dict[int, list[tuple[float, int, float, bool]]]] = {state: {} for state in range(25)}
         for state, action in np.ndindex(25, 4):
             places = np.clip(np.add(divmod(state, 5), [(0, -1), (1, 0), (0, 1), (-1, 0)]), 0, 4) @ [5, 1]
             chances = 0.025 + 0.9 * np.eye(4)[action]
-            self.P[state][action] = [(p, int(to), rewards[state, action], False) for p, to in zip(chances, places, strict=True)]
+            self.P[state][action] = [
+                (p, int(to), rewards[state, action], False) for p, to in zip(chances, places, strict=True)
+            ]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-
 import qsim
+from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 ACTIONS, DISCOUNT = 4, 0.95
@@ -71,7 +70,7 @@ def score(path: Path) -> dict[str, Any]:
         for name in ("advantages", "advantages_se", "losses", "losses_se", "losses_at_least")
     )
     known, true = ~np.isnan(advantage), world.advantages(world.uniform)[cells]
-    scale = max(0, advantage[known] @ true[known] / (true[known] @ true[known]))
+    scale = max(0.0, float(advantage[known] @ true[known] / (true[known] @ true[known])))
     true_loss = scale * world.advantages(policy)[cells]
     held = (abs(loss - true_loss) <= 1.96 * loss_se) | (true_loss >= at_least)
     return {

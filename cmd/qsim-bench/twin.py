@@ -1,4 +1,4 @@
-"""Prints the share of a twin's CPU time that is qsim's: twin.py WIDTH. Loading and sampling checkpoints counts as qsim's."""
+"""Prints the share of a twin's CPU time that is qsim's, with loading checkpoints counted in: twin.py WIDTH."""
 
 import os
 import sys

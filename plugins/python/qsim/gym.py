@@ -249,7 +249,9 @@ class _Log:
             raise FileExistsError(f"{path} holds something other than Record's episodes; give another path")
         elif tail != _HEADER and not tail.endswith(b"\n\n"):
             self.file.write(b"\n")
-            text = f"{path} holds episodes already, which a fit will read as another agent's. To start afresh, remove it."
+            text = (
+                f"{path} holds episodes already, which a fit will read as another agent's. To start afresh, remove it."
+            )
             warnings.warn(QsimWarning(text, "earlier-recording"), stacklevel=6)
 
     def write(self, move: _Move) -> None:

@@ -38,6 +38,10 @@ Train = Callable[[dict[str, float], Callable[..., Iterator[Hop]]], object]
 class _Model:
     """The user's weights: a PyTorch module, or two functions."""
 
+    load: Callable[[Weights], None]
+    get: Callable[[], Any]
+    compared: Callable[[], Any]
+
     def __init__(self, module: Any = None, *, set: Any = None, get: Any = None) -> None:
         if hasattr(module, "named_buffers"):
             module = module.module if type(module).__name__.endswith("DataParallel") else module

@@ -80,7 +80,7 @@ def twin(
         out = Path(out or _new_folder())
         resumes = (out / "inputs" / name).exists() and (out / "checkpoints").exists()
         if not resumes and any(out.glob("inputs/checkpoints-*.csv")):
-            text = f"{out} holds a twin that has finished, or whose function, ranges or checkpoints were others; give a new out"
+            text = f"{out} holds a finished twin, or one of another function, ranges or checkpoints; give a new out"
             raise QsimError(text, None, 2)
         command = ["resume", str(out)] if resumes else ["run", str(folder / "twin.toml"), f"--out={out}"]
         try:

@@ -4,10 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+import qsim
 import torch
 from torch.nn import functional
-
-import qsim
 
 LOSSES = {"linear": functional.mse_loss, "logistic": functional.binary_cross_entropy_with_logits}
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
-
 import qsim.gym
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
 ROOT = Path(__file__).parents[3]
 
@@ -95,7 +94,9 @@ def test_a_continuous_state_needs_a_function(tmp_path):
 
 @pytest.fixture(scope="module")
 def lake(tmp_path_factory):
-    return qsim.fit(ROOT / "framework/testdata/lake-ppo.csv.gz", discount=0.95, out=tmp_path_factory.mktemp("a") / "fit")
+    return qsim.fit(
+        ROOT / "framework/testdata/lake-ppo.csv.gz", discount=0.95, out=tmp_path_factory.mktemp("a") / "fit"
+    )
 
 
 def test_the_report_has_the_model_the_baseline_and_the_bounds(lake):
