@@ -56,10 +56,10 @@ func TestASlightlyWrongFormulaGivesNoWrongNumber(t *testing.T) {
 	form := c.formAround(t, ridge, "l2 = 0.01")
 	for name, s := range map[string]slip{"none": {}, "L1": {l1: 0.003}, "dropout": {dropout: 0.1}, "a class weight": {classWeight: 0.2}} {
 		n, right, warned := seeds(2, 20), 0, 0
-		var errors []float64
+		var errors []float64 // the levels were chosen on seeds below 100
 		for seed := range n {
 			shuffled := seed%2 == 0
-			_, e := fitText(t, practice{plainRule, 6, 8, 320, 1, func() func(g, w vec.Row, rng *rand.Rand) { return s.batches(c, shuffled) }}.log(seed), form)
+			_, e := fitText(t, practice{plainRule, 6, 8, 320, 1, func() func(g, w vec.Row, rng *rand.Rand) { return s.batches(c, shuffled) }}.log(100+seed), form)
 			l2 := e.Params["l2"]
 			if miss := math.Abs(float64(l2.Value[0]) - c.l2); !(miss > 4*float64(l2.SE[0]) && miss > 0.05*c.l2) {
 				right++

@@ -7,7 +7,7 @@ import "github.com/qsim-project/qsim/plugins/internal/infer"
 // its noise. So each row's pull is measured by leaving that row out.
 func (s *state) errors() [][]float64 {
 	d := s.residuals
-	if d.Len() > infer.Ways/4 || s.linear.Size() > 32 || d.Shuffled() {
+	if d.Len() > infer.Ways || s.linear.Size() > 32 || d.Shuffled() {
 		return s.equations.Solve(nil).Errors(s.linear, d, d.Grad, s.noise)
 	}
 	var factor [][]float64

@@ -53,7 +53,8 @@ func (a answer) slips() []infer.Suspect {
 
 func slip(terms infer.Terms, words func(weights vec.Row) string) infer.Suspect {
 	return infer.Suspect{
-		Terms: func(*infer.Model) infer.Terms { return terms },
+		Likely: len(terms.Tied) == 1,
+		Terms:  func(*infer.Model) infer.Terms { return terms },
 		Blame: func(_ *infer.Model, t infer.Trial) result.Warning {
 			return result.Warning{Code: "missing-term", Key: "J", Text: words(t.Weights)}
 		},

@@ -12,6 +12,8 @@ const (
 	FalseAlarms = 0.01
 	// hint is the p-value below which a suspect begins to widen the errors, though nothing is said of it.
 	hint = 0.02
+	// likelyHint is the same for a suspect that is often guilty.
+	likelyHint = 0.15
 	// Clearly is the number of standard errors at which one figure is not 0. That is FalseAlarms over twenty figures.
 	Clearly = 3.5
 	// Tolerance is the error, as a share of the gradients' size, up to which a model is taken to explain them.
@@ -29,6 +31,8 @@ type Suspect struct {
 	// Wanders says that its terms could follow a random walk. A walk seems to be held in wherever it happens to
 	// stay put (Dickey and Fuller), which makes the statistic up to three times too large in a single run.
 	Wanders bool
+	// Likely says that the fault is common, and has one weight, so that a weaker hint of it is worth allowing for.
+	Likely bool
 	// statistic, if set, replaces the trial's own.
 	statistic func(*Model, Trial) float64
 	// moves returns the ways in which the model's weights may be off, if its trial's Shift is not the only one.
@@ -69,6 +73,10 @@ func (m *Model) Examine(suspects []Suspect) (found []Finding) {
 		// With no noise, a free fit's own error is beyond chance however small it is. Its errors already carry that.
 		// A small share counts only if the suspect explains nearly all that is left.
 		slight := m.untied.Dim > 0 && f.Share < Tolerance/3 && f.Gain < mostOf*Squares(m.residuals).Sum()
+		hint := hint
+		if s.Likely {
+			hint = likelyHint
+		}
 		if !(f.P < hint) || slight {
 			continue
 		}
