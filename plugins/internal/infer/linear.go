@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/qsim-project/qsim/framework/vec"
@@ -151,8 +153,9 @@ const RoundingShare = 1e-11
 func (s *Solution) Divide(v vec.Row) vec.Row {
 	out := make(vec.Row, len(v))
 	out.Mul(v, s.scale)
-	x := mat.NewVecDense(len(out), out)
-	s.factor.SolveVecTo(x, x) // its error says only that the matrix is ill-conditioned
+	root, x := s.factor.RawU().(*mat.TriDense).RawTriangular(), blas64.Vector{N: len(out), Data: out, Inc: 1}
+	blas64.Trsv(blas.Trans, root, x) // the factor's own method takes x for a matrix, which is several times slower
+	blas64.Trsv(blas.NoTrans, root, x)
 	out.Mul(out, s.scale)
 	return out
 }
