@@ -60,7 +60,7 @@ func (b bench) agents() {
 		return
 	}
 	python := []string{"env", "PYTHONPATH=plugins/python", "QSIM_EXECUTABLE=" + b.path("qsim"), *python, "-B"}
-	b.command(append(python, "cmd/qsim-bench/agents.py", b.path("logs"), "31", "32", "33")...)
+	b.command(append(python, "cmd/qsim-bench/agents.py", b.path("logs"), "41", "42", "43")...)
 	fmt.Printf("\n%s", b.command(append(python, "cmd/qsim-bench/agents_score.py", b.path("logs"))...).output)
 }
 

@@ -115,7 +115,7 @@ func (l learner) describe(w *world) string {
 	return fmt.Sprintf("%s, the logit of “%s” pinned", text, w.actions[l.pinned])
 }
 
-// answer returns the fit of REINFORCE. It has that model's own errors only if the model was borne out, by predicting later episodes.
+// answer returns the fit of REINFORCE. It has that model's own errors only if the model was borne out, by predicting later episodes with little noise.
 func (s *scorer) answer(best guess, borneOut bool) plugin.Fit {
 	found := finding{estimate: best.estimate, costs: s.costs, widen: 1, unit: 1}
 	var notes []string
@@ -124,7 +124,7 @@ func (s *scorer) answer(best guess, borneOut bool) plugin.Fit {
 	}
 	if !borneOut {
 		found.widen, found.sizeError = modelError, sizeError
-		notes = append(notes, "The episodes are too few to show that the agent is of that kind, so the errors allow for any that improves.")
+		notes = append(notes, "The episodes do not show that the agent is of that kind, so the errors allow for any that improves.")
 	} else if s.features == nil && s.sparse(s.costs(best.unknowns)) {
 		found.widen = 2
 		notes = append(notes, "The reward is sparse: a few actions hold nearly all of it. The errors were doubled to allow for that.")

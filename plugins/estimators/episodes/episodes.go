@@ -182,7 +182,7 @@ func fitBoth(ctx context.Context, t *tally, progress func()) plugin.Fit {
 	best, other := likeliest(guesses), fitImproving(ctx, t.world, t.runs, progress)
 	var fit plugin.Fit
 	if passed && best.evidence > other.evidence-clearGain {
-		fit = s.answer(best, check != nil && check.Exact > 2*clearGain)
+		fit = s.answer(best, check != nil && check.Exact > 2*clearGain && best.noise < 1)
 	} else {
 		fit = other.answer()
 	}
