@@ -126,7 +126,7 @@ func TestEpisodesShowTheCost(t *testing.T) {
 					m, inside := r.MDP, float64(r.MDP.Covered)
 					t.Logf("correlation %.3f, regret %.3f, coverage %.2f, %s", m.Correlation, m.Regret/m.UniformRegret, inside, r.Estimators["episodes"].Model)
 					correlation, regret, covered = correlation+float64(m.Correlation), regret+float64(m.Regret/m.UniformRegret), covered+inside
-					if m.Learner != "reinforce" {
+					if m.Learner != "reinforce" || strings.Contains(m.Note, "any that improves") {
 						alarms++
 					} else if strings.Contains(m.Note, "sparse") != w.Icy {
 						t.Error("the note is:", m.Note)
