@@ -15,6 +15,7 @@ type MDP struct {
 	Uncertain []bool `json:"uncertain"`
 	ToSettle  Number `json:"to_settle,omitempty"`
 	// Costs is the fitted C(s,a), under which Policy is the best. Any potential shaping of it fits as well.
+	// Of episodes, it is shaped so that each best action costs 0.
 	Costs [][]Number `json:"costs,omitempty"`
 	// Losses is how much more each action costs in the long run than its state's best, if later actions are the best.
 	// One that is only known to be bad has no error, and a 95% lower bound instead.

@@ -44,6 +44,9 @@ func (p *policy) describeLosses(m *result.MDP) {
 		}
 	}
 	m.Costs, m.Losses, m.LossesSE, m.LossesAtLeast = p.table(costs), p.table(losses), p.table(errors), p.table(bounds)
+	if p.fit.Habit != nil { // of the costs that differ only by shaping, another agent learns this one soonest
+		m.Costs = m.Losses
+	}
 	if p.fit.SizeError > 0 {
 		m.AdvantagesSE = p.widened(sizeErrors)
 	}

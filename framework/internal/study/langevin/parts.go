@@ -132,6 +132,8 @@ func advise(in *study.Input, gibbs *study.Target, p *result.Parts, first, second
 		return
 	}
 	p.Advice, p.Change = "", map[string]result.Number{}
+	steps, stepSize := in.Role.Qualify("steps"), in.Role.Qualify("step_size")
+	start, bandwidth := in.Role.Qualify("start"), in.Role.Qualify("bandwidth")
 	shorter := 1.0
 	switch {
 	case first < second/2:
@@ -143,7 +145,7 @@ func advise(in *study.Input, gibbs *study.Target, p *result.Parts, first, second
 		if blur > 2*tolerated {
 			narrower = figure.Round(math.Sqrt(blur / tolerated))
 			p.Change["bandwidth"] = result.Number(1 / narrower)
-			p.Advice = fmt.Sprintf("The kernel is too wide: divide %s by %g. ", in.Role.Qualify("bandwidth"), narrower)
+			p.Advice = fmt.Sprintf("The kernel is too wide: divide %s by %g. ", bandwidth, narrower)
 		}
 		// A narrower kernel is taller, and so noisier.
 		shorter = figure.Round(math.Ceil(noise * math.Pow(narrower, float64(in.X.Dim)) / tolerated))
@@ -152,14 +154,14 @@ func advise(in *study.Input, gibbs *study.Target, p *result.Parts, first, second
 		}
 		if shorter > 1 {
 			p.Change["step_size"], p.Change["steps"] = result.Number(1/shorter), result.Number(shorter)
-			p.Advice += fmt.Sprintf("The step is too large: divide %s by %g, and multiply steps by as much. ", in.Role.Qualify("step_size"), shorter)
+			p.Advice += fmt.Sprintf("The step is too large: divide %s by %g, and multiply steps by as much. ", stepSize, shorter)
 		}
 	}
 	if second >= first/2 {
 		p.Change["steps"] = result.Number(shorter * longer)
-		p.Advice += fmt.Sprintf("The run is too short for the diffusion to settle: multiply %s by %d. ", in.Role.Qualify("steps"), longer)
+		p.Advice += fmt.Sprintf("The run is too short for the diffusion to settle: multiply %s by %d. ", steps, longer)
 		if in.Role.From != "" { // so they start all over π
-			p.Advice += fmt.Sprintf("Chains in the restart law's tails hardly move, so it is quicker to give %s half that law's sd. ", in.Role.Qualify("start"))
+			p.Advice += fmt.Sprintf("Chains in the restart law's tails hardly move, so it is quicker to give %s half that law's sd. ", start)
 		}
 	}
 	p.Advice = p.Advice[:len(p.Advice)-1]
