@@ -146,6 +146,7 @@ func TestEpisodesShowTheCost(t *testing.T) {
 }
 
 func TestQLearningIsNotTakenForReinforce(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for _, name := range []string{"grid", "lake"} {
 		n, told, covered := seeds(2, 10), 0, result.Number(0)

@@ -177,6 +177,7 @@ func TestIntervalsCoverOverAFewSeeds(t *testing.T) {
 }
 
 func TestOneRunsIntervalsCover(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	// The minimum is near round numbers, and the first few steps say most of what is known of the curvature.
 	d := plain(1, func(g, x vec.Row) { g[0] = x[0] - 7.013 }).of(1, 3000)

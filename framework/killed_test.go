@@ -144,6 +144,7 @@ func TestTheErrorHoldsTheBiasOfADiffusionWithNoGap(t *testing.T) {
 }
 
 func TestTheSpectraAgreeWithTheClosedForm(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	// With σ² = 2 and τ² = 4 on the line, the slides' eigenvalues are 3n/8. In the plane they come in pairs.
 	for problem, want := range map[string][]float64{

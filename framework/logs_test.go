@@ -44,6 +44,7 @@ func bowlLog(t *testing.T, scales ...float64) string {
 }
 
 func TestALogWithNoCostAndNoTuning(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	out := runWith(t, bowlLog(t, 1), options(t))
 	s := out.Result.Samplers["multikernel"]

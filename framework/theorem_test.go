@@ -223,6 +223,7 @@ start = { sd = 0.3 }
 
 // psgld needs π itself, with its integral, so a law that was drawn or scaled wrongly would show in its draws.
 func TestAJointRestartLawServesPSGLD(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	scenario := strings.Replace(offCentre(2), "sd = 1\n", "density = 'exp(-(x[0]^2 - x[0] * x[1] + x[1]^2) / 1.5)'\n", 1)
 	s := run(t, scenario, settings(10000, 0.02, 0.15)...).Samplers["psgld"]
@@ -235,6 +236,7 @@ func TestAJointRestartLawServesPSGLD(t *testing.T) {
 }
 
 func TestDrawsThatHaveNotSettledGiveNoCost(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	r := run(t, "mdp", "sampler.multikernel={chains=1024, steps=30, step_size=0.01, bandwidth=0.15}", "sampler.psgld.steps=1", "sampler.sgld.steps=1")
 	if s := r.Samplers["multikernel"]; s.Route != nil {

@@ -68,6 +68,7 @@ func TestAutomaticSettingsComeFromAfar(t *testing.T) {
 // The chains' fate says nothing of the learner, and no bandwidth or β would bring them back in reach.
 // Nor do the places where they stick show wells of the cost.
 func TestStrandedChainsStillGetTheLearnerChecked(t *testing.T) {
+	costly(t)
 	t.Parallel()
 	for _, set := range []string{"step_size=15", "step_size=100", "start.mean=100"} {
 		s := run(t, "[problem]\nJ = 'x^2 / 2'\n[sampler.psgld]\nchains = 256\nsteps = 2000", "sampler.psgld."+set).Samplers["psgld"]

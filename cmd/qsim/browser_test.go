@@ -190,6 +190,7 @@ func TestASweepNamesABestSettingOnlyIfItStandsOut(t *testing.T) {
 }
 
 func TestAReportGivesTheCommandThatMakesItAgain(t *testing.T) {
+	costly(t)
 	s := newShell(t)
 	s.want(0, `qsim run gridworld --out first --seed 3 --set learner.steps=50 --set "title=it's a grid"`)
 	s.want(0, `eval "$(grep '^qsim run' first/report.md) --out again"; diff -r first/figures again/figures; cmp first/report.html again/report.html`)

@@ -120,6 +120,9 @@ const spoilt = 2
 // A run's first steps have nothing before them, and are none. Nor are those after a leap of θ, such as a restart within a stream.
 func (r *Report) spikes(d Data) (all []outlier) {
 	const ratio = 20 * 20 // of the squares
+	if d.Len() < fewestRows {
+		return nil
+	}
 	squares := Squares(d.Grad)
 	for j := 0; j < d.Len() && d.Reading.Averaged && d.Rate[j] > 0; j++ {
 		squares[j] *= d.Rate[j] * d.Rate[j]

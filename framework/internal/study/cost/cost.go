@@ -45,7 +45,7 @@ func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 		return s.found, nil
 	}
 	for _, p := range d.Peaks {
-		if in.Earlier.Doubtful && in.Earlier.W2 == nil { // nothing bounds how far the peaks are from J's
+		if in.Earlier.W2 == nil && (in.Earlier.Doubtful || s.spreading()) { // nothing bounds how far the peaks are from J's
 			break
 		}
 		minimum := result.Minimum{At: result.Numbers(p.At), Cost: study.Unknown, Share: result.Number(p.Share)}
@@ -68,6 +68,18 @@ func (Study) Run(_ context.Context, in *study.Input) (study.Findings, error) {
 		s.drawProfiles()
 	}
 	return s.found, nil
+}
+
+// spreading reports whether the chains lay clearly closer together halfway through the run. Their peak then still shows their start.
+func (s *recovery) spreading() bool {
+	const growth = 1.2 // a free random walk's is √2
+	before, after := s.Trace[len(s.Trace)/2], s.Trace[len(s.Trace)-1]
+	for i := range after.Dim {
+		if stat.StdDev(after.Row(i), nil) > growth*stat.StdDev(before.Row(i), nil) {
+			return true
+		}
+	}
+	return false
 }
 
 // costOf turns values of ln density into J − min J.
