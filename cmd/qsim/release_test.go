@@ -89,8 +89,8 @@ func TestTheGoNamesThatTheReleaseShowedStand(t *testing.T) {
 const rounding = 1e-7
 
 // corrected matches what the changelog lists as corrected: the theorem's bound, which now takes
-// its best m, and the error of λ₀, which now holds its biases.
-var corrected = regexp.MustCompile(`\.theorem\.(log10_bound|bound|unmet)$|\.killing\.lambda0_se$`)
+// its best m, the error of λ₀, which now holds its biases, and the interval of a killed sampler's W2.
+var corrected = regexp.MustCompile(`\.theorem\.(log10_bound|bound|unmet)$|\.killing\.lambda0_se$|(killed|-killing)\.w2\.(low|high)$`)
 
 // differences lists what a result.json held that another lacks or has changed. The other may add to it.
 func differences(old, now string) (found []string) {
