@@ -54,7 +54,7 @@ type unknown struct {
 }
 
 func (u unknown) at(share float64) float64 {
-	return min(u.high, max(u.low, u.low+share*(u.high-u.low)))
+	return clamp(u.low+share*(u.high-u.low), u.low, u.high)
 }
 
 type checkpoint struct {

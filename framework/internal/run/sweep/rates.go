@@ -56,8 +56,12 @@ func (s *Summary) addRate(sampler, part string, key int) {
 		}
 		var line []reading
 		for place := range s.Values[key] {
-			if at := s.moved(from, map[int]int{key: place}); at != nil && at.parts != nil && at.reading(part).excess > 0 {
-				line = append(line, at.reading(part))
+			at := s.moved(from, map[int]int{key: place})
+			if at == nil || at.parts == nil {
+				continue
+			}
+			if one := at.reading(part); one.excess > 0 {
+				line = append(line, one)
 				if part == "diffusion" {
 					rate.Log10Claimed = at.log10Mixing
 				}
